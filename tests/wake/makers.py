@@ -1,4 +1,11 @@
-"""`models` prints pymicro-wakeword's folder, `score MANIFEST` its scores for stdin, and `say TEXT` 16 kHz samples."""
+"""The makers' engine, and audio to hold ours against it. Audio is raw, of 16 bits at 16 kHz.
+
+models             prints pymicro-wakeword's folder
+say TEXT           prints speech
+trial              prints every wake word, and then noise
+score MANIFEST     prints the makers' scores for stdin
+compare COMMAND... fails unless `COMMAND score MANIFEST` gives the makers' scores for the trial
+"""
 
 import subprocess
 import sys
@@ -9,6 +16,7 @@ import pymicro_wakeword
 from pymicro_wakeword import MicroWakeWord, MicroWakeWordFeatures
 
 ESPEAK_RATE, WAV_HEADER = 22_050, 44
+MODELS = Path(pymicro_wakeword.__file__).parent / "models"
 
 
 def say(text: str) -> bytes:
@@ -19,6 +27,15 @@ def say(text: str) -> bytes:
     return (np.fft.irfft(np.fft.rfft(speech), length) * 0.4).astype("<i2").tobytes()
 
 
+def trial() -> bytes:
+    """Only `hey_jarvis` has channels that are rounded otherwise, and that shows in few of its words."""
+    voices = "".join(f'<voice name="en-us+{voice}">Hey Jarvis.</voice> ' for voice in ("f1", "f2", "f3", "f4", "m2", "m3"))
+    random, silence = np.random.default_rng(1), bytes(48_000)
+    noise = [*(random.integers(-peak, peak + 1, 4000) for peak in (2, 300, 32_767)), np.full(1000, -32_768)]
+    speech = say(f"Okay nabu. Alexa. Hey my croft. {voices}")
+    return silence + speech + silence + np.concatenate(noise).astype("<i2").tobytes()
+
+
 def score(manifest: str, audio: bytes) -> list[float | None]:
     """Leaves out the zeros that it gives between two runs of the network, and before its window is full."""
     model = MicroWakeWord.from_config(manifest)
@@ -26,11 +43,25 @@ def score(manifest: str, audio: bytes) -> list[float | None]:
     return scores[model.stride - 1 :: model.stride][model.sliding_window_size - 1 :]
 
 
+def compare(command: list[str]) -> None:
+    audio = trial()
+    for manifest in sorted(MODELS.glob("*.json")):
+        ours = subprocess.check_output([*command, "score", manifest], input=audio).split()
+        differing = np.abs(np.array(ours, dtype=float) - np.array(score(str(manifest), audio))) > 1e-6
+        print(f"{manifest.stem}: {differing.sum()} of {len(differing)} scores differ")
+        if differing.any():
+            sys.exit(1)
+
+
 match sys.argv[1:]:
     case ["models"]:
-        print(Path(pymicro_wakeword.__file__).parent / "models", end="")
+        print(MODELS, end="")
     case ["say", text]:
         sys.stdout.buffer.write(say(text))
+    case ["trial"]:
+        sys.stdout.buffer.write(trial())
+    case ["compare", *command]:
+        compare(command)
     case ["score", manifest]:
         print(score(manifest, sys.stdin.buffer.read()))
     case _:

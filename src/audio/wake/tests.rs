@@ -30,15 +30,8 @@ fn say(text: &str) -> Vec<i16> {
 
 #[test]
 fn every_score_is_the_one_that_the_makers_engine_gives() {
-    let (mut random, mut audio) = (
-        fastrand::Rng::with_seed(1),
-        say("Okay nabu. Alexa. Hey my croft. <voice name=\"en-us+f3\">Hey Jarvis.</voice>"),
-    );
-    for loudness in [2, 300, i16::MAX] {
-        audio.extend((0..4000).map(|_| random.i16(-loudness..=loudness)));
-    }
-    audio.extend([i16::MIN; 1000]);
-    let (bytes, models) = (audio.iter().flat_map(|sample| sample.to_le_bytes()).collect::<Vec<_>>(), models());
+    let (bytes, models) = (makers(&["trial"], &[]), models());
+    let audio: Vec<i16> = bytes.as_chunks().0.iter().copied().map(i16::from_le_bytes).collect();
     for name in ["okay_nabu", "alexa", "hey_jarvis", "hey_mycroft"] {
         let manifest = models.join(name).with_extension("json");
         let theirs: Vec<f32> = serde_json::from_slice(&makers(&["score", manifest.to_str().unwrap()], &bytes)).unwrap();

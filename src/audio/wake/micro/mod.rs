@@ -148,7 +148,7 @@ impl Spotter {
         Self { own: model.clone(), room: model, resting: 0, trailing: 0 }
     }
 
-    /// Takes whole steps. `played` is what the loudspeaker is about to sound, while it is running.
+    /// Takes whole steps. `played` is what the loudspeaker is about to sound, unless that is silence.
     pub fn hear<const N: usize>(&mut self, heard: &[f32; N], played: Option<&[f32; N]>) -> bool {
         self.trailing = if played.is_some() { REST } else { self.trailing.saturating_sub(N) };
         if self.trailing > 0 && self.own.best_score(played.unwrap_or(&[0.0; N])) > self.own.cutoff * OWN_SHARE {

@@ -35,9 +35,10 @@ impl Factor {
             .then(|| Self { fraction: (real * 2_f64.powi(31 + halvings)).round() as i64, halvings: halvings as u32 })
     }
 
-    fn times(&self, value: i32) -> i64 {
+    fn times(&self, value: i32, rounds_away_from_zero: bool) -> i64 {
         let product = (i64::from(value) * self.fraction + (1 << 30)) >> 31;
-        (product + (1 << self.halvings >> 1)) >> self.halvings
+        let half_up = |product: i64| (product + (1 << self.halvings >> 1)) >> self.halvings;
+        if rounds_away_from_zero && product < 0 { -half_up(-product) } else { half_up(product) }
     }
 }
 
@@ -104,7 +105,9 @@ impl Kernel {
                     } else {
                         dot(input, &neuron.weights)
                     };
-                    let scaled = neuron.scale.times(neuron.bias.wrapping_add(sum)) + i64::from(*zero);
+                    // TensorFlow Lite scales eight depthwise channels at a time, and rounds those left over otherwise.
+                    let is_left_over = *depthwise && channel >= neurons.len() / 8 * 8;
+                    let scaled = neuron.scale.times(neuron.bias.wrapping_add(sum), is_left_over) + i64::from(*zero);
                     *cell = scaled.clamp(limits.0.into(), limits.1.into()) as i8;
                 }
             }
