@@ -120,8 +120,8 @@ def speaker_alone(program: Path, room: Room, replies: list[Audio], words: list[A
     scene = stage(room, replies)
     voice, subtracted, wakes = listen(program, "alexa", scene, scene.echo)
     echo, sent, detected = (by_turn(audio)[:, : (REPLY + 1) * RATE] for audio in [scene.echo, voice, subtracted])
-    removed = [decibels(rms(before) / rms(after)) for before, after in zip(echo, sent, strict=True)]
-    overall, interruptions = decibels(rms(echo) / rms(sent)), sum(map(holds_speech, by_turn(voice)))
+    removed = [decibels(rms(before) / max(rms(after), 1e-9)) for before, after in zip(echo, sent, strict=True)]
+    overall, interruptions = decibels(rms(echo) / rms(sent)), sum(map(holds_speech, sent))
     print(
         f"| {room.name} | {overall:.0f} dB | {min(removed):.0f} dB | {decibels(rms(echo) / rms(detected)):.0f} dB "
         f"| {interruptions} of {len(replies)} | {len(wakes)} |",
@@ -140,13 +140,14 @@ def talking_over(program: Path, model: str, replies: list[Audio], words: list[Au
     results = [listen(program, model, scene, audio) for audio in microphones]
     rows = {f"`{model}` wakes": [len({(time - 1) // TURN for time in wakes}) for _, _, wakes in results]}
     if model == "alexa":
-        rows["The word is sent as speech"] = [sum(map(holds_speech, by_turn(voice))) for voice, _, _ in results]
+        rows["What is sent is taken for speech"] = [sum(map(holds_speech, by_turn(voice))) for voice, _, _ in results]
     for name, counts in rows.items():
         print(f"| {name} | " + " | ".join(f"{count} of {len(words)}" for count in counts) + " |", flush=True)
 
 
 def read_replies(corpus: Path, count: int) -> list[Audio]:
-    minutes = sorted((corpus / "other").glob("*.wav"))[:10]
+    """The first ten minutes are left out, as the canceller was tuned on them."""
+    minutes = sorted((corpus / "other").glob("*.wav"))[10:20]
     pieces = [read(path).reshape(-1, REPLY * RATE) for path in minutes]
     return [pieces[number % 10][number // 10] for number in range(count)]
 

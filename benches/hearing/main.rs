@@ -19,7 +19,7 @@ use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use echo::{Canceller, FRAME, Reference, Tap};
+use echo::{Canceller, FRAME, Playing, Reference, Tap};
 use micro::{Model, STEP, Spotter};
 
 type Outcome = Result<(), Box<dyn Error>>;
@@ -65,7 +65,10 @@ fn room(model: Model, folder: &Path) -> Outcome {
                 let cleaned = canceller.clean(&read::<FRAME>(&mut microphone)?, playing.as_ref());
                 voice.write_all(cleaned.voice.map(f32::to_le_bytes).as_flattened())?;
                 subtracted.write_all(cleaned.subtracted.map(f32::to_le_bytes).as_flattened())?;
-                if spotter.hear(&cleaned.subtracted, playing.as_ref().map(|playing| &playing.samples)) {
+                if spotter.hear(
+                    &cleaned.subtracted,
+                    playing.filter(Playing::is_audible).map(|playing| playing.samples).as_ref(),
+                ) {
                     println!("{seconds} {phrase}");
                 }
             }

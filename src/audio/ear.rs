@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
-use super::echo::{Canceller, Cleaned, FRAME, Frame, Reference};
+use super::echo::{Canceller, Cleaned, FRAME, Frame, Playing, Reference};
 use super::progress::count;
 use super::wake::{Chunk, Detector};
 use super::{Progress, UPLINK_RATE, to_integer};
@@ -93,7 +93,7 @@ impl Ear {
         let samples = voice.map(to_integer);
         let is_word = match &mut self.detector {
             Some(Detector::Inside(spotter)) => {
-                spotter.hear(&subtracted, playing.as_ref().map(|playing| &playing.samples))
+                spotter.hear(&subtracted, playing.filter(Playing::is_audible).map(|playing| playing.samples).as_ref())
             }
             // A server cannot be told what the loudspeaker says, so it gets no trace of that.
             Some(Detector::Outside(server)) => {

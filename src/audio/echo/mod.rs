@@ -29,6 +29,9 @@ const FULL_SCALE: f32 = 32768.0;
 const RINGING: usize = 25;
 /// How much speech the canceller needs to find an echo that has moved, in frames.
 const LEARNING: usize = 50;
+/// A hiss at -130 dBFS. In digital silence the filters would decay into subnormal numbers, which some processors take
+/// a hundred times as long to multiply.
+const HISS: f32 = 0.01;
 
 pub struct Cleaned {
     /// With the echo subtracted and nothing muted: best for a wake word.
@@ -55,6 +58,7 @@ pub struct Canceller {
     /// Frames of speech for which the canceller cannot be trusted yet.
     learning: usize,
     gate: Gate,
+    random: fastrand::Rng,
 }
 
 impl Canceller {
@@ -62,6 +66,9 @@ impl Canceller {
         let mut config = EchoCanceller3Config::default();
         // What is left of an echo after each block. This allows for a room that rings for 0.6 s, rather than 0.3 s.
         (config.ep_strength.default_len, config.ep_strength.nearend_len) = (0.92, 0.92);
+        // Each start of the card moves the echo. So the filter stays as eager to learn as it is in its first seconds.
+        config.filter.refined.leakage_converged = config.filter.refined_initial.leakage_converged;
+        config.filter.refined.leakage_diverged = config.filter.refined_initial.leakage_diverged;
         Self {
             echo: BlockProcessor::new(&config, UPLINK_RATE as usize, 1, 1),
             noise: suppresses_noise.then(|| NoiseSuppressor::with_level(SuppressionLevel::K12dB)),
@@ -75,23 +82,24 @@ impl Canceller {
             has_moved: false,
             learning: 0,
             gate: Gate::default(),
+            random: fastrand::Rng::with_seed(0),
         }
     }
 
     pub fn clean(&mut self, heard: &Frame, playing: Option<&Playing>) -> Cleaned {
         const OFFSET_PACE: f32 = std::f32::consts::TAU * 40.0 / UPLINK_RATE as f32;
         let count_down = |left: usize, renewed: bool| if renewed { RINGING } else { left.saturating_sub(1) };
-        self.ringing = count_down(self.ringing, playing.is_some());
+        self.ringing = count_down(self.ringing, playing.is_some_and(Playing::is_audible));
         let is_speech = playing.is_some_and(|playing| playing.is_speech);
         self.ringing_with_speech = count_down(self.ringing_with_speech, is_speech);
         self.has_moved |= playing.is_some_and(|playing| playing.has_moved);
-        let mut relearns = is_speech && std::mem::take(&mut self.has_moved);
+        let mut relearns = is_speech && self.ringing > 0 && std::mem::take(&mut self.has_moved);
         self.learning = if relearns { LEARNING } else { self.learning.saturating_sub(is_speech.into()) };
 
         let is_clipped = heard.iter().any(|sample| sample.abs() > 0.997);
-        let mut voice = heard.map(|sample| {
+        let mut voice = self.scale_up(heard).map(|sample| {
             self.offset += OFFSET_PACE * (sample - self.offset);
-            (sample - self.offset) * FULL_SCALE
+            sample - self.offset
         });
         let (heard_energy, mut subtracted) = (energy(&voice), [0.0; FRAME]);
         let played = playing.map_or(&[0.0; FRAME], |playing| &playing.samples);
@@ -124,8 +132,13 @@ impl Canceller {
         Cleaned { subtracted, voice }
     }
 
+    fn scale_up<const N: usize>(&mut self, samples: &[f32; N]) -> [f32; N] {
+        samples.map(|sample| sample * FULL_SCALE + if self.random.bool() { HISS } else { -HISS })
+    }
+
     fn cancel(&mut self, heard: &mut [f32; BLOCK], played: &[f32; BLOCK], relearns: bool, is_clipped: bool) {
-        self.played.view_mut(0, 0).copy_from_slice(&played.map(|sample| sample * FULL_SCALE));
+        let played = self.scale_up(played);
+        self.played.view_mut(0, 0).copy_from_slice(&played);
         self.heard.view_mut(0, 0).copy_from_slice(heard);
         self.echo.buffer_render(&self.played);
         self.echo.process_capture(relearns, is_clipped, Some(&mut self.subtracted), &mut self.heard);

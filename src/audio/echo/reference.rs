@@ -70,6 +70,13 @@ pub struct Playing {
     pub has_moved: bool,
 }
 
+impl Playing {
+    /// False for the silence that keeps the card running between the sounds of a conversation.
+    pub fn is_audible(&self) -> bool {
+        self.samples.iter().any(|&sample| sample != 0.0)
+    }
+}
+
 /// The capture thread's end.
 pub struct Reference {
     queue: rtrb::Consumer<Played>,

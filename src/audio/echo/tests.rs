@@ -92,3 +92,22 @@ fn what_a_stop_dropped_is_not_looked_for_in_the_room() {
     tap.interrupted(now);
     assert!(reference.during(now).is_none());
 }
+
+/// On some processors, arithmetic on these is so slow that silence would cost more than speech.
+fn subnormals_in(canceller: &Canceller) -> usize {
+    let state = format!("{:?} {:?} {:?}", canceller.echo, canceller.noise, canceller.offset);
+    state.split([' ', ',', '[', ']']).filter(|word| word.parse().is_ok_and(f32::is_subnormal)).count()
+}
+
+#[test]
+fn digital_silence_on_either_side_leaves_no_subnormal_numbers_in_the_filters() {
+    let mut canceller = Canceller::new(true);
+    for (frame, (start, playing)) in
+        play(100, 1.0, true, |time| if time < 0.5 { babble(time) } else { 0.0 }).enumerate()
+    {
+        canceller.clean(&frame_of(start, |time| if time < 0.5 { babble(time) } else { 0.0 }), Some(&playing));
+        if frame % 20 == 0 {
+            assert_eq!(subnormals_in(&canceller), 0, "in frame {frame}");
+        }
+    }
+}
