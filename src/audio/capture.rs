@@ -79,6 +79,7 @@ impl Capture {
                 health,
                 ear,
                 source: None,
+                has_failed: false,
                 stream: None,
                 microphone: Microphone::Closed,
                 is_muted: false,
@@ -128,6 +129,8 @@ struct Recorder {
     progress: Arc<Progress>,
     health: Health,
     source: Option<Box<dyn Source>>,
+    /// A read has failed, and none has worked since. That the card opens is then no proof that it works.
+    has_failed: bool,
     stream: Option<Stream>,
     ear: Ear,
     microphone: Microphone,
@@ -186,15 +189,19 @@ impl Recorder {
     }
 
     fn open(&mut self) {
-        if self.source.is_some() {
+        if self.source.is_some() || (self.has_failed && self.is_muted) {
             return;
         }
         let channel = self.settings.capture_channel;
-        let opened: Result<Box<dyn Source>, String> = match &self.settings.capture {
+        let mut opened: Result<Box<dyn Source>, String> = match &self.settings.capture {
             Endpoint::Alsa(name) => Card::capture(name, channel).map(|card| Box::new(card) as _),
             Endpoint::Wav(path) => PacedSource::open(path, channel).map(|file| Box::new(file) as _),
             Endpoint::None => return,
         };
+        if self.has_failed {
+            opened = opened.and_then(|mut source| source.read(&mut Vec::new(), &self.progress).map(|()| source));
+            self.has_failed = opened.is_err();
+        }
         self.health.report(opened.as_ref().err().cloned(), &self.events);
         self.source = opened.ok();
     }
@@ -204,7 +211,7 @@ impl Recorder {
         let overruns = self.progress.xruns.load(Relaxed);
         block.clear();
         if let Err(error) = source.read(block, &self.progress) {
-            self.source = None;
+            (self.source, self.has_failed) = (None, true);
             self.ear.forget();
             return self.health.report(Some(error), &self.events);
         }

@@ -74,6 +74,7 @@ impl Playback {
                 keeps_running: false,
                 sink: None,
                 retry_at: None,
+                has_failed: false,
                 written: Duration::ZERO,
                 silence: None,
                 marks: VecDeque::new(),
@@ -132,6 +133,8 @@ struct Player {
     sink: Option<Box<dyn Sink>>,
     /// While the card is missing, audio runs into a silent stand-in at the usual pace, and this is the next try.
     retry_at: Option<Instant>,
+    /// A write has failed, and none has worked since. That the card opens is then no proof that it works.
+    has_failed: bool,
     /// How much was ever written, which is the clock that marks are set by.
     written: Duration,
     /// While the card runs: how much of the latest audio was silence that we added.
@@ -240,9 +243,9 @@ impl Player {
             Endpoint::Wav(path) => PacedSink::create(path).map(|file| Box::new(file) as _),
             Endpoint::None => Ok(Box::new(PacedSink::silent())),
         };
-        match opened {
+        match opened.and_then(|sink| if self.has_failed { prove(sink, &self.progress) } else { Ok(sink) }) {
             Ok(sink) => {
-                (self.sink, self.retry_at) = (Some(sink), None);
+                (self.sink, self.retry_at, self.has_failed) = (Some(sink), None, false);
                 self.health.report(None, &self.events);
             }
             Err(error) => self.lose(error),
@@ -268,7 +271,10 @@ impl Player {
             }
             match written {
                 Ok(()) => self.tap.played(block, now + delay, self.mix.gave_speech()),
-                Err(error) => self.lose(error),
+                Err(error) => {
+                    self.has_failed = true;
+                    self.lose(error);
+                }
             }
         }
         let duration = Duration::from_secs(block.len() as u64) / MIX_RATE;
@@ -293,4 +299,15 @@ impl Player {
             self.marks.pop_front();
         }
     }
+}
+
+/// Plays silence until the card has taken more than its buffer holds.
+fn prove(mut sink: Box<dyn Sink>, progress: &Progress) -> Result<Box<dyn Sink>, String> {
+    let mut written = Duration::ZERO;
+    while written <= sink.buffered() + 2 * sink.period() {
+        sink.write(&[0.0; BLOCK], progress)?;
+        written += Duration::from_secs(BLOCK as u64) / MIX_RATE;
+    }
+    sink.stop();
+    Ok(sink)
 }

@@ -210,3 +210,31 @@ fn stop_drops_a_long_reply_and_closes_the_microphone() {
     peer.request(1, "ping", json!({}));
     assert_eq!((peer.next()["type"].take(), peer.audio.len()), (json!("mcp"), 0));
 }
+
+#[test]
+fn a_card_that_opens_but_moves_no_audio_stays_reported_until_it_does() {
+    let mut sound = SoundServer::new("");
+    sound.plug_in();
+    let suspend = |state: &str| {
+        for sink in ["in", "out"] {
+            assert!(sound.command("pactl").args(["suspend-sink", sink, state]).status().unwrap().success());
+        }
+    };
+    suspend("1");
+    let cloud = MockCloud::start("xiaozhi", &[]);
+    let audio = "[audio]\ncapture = 'microphone'\nplayback = 'loudspeaker'";
+    let mut speaker = Speaker::new(&format!("{}{audio}", cloud.configuration));
+    speaker.environment = sound.environment();
+    speaker.start(&[]);
+    speaker.wait_for("/cloud/state", "online");
+    speaker.ok(&["talk"]);
+    speaker.wait_for("/audio/capture/error", "microphone has stalled");
+    speaker.wait_for("/audio/playback/error", "loudspeaker has stalled");
+    // By the time that the silence ends the turn, each card has been opened again.
+    speaker.wait_for("/state", "idle");
+    assert!(!speaker.log().contains("works again"), "{}", speaker.log());
+    suspend("0");
+    speaker.wait_for("/audio/capture/error", serde_json::Value::Null);
+    speaker.wait_for("/audio/playback/error", serde_json::Value::Null);
+    speaker.ok(&["talk"]);
+}
