@@ -40,9 +40,12 @@ fn a_timer_outlasts_a_kill_rings_until_a_button_and_can_be_snoozed() {
     ));
     let timer = speaker.call(&["self.clock.set_timer", "seconds=2"]);
     assert_eq!((&timer["timer"]["seconds_left"], &timer["timer"]["warning"]), (&json!(2), &Value::Null));
-    speaker.stop(Signal::KILL);
-    speaker.start(&[]);
-    eventually(|| (list(&speaker)["ringing"][0]["id"] == 1).then_some(()).ok_or_else(|| speaker.log()));
+    // Once before it rings, and once while it does.
+    for _ in 0..2 {
+        speaker.stop(Signal::KILL);
+        speaker.start(&[]);
+        eventually(|| (list(&speaker)["ringing"][0]["id"] == 1).then_some(()).ok_or_else(|| speaker.log()));
+    }
     // One round of the sound has under 10,000 loud samples.
     let loud = || read_wav(&speaker.path("out.wav")).iter().filter(|sample| sample.abs() > 100).count();
     eventually(|| (loud() > 20_000).then_some(()).ok_or_else(|| loud().to_string()));

@@ -279,6 +279,8 @@ impl Clock {
         let stopped = self.ringing.send_replace(Vec::new());
         if let Some(last) = stopped.last() {
             *self.last_ring.locked() = Some((last.clone(), Instant::now()));
+            self.schedule.get().iter().for_each(|schedule| schedule.locked().settle());
+            self.unsaved.notify_one();
         }
         stopped
     }

@@ -10,6 +10,8 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use crate::system::EARLIEST_TRUE_SECOND;
+
 /// Few enough that their list fits one frame to a cloud.
 pub const MAX_ENTRIES: usize = 32;
 /// Something this late still rings, which covers a reboot. Anything later was missed.
@@ -18,8 +20,6 @@ const GRACE: SignedDuration = SignedDuration::from_mins(5);
 const SAME_RING: SignedDuration = SignedDuration::from_mins(10);
 const MISSED_KEPT: SignedDuration = SignedDuration::from_hours(7 * 24);
 const DAY: SignedDuration = SignedDuration::from_hours(24);
-/// The start of 2026. This program is younger, so a clock that says less has not been set.
-const EARLIEST_TRUE_SECOND: i64 = 1_767_225_600;
 
 #[derive(Clone)]
 pub struct Now {
@@ -85,6 +85,9 @@ pub struct Due {
 pub struct Schedule {
     last_id: u64,
     entries: Vec<Entry>,
+    /// What is ringing, as it was before. After a power cut it is due again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    unanswered: Vec<Entry>,
     #[serde(skip)]
     watch: Option<Watch>,
 }
@@ -126,7 +129,13 @@ impl Schedule {
     }
 
     pub fn remove(&mut self, is_unwanted: impl Fn(&Entry) -> bool) -> Vec<Entry> {
+        self.unanswered.retain(|entry| !is_unwanted(entry));
         self.entries.extract_if(.., |entry| is_unwanted(entry)).collect()
+    }
+
+    /// The ringing has stopped in good order.
+    pub fn settle(&mut self) {
+        self.unanswered.clear();
     }
 
     /// When it rings next, if it does.
@@ -170,6 +179,10 @@ impl Schedule {
                 let at = latest.filter(|&latest| latest <= now.wall).unwrap_or(first);
                 let rings = now.wall.duration_since(at) <= GRACE;
                 come.push(Due { entry: entry.clone(), at, rings });
+                if rings {
+                    self.unanswered.retain(|earlier| earlier.id != entry.id);
+                    self.unanswered.push(entry.clone());
+                }
                 match (rings, repeats) {
                     (false, _) => entry.missed = Some(Miss { due: at, noticed: now.wall }),
                     (true, true) => {
@@ -189,6 +202,8 @@ impl Schedule {
     pub fn follow(&mut self, now: &Now) {
         let Some(watch) = &mut self.watch else {
             self.watch = Some(Watch { started: now.wall, wall: now.wall, uptime: now.uptime });
+            self.entries.retain(|entry| self.unanswered.iter().all(|before| before.id != entry.id));
+            self.entries.append(&mut self.unanswered);
             for entry in &mut self.entries {
                 entry.follows_clock = !now.is_plausible() && entry.since <= now.wall;
             }

@@ -40,7 +40,7 @@ impl Board {
         self.set_clock(local);
     }
 
-    /// What happens now and in the seconds that follow.
+    /// What happens now and in the seconds that follow, with each ring answered.
     fn run(&mut self, seconds: u64) -> Vec<String> {
         let mut happened = Vec::new();
         for step in std::iter::once(0).chain(std::iter::repeat_n(MINUTE, (seconds / MINUTE) as usize)) {
@@ -50,6 +50,7 @@ impl Board {
                 let at = self.now.zone.to_datetime(due.at).strftime("%a %d %H:%M");
                 format!("{} {} {at}", due.entry.id, if due.rings { "rings" } else { "missed" })
             }));
+            self.schedule.settle();
         }
         happened
     }
@@ -104,6 +105,25 @@ fn what_passed_without_power_is_reported_once_and_what_is_barely_late_rings() {
     );
     board.run(7 * DAY);
     assert_eq!(board.schedule.entries().len(), 1);
+}
+
+#[test]
+fn a_ring_that_a_power_cut_interrupts_goes_on_or_is_reported_as_missed() {
+    for when in [once(7), daily(7, 0), When::Timer { seconds: 3600 }] {
+        for (back, fate) in
+            [("2027-01-05 07:01", "1 rings Tue 05 07:00"), ("2027-01-05 09:00", "1 missed Tue 05 07:00")]
+        {
+            let mut board = Board::at("2027-01-05 06:00");
+            board.add(when.clone());
+            board.now.wall += Duration::from_secs(HOUR);
+            board.now.uptime += Duration::from_secs(HOUR);
+            assert!(board.schedule.advance(&board.now)[0].rings);
+            board.reboot(back);
+            assert_eq!(board.run(0), [fate], "{when:?}");
+            board.reboot(back);
+            assert!(board.run(HOUR).is_empty(), "{when:?}");
+        }
+    }
 }
 
 #[test]
