@@ -12,7 +12,7 @@ use super::{Daemon, logging};
 use crate::audio::{self, Capture, Channel, Cleaning, Packet, Playback, Side, Sound, Synthesiser};
 use crate::cloud::Report;
 use crate::config::Store;
-use crate::conversation::{Action, Conversation, Input, News, Order, State};
+use crate::conversation::{Action, Conversation, Input, Listen, News, Order, State};
 use crate::devices::speaker::{self, Request, Responder};
 use crate::devices::{Code, Emitter};
 use crate::system::{Blocking, Lock, until};
@@ -204,7 +204,9 @@ impl Voice {
                 self.daemon.feed.publish("state", || json!({ "state": state.name() }));
                 // Reading a text out is no conversation, and a rule that speaks on `idle` would never end.
                 if self.saying.is_none() && std::mem::replace(&mut self.state_for_rules, state) != state {
-                    self.events.emit(state.name(), json!({}));
+                    let always = self.daemon.settings.conversation.listen == Listen::Always;
+                    let data = if state == State::Listening { json!({ "always": always }) } else { json!({}) };
+                    self.events.emit(state.name(), data);
                 }
             }
             Action::Tell(order) => {

@@ -202,3 +202,32 @@ fn reading_a_text_out_in_the_clouds_voice_triggers_no_rule() {
     });
     assert_eq!(first_event["event"], "listening");
 }
+
+#[test]
+fn a_reading_that_crosses_a_line_is_announced_once_until_it_has_fallen_well_back() {
+    let rule = recipe("Once, when a reading crosses a line").replace("30s", "50ms");
+    let mut speaker = Speaker::new(&rule.replace("/sys/class/thermal/thermal_zone0/temp", "temp"));
+    let read_twice = |speaker: &Speaker, millidegrees: &str| {
+        speaker.write("next", millidegrees);
+        std::fs::rename(speaker.path("next"), speaker.path("temp")).unwrap();
+        let runs =
+            || speaker.status()["calls"].as_object().unwrap().values().filter_map(|rule| rule["count"].as_u64()).sum();
+        let before: u64 = runs();
+        eventually(|| (runs() >= before + 2).then_some(()).ok_or_else(|| speaker.log()));
+    };
+    speaker.write("temp", "50000");
+    speaker.start(&[]);
+    let entries = speaker.watch();
+    for millidegrees in ["81000", "75000", "81000", "65000", "81000"] {
+        read_twice(&speaker, millidegrees);
+    }
+    eventually(|| (spoken(&entries()) == ["I am getting too hot."; 2]).then_some(()).ok_or(format!("{:?}", entries())));
+}
+
+#[test]
+fn a_speaker_that_always_listens_says_so_to_its_rules() {
+    let cloud = MockCloud::start("xiaozhi", &[]);
+    let rule = "[[rule]]\non = 'speaker.listening'\nif = '{{ event.always }}'\nsteps = [{ device = 'speaker', mute_microphone = true }]";
+    let speaker = simulated(&format!("{}[conversation]\nlisten = 'always'\n{rule}", cloud.configuration));
+    speaker.wait_for("/microphone/muted", true);
+}

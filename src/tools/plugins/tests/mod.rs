@@ -28,7 +28,12 @@ fn tool_names(rig: &Rig) -> Vec<String> {
 fn speaker_events(rig: &Rig) -> impl Fn(&str) + use<> {
     let (events, receiver) = mpsc::channel(16);
     tokio::spawn(run_rules(rig.door.clone(), receiver, rig.feed.clone()));
-    move |name| events.try_send(Event { device: "speaker".into(), name: name.into(), data: json!({}) }).unwrap()
+    // A second word is a member of the event that is true.
+    move |words| {
+        let (name, data) =
+            words.split_once(' ').map_or((words, json!({})), |(name, flag)| (name, json!({ flag: true })));
+        events.try_send(Event { device: "speaker".into(), name: name.into(), data }).unwrap();
+    }
 }
 
 /// Loads `toml` with a plugin of the integrator's own, whose path stands for `OWN`.

@@ -102,6 +102,42 @@ async fn lowered_music_returns_unless_somebody_changed_its_volume() {
 }
 
 #[tokio::test]
+async fn music_returns_between_turns_where_the_speaker_always_listens_and_after_a_restart() {
+    let mut bus = Bus::start().await;
+    let player = mpv(&mut bus).await;
+    let toml = bus.using("mpris", "during_conversation = 'lower'\nlower_to = 25");
+    let rig = Rig::load(&toml, false).unwrap();
+    let send = speaker_events(&rig);
+    for (event, volume) in [("thinking", "0.25"), ("listening always", "1.0"), ("speaking", "0.25")] {
+        after(&rig, &send, event).await;
+        becomes(&player, "Volume", volume).await;
+    }
+    // Without the plugin for a moment, its devices keep only what they stored.
+    rig.reload("");
+    rig.reload(&toml);
+    after(&rig, &send, "start").await;
+    becomes(&player, "Volume", "1.0").await;
+}
+
+#[tokio::test]
+async fn a_reply_of_over_1_mib_is_refused() {
+    const PLACE: [&str; 2] = ["/org/freedesktop/login1", "org.freedesktop.login1.Manager"];
+    let mut bus = Bus::start().await;
+    let service = bus.mock("org.freedesktop.login1", "logind").await;
+    service.mock(PLACE[0], "AddMethod", &[PLACE[1], "Fill", "u", "s", "ret = 'x' * args[0]"]);
+    let tool = "[[tool]]\nname = 'fill'\ndescription = 'd'\nparams.n.type = 'integer'\nresult.length = '{{ text | length }}'\n\
+                steps = [{ device = 'logind', call = 'Fill', signature = 'u', args = ['{{ n }}'], as = 'text' }]";
+    let rig = Rig::load(&format!("{}\n{tool}", bus.using("power", "")), false).unwrap();
+    // A string comes with its length and a NUL.
+    let longest = (1 << 20) - 5;
+    assert_eq!(rig.call("fill", json!({ "n": longest })).await, json!({ "length": longest }));
+    assert_eq!(
+        rig.call("fill", json!({ "n": longest + 1 })).await["error"],
+        "logind returned more than the limit of 1 MiB."
+    );
+}
+
+#[tokio::test]
 async fn one_systemd_unit_is_started_and_stopped() {
     const MANAGER: &str = "/org/freedesktop/systemd1";
     let mut bus = Bus::start().await;
