@@ -1,9 +1,10 @@
 //! `speakerd check`.
 
 use super::{Options, Outcome, note, print};
+use crate::config::Problems;
 
 pub fn run(options: &Options) -> Outcome {
-    let (configuration, warnings) = options.load()?;
+    let (configuration, warnings) = options.load_noting(Problems::strict())?;
     if !warnings.is_empty() {
         note(format_args!("{warnings}\n"));
     }

@@ -26,7 +26,7 @@ pub struct Arguments {
 pub fn run(Arguments { skip, json }: Arguments, options: &Options) -> Outcome {
     // The findings say all that the log would.
     log::set_max_level(log::LevelFilter::Error);
-    let (locations, problems) = (options.locations(), Problems::default());
+    let (locations, problems) = (options.locations(), Problems::strict());
     let configuration = Configuration::load(&locations, options.simulate, &problems);
     let (is_valid, config) = (configuration.is_some(), locations.config.display());
     let fix = "Change the lines that are shown.";

@@ -6,6 +6,7 @@ use clap::Args;
 use url::Url;
 
 use super::{Failure, Outcome, note, print};
+use crate::config::{HTTP, parse_url};
 use crate::import::{Imported, Options, import_file};
 
 #[derive(Args)]
@@ -21,8 +22,7 @@ pub struct Arguments {
 }
 
 fn http_url(text: &str) -> Result<Url, &'static str> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or("it must be a URL that starts with http:// or https://")
+    parse_url(text, HTTP).ok_or("it must be a URL that starts with http:// or https://")
 }
 
 pub fn run(Arguments { file, name, url }: Arguments) -> Outcome {

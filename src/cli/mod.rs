@@ -188,7 +188,10 @@ impl Options {
 
     /// Returns the warnings too.
     fn load(&self) -> Outcome<(Configuration, Problems)> {
-        let problems = Problems::default();
+        self.load_noting(Problems::default())
+    }
+
+    fn load_noting(&self, problems: Problems) -> Outcome<(Configuration, Problems)> {
         match Configuration::load(&self.locations(), self.simulate, &problems) {
             Some(configuration) => Ok((configuration, problems)),
             None => Err(Failure::Configuration(problems.to_string())),

@@ -93,10 +93,6 @@ pub trait Dialect: Send {
 }
 
 /// A member that is text, or the empty text.
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
 /// Clouds write numbers as numbers or as text.
 pub fn number(value: &Value) -> Option<i64> {
     value.as_i64().or_else(|| value.as_str()?.trim().parse().ok())

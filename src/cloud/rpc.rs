@@ -5,9 +5,10 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::dialect::{Asked, Frame, Outbox, Output, can_echo, text};
+use super::dialect::{Asked, Frame, Outbox, Output, can_echo};
 use super::record::{IN, OUT, Record};
 use crate::config::excerpt;
+use crate::config::json::text;
 use crate::devices::{Code, Failure, Outcome};
 use crate::tools::{Answer, Audience, Call, Catalogue, MAX_FRAME_BYTES, UnknownTool};
 

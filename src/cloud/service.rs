@@ -133,19 +133,6 @@ pub fn authorization(token: &str) -> Result<HeaderMap, Fault> {
     headers((!token.is_empty()).then_some((AUTHORIZATION.as_str(), value.as_str())))
 }
 
-/// Parses a URL with one of two schemes, and keeps a token inside it out of every message.
-pub fn parse_url(text: &str, schemes: [&str; 2]) -> Option<Url> {
-    let url = Url::parse(text).ok().filter(|url| schemes.contains(&url.scheme()) && url.has_host())?;
-    let as_written = url.query().unwrap_or_default().split('&').filter_map(|pair| pair.split_once('='));
-    let decoded = url.query_pairs().collect::<Vec<_>>();
-    let pairs = as_written.chain(decoded.iter().map(|(key, value)| (&**key, &**value)));
-    pairs.filter(|(key, _)| key.to_lowercase().contains("token")).for_each(|(_, token)| conceal(token));
-    Some(url)
-}
-
-pub const WEBSOCKET: [&str; 2] = ["wss", "ws"];
-pub const HTTP: [&str; 2] = ["https", "http"];
-
 /// `base` with more segments on its path.
 pub fn below(base: &Url, segments: &[&str]) -> Url {
     let mut url = base.clone();

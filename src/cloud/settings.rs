@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use url::Url;
 
-use super::service::{Service, parse_url};
+use super::service::Service;
 use super::{endpoint, envelope, joyinside, xiaozhi};
 use crate::audio::Codec;
 use crate::config::Table;
@@ -114,11 +114,4 @@ impl Settings {
             Peer::Endpoint(settings) => Box::new(settings),
         }
     }
-}
-
-pub(super) fn read_url(table: Table<'_>, key: &str, schemes: [&str; 2]) -> Option<Url> {
-    let field = table.at(key)?;
-    let [secure, plain] = schemes;
-    parse_url(&field.parse::<String>()?, schemes)
-        .or_else(|| field.expected(format!("a URL that starts with {secure}:// or {plain}://")))
 }

@@ -26,6 +26,11 @@ impl<'a> Field<'a> {
         self.problems.add(Problem::error(self.place(), message));
     }
 
+    /// Something that must not be shipped, yet is no reason for a speaker in the field to stay down.
+    pub fn flaw(self, message: impl Into<String>) {
+        if self.problems.is_strict() { self.error(message) } else { self.warn(message) }
+    }
+
     pub fn warn(self, message: impl Into<String>) {
         self.problems.add(Problem::warning(self.place(), message));
     }

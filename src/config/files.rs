@@ -1,12 +1,13 @@
 //! Finds the configuration's files and reads them as people save them.
 
-use std::fs::{self, File};
-use std::io::{self, Read};
+use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use super::{Node, Place, Problem, Problems, Source};
+use crate::system::read_at_most;
 
-const MAX_FILE_BYTES: u64 = 4 << 20;
+const MAX_FILE_BYTES: usize = 4 << 20;
 
 /// The main file, then each `tools.d/*.toml` beside it in name order. A file that cannot be used is `None`.
 pub fn read_all(main: &Path, problems: &Problems) -> Vec<Option<Node>> {
@@ -55,13 +56,8 @@ pub fn read_file(path: &Path, used_at: Option<&Place>, problems: &Problems) -> O
 }
 
 fn read_text(path: &Path, name: &str) -> Result<String, String> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|error| format!("cannot read {name}: {error}"))?;
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Err(format!("{name}:1:1: the file is larger than the limit of 4 MiB"));
-    }
+    let bytes = read_at_most(path, MAX_FILE_BYTES).map_err(|error| format!("cannot read {name}: {error}"))?;
+    let bytes = bytes.ok_or_else(|| format!("{name}:1:1: the file is larger than the limit of 4 MiB"))?;
     let not_utf8 = |valid: &[u8]| {
         let mut lines = valid.split(|&byte| byte == b'\n');
         let (line, column) = (lines.clone().count(), lines.next_back().map_or(0, <[u8]>::len) + 1);

@@ -6,6 +6,7 @@ mod expression;
 mod field;
 mod files;
 mod functions;
+pub mod json;
 mod locations;
 mod lookalikes;
 mod node;
@@ -15,6 +16,7 @@ mod store;
 mod template;
 #[cfg(test)]
 mod tests;
+mod urls;
 mod write;
 
 pub use expression::{KEYWORDS, Names, Scope};
@@ -26,6 +28,7 @@ pub use problem::{Place, Problem, Problems, Source, closest, suggest};
 pub use secret::{Secret, conceal, names_secret, redact};
 pub use store::Store;
 pub use template::{Fragment, Template, as_text};
+pub use urls::{HTTP, WEBSOCKET, parse_url};
 pub use write::{to_toml, toml_lines};
 
 /// The start of a text from outside, short enough for a log line or an error.

@@ -134,11 +134,21 @@ pub struct Problems(RefCell<Found>);
 struct Found {
     problems: Vec<Problem>,
     errors: usize,
+    is_strict: bool,
     /// Each message with its file and offset. A table that is read twice is not reported twice.
     seen: HashSet<(String, Option<(usize, usize)>)>,
 }
 
 impl Problems {
+    /// For `check`, where a [flaw](super::Field::flaw) is an error.
+    pub fn strict() -> Self {
+        Self(RefCell::new(Found { is_strict: true, ..Found::default() }))
+    }
+
+    pub(super) fn is_strict(&self) -> bool {
+        self.0.borrow().is_strict
+    }
+
     pub fn add(&self, problem: Problem) {
         let mut found = self.0.borrow_mut();
         let spot = problem.place.as_ref().map(|place| (Arc::as_ptr(&place.source).addr(), place.span.start));

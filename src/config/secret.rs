@@ -2,15 +2,17 @@
 
 use std::borrow::Cow;
 use std::collections::VecDeque;
-use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, PoisonError, RwLock};
 use std::{env, fmt, fs};
 
-use super::{Field, FromField, Problem};
+use url::Url;
 
-const MAX_SECRET_BYTES: u64 = 64 << 10;
+use super::{Field, FromField, Problem};
+use crate::system::read_at_most;
+
+const MAX_SECRET_BYTES: usize = 64 << 10;
 
 /// Where a secret is kept. It is read at each use, so `check` needs none and a replaced file takes effect.
 #[derive(Clone, PartialEq)]
@@ -51,12 +53,11 @@ impl Secret {
 }
 
 fn read_file(path: &Path) -> Result<String, String> {
-    let mut text = String::new();
-    match fs::File::open(path).and_then(|file| file.take(MAX_SECRET_BYTES + 1).read_to_string(&mut text)) {
-        Ok(length) if length as u64 > MAX_SECRET_BYTES => {
-            Err(format!("{} is over the limit of 64 KiB", path.display()))
+    match read_at_most(path, MAX_SECRET_BYTES) {
+        Ok(Some(bytes)) => {
+            String::from_utf8(bytes).map_err(|_| format!("the secret in {} is not UTF-8", path.display()))
         }
-        Ok(_) => Ok(text),
+        Ok(None) => Err(format!("{} is over the limit of 64 KiB", path.display())),
         Err(error) => Err(format!("cannot read the secret in {}: {error}", path.display())),
     }
 }
@@ -136,6 +137,20 @@ pub fn conceal(secret: &str) {
         }
         let excess = concealed.len().saturating_sub(REMEMBERED);
         concealed.drain(..excess);
+    }
+}
+
+/// Conceals what may be a key in a URL's query: a token, or any value that is longer than a setting would be.
+pub fn conceal_query(url: &Url) {
+    const LONGEST_SETTING: usize = 15;
+    for pair in url.query().unwrap_or_default().split('&') {
+        let as_written = pair.split_once('=').map_or("", |(_, value)| value);
+        for (name, value) in url::form_urlencoded::parse(pair.as_bytes()) {
+            if name.to_lowercase().contains("token") || value.len() > LONGEST_SETTING {
+                conceal(as_written);
+                conceal(&value);
+            }
+        }
     }
 }
 

@@ -3,13 +3,16 @@
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::config::{Field, Store, Table};
+use crate::system::{Blocking, interfaces};
 
 const STATE_FILE: &str = "identity";
+const DISK_RETRY: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
@@ -51,26 +54,35 @@ fn read_id(field: Field<'_>) -> Option<String> {
     Some(if is_mac { id.to_lowercase().replace('-', ":") } else { id })
 }
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Identity {
     pub device_id: String,
     pub client_id: String,
 }
 
 impl Identity {
-    /// A disk that fails does not keep the speaker from starting: the store reports it.
+    /// A disk that fails does not keep the speaker from starting: the store reports it, and a task keeps trying.
     pub fn establish(settings: &Settings, store: &Store, state_folder: &Path) -> Self {
         let fresh = || Self { device_id: derive_device_id(state_folder), client_id: uuid::Uuid::new_v4().to_string() };
         let stored = match store.load(STATE_FILE) {
             Ok(Some(stored)) => stored,
             Ok(None) => {
                 let identity = fresh();
-                let _ = store.save(STATE_FILE, &identity);
+                if store.save(STATE_FILE, &identity).is_err() {
+                    tokio::spawn(identity.clone().store_when_possible(store.clone()));
+                }
                 identity
             }
             Err(_) => fresh(),
         };
         Self { device_id: settings.id.clone().unwrap_or(stored.device_id), ..stored }
+    }
+
+    async fn store_when_possible(self, store: Store) {
+        let disk = Blocking::new((store, self));
+        while !matches!(disk.run(|(store, identity)| store.save(STATE_FILE, identity)).await, Ok(Ok(()))) {
+            tokio::time::sleep(DISK_RETRY).await;
+        }
     }
 }
 
@@ -96,11 +108,7 @@ fn meaningful(path: &Path) -> Option<String> {
 fn permanent_mac() -> Option<String> {
     let is_permanent =
         |path: &Path| fs::read_to_string(path.join("addr_assign_type")).is_ok_and(|kind| kind.trim() == "0");
-    let interfaces = fs::read_dir("/sys/class/net").ok()?.flatten().map(|entry| entry.path());
-    interfaces
-        .filter(|path| path.join("device").exists() && is_permanent(path))
-        .filter_map(|path| meaningful(&path.join("address")))
-        .min()
+    interfaces::physical().filter(|path| is_permanent(path)).filter_map(|path| meaningful(&path.join("address"))).min()
 }
 
 #[cfg(test)]

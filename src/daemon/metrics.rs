@@ -4,6 +4,8 @@ use std::fmt::Write;
 
 use serde_json::{Value, json};
 
+use crate::config::json::members;
+
 /// Each metric's name, type and help, and its place in the status.
 const PLAIN: &[(&str, &str, &str, &str)] = &[
     ("uptime_seconds", "gauge", "Time since the daemon started.", "/uptime_seconds"),
@@ -30,6 +32,10 @@ pub fn render(status: &Value) -> String {
     }
     page.family("reload_failed", "gauge", "Whether the last reload was refused.");
     page.sample("", &[], &is(!status["reload"]["error"].is_null()));
+    page.family("storage_errors", "gauge", "Stored files that were damaged, or cannot be read or written.");
+    page.sample("", &[], &json!(status["storage_errors"].as_array().map(Vec::len)));
+    page.family("wake_word_up", "gauge", "Whether a configured wake word is being listened for.");
+    status["wake_word"].get("error").iter().for_each(|error| page.sample("", &[], &is(error.is_null())));
 
     let links = || ["cloud", "endpoint"].into_iter().filter(|link| status[link]["state"] != "off");
     page.family("link_up", "gauge", "Whether a configured link is online.");
@@ -51,17 +57,14 @@ pub fn render(status: &Value) -> String {
     }
     page.family("call_duration_seconds", "histogram", "Time from a call's arrival to its answer.");
     for (tool, calls) in members(&status["calls"]) {
-        for (bound, count) in members(&calls["within_seconds"]).chain([("+Inf", &calls["count"])]) {
+        let buckets = members(&calls["within_seconds"]).map(|(bound, count)| (bound.as_str(), count));
+        for (bound, count) in buckets.chain([("+Inf", &calls["count"])]) {
             page.sample("_bucket", &[("tool", tool), ("le", bound)], count);
         }
         page.sample("_sum", &[("tool", tool)], &calls["seconds"]);
         page.sample("_count", &[("tool", tool)], &calls["count"]);
     }
     page.text
-}
-
-fn members(object: &Value) -> impl Iterator<Item = (&str, &Value)> {
-    object.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), value))
 }
 
 #[derive(Default)]
@@ -83,5 +86,19 @@ impl Page {
         if value.is_number() {
             let _ = writeln!(self.text, "speakerd_{}{suffix}{labels} {value}", self.family);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failed_wake_word_and_a_failing_disk_show() {
+        let page = render(&json!({ "wake_word": { "error": "gone" }, "storage_errors": ["full", "damaged"] }));
+        assert!(
+            page.contains("\nspeakerd_wake_word_up 0\n") && page.contains("\nspeakerd_storage_errors 2\n"),
+            "{page}"
+        );
     }
 }

@@ -11,7 +11,7 @@ use url::Url;
 use wildmatch::WildMatch;
 
 use super::{Code, Declaration, Driver, Failure, Kind, MAX_VALUE_BYTES, Pending, Step, log_simulated};
-use crate::config::{Field, Fragment, Secret, Table, as_text, conceal, excerpt, names_secret, spoken};
+use crate::config::{Field, Fragment, HTTP, Secret, Table, as_text, conceal, excerpt, names_secret, spoken};
 use crate::system::http::{HttpError, Reply, exchange};
 use crate::system::net::{ConnectError, Connection, Dialer};
 
@@ -49,18 +49,9 @@ fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
 }
 
 fn read_base(field: Field<'_>) -> Option<Url> {
-    match Url::parse(&field.parse::<String>()?).ok().filter(|url| matches!(url.scheme(), "http" | "https")) {
-        Some(url) if url.authority().contains('@') => {
-            field.expected("without a user and password; use `token` or `headers`")
-        }
-        Some(url) => {
-            // Some services take their key in the query, under any name. A key is longer than a setting.
-            url.query_pairs()
-                .filter(|(_, value)| value.len() >= 16)
-                .for_each(|(_, value)| crate::config::conceal(&value));
-            Some(url)
-        }
-        None => field.expected("a URL that starts with http:// or https://"),
+    match field.url(HTTP)? {
+        url if url.authority().contains('@') => field.expected("without a user and password; use `token` or `headers`"),
+        url => Some(url),
     }
 }
 

@@ -1,7 +1,6 @@
 //! The device `speaker`: the daemon itself. It reaches upward only through the [`Port`] that the daemon answers.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -10,7 +9,7 @@ use tokio::sync::{mpsc, oneshot};
 use super::step::Operand;
 use super::{Code, Declaration, Driver, Failure, Kind, Origin, Outcome, Pending, Step};
 use crate::config::{Table, Template};
-use crate::system::Blocking;
+use crate::system::{Blocking, interfaces};
 
 pub const NAME: &str = "speaker";
 
@@ -195,7 +194,7 @@ impl Driver for Speaker {
             let request = self.request_of(&step)?;
             if request == Request::Status {
                 let mut status = self.port.request(request).await?;
-                if let Ok(Some(network)) = self.sysfs.run(|()| network()).await {
+                if let Ok(Some(network)) = self.sysfs.run(|()| interfaces::describe_active()).await {
                     status["network"] = network;
                 }
                 return Ok(status);
@@ -211,40 +210,5 @@ impl Driver for Speaker {
 
     fn events(&self) -> &'static [&'static str] {
         EVENTS
-    }
-}
-
-/// The first physical interface that is up, in the words of the Xiaozhi firmware.
-fn network() -> Option<Value> {
-    let is_up = |path: &Path| fs::read_to_string(path.join("operstate")).is_ok_and(|state| state.trim() == "up");
-    let interfaces = fs::read_dir("/sys/class/net").ok()?.flatten().map(|entry| entry.path());
-    let interface = interfaces.filter(|path| path.join("device").exists() && is_up(path)).min()?;
-    if !interface.join("wireless").exists() {
-        return Some(json!({ "type": "ethernet" }));
-    }
-    let mut network = json!({ "type": "wifi" });
-    let table = fs::read_to_string("/proc/net/wireless").unwrap_or_default();
-    if let Some(signal) = signal(&table, interface.file_name()?.to_str()?) {
-        network["signal"] = signal.into();
-    }
-    Some(network)
-}
-
-fn signal(wireless_table: &str, interface: &str) -> Option<&'static str> {
-    let row = wireless_table.lines().find_map(|line| line.trim().strip_prefix(interface)?.strip_prefix(':'))?;
-    Some(match row.split_whitespace().nth(2)?.trim_end_matches('.').parse::<i32>().ok()? {
-        -60.. => "strong",
-        -70.. => "medium",
-        _ => "weak",
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn the_signal_is_read_in_dbm() {
-        let table = "Inter-| sta-|   Quality\n face | tus | link level noise\n wlan0: 0000   46.  -64.  -256   0\n";
-        assert_eq!(super::signal(table, "wlan0"), Some("medium"));
-        assert_eq!(super::signal(table, "wlan1"), None);
     }
 }

@@ -1,7 +1,7 @@
 //! `kind = "sysfs"`: one attribute of something that a kernel driver owns.
 
-use std::fs::{self, File, OpenOptions};
-use std::io::{self, Read, Write};
+use std::fs::{self, OpenOptions};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,6 +12,7 @@ use super::step::Operand;
 use super::{Code, Declaration, Driver, Effect, Failure, Kind, MAX_VALUE_BYTES, Pending, Step, log_simulated};
 use crate::config::{Field, Table, as_text};
 use crate::system::Blocking;
+use crate::system::read_at_most;
 
 pub const KIND: Kind = Kind {
     name: "sysfs",
@@ -142,11 +143,8 @@ impl Attribute {
         if let Some(twin) = &self.twin {
             return Ok(twin.get(&*path.to_string_lossy()).map_or("0".into(), |value| as_text(value).into_owned()));
         }
-        let mut bytes = Vec::new();
-        let read = File::open(path).and_then(|file| file.take(MAX_VALUE_BYTES as u64 + 1).read_to_end(&mut bytes));
-        if read.map_err(|error| self.failure(path, &error))? > MAX_VALUE_BYTES {
-            return Err(Failure::too_large(&self.device));
-        }
+        let bytes = read_at_most(path, MAX_VALUE_BYTES).map_err(|error| self.failure(path, &error))?;
+        let bytes = bytes.ok_or_else(|| Failure::too_large(&self.device))?;
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 

@@ -11,16 +11,15 @@ mod tests;
 mod thing;
 mod tool;
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
+use crate::system::read_at_most;
 use operation::Operation;
 pub use output::Imported;
 use serde_json::Value;
 use url::Url;
 
-const MAX_DOCUMENT_BYTES: u64 = 16 << 20;
+const MAX_DOCUMENT_BYTES: usize = 16 << 20;
 
 #[derive(Default)]
 pub struct Options {
@@ -31,12 +30,8 @@ pub struct Options {
 }
 
 pub fn import_file(path: &Path, options: &Options) -> Result<Imported, String> {
-    let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(MAX_DOCUMENT_BYTES + 1).read_to_end(&mut bytes));
-    read.map_err(|error| format!("cannot be read: {error}"))?;
-    if bytes.len() as u64 > MAX_DOCUMENT_BYTES {
-        return Err("is larger than the limit of 16 MiB".into());
-    }
+    let bytes = read_at_most(path, MAX_DOCUMENT_BYTES).map_err(|error| format!("cannot be read: {error}"))?;
+    let bytes = bytes.ok_or("is larger than the limit of 16 MiB")?;
     import(str::from_utf8(&bytes).map_err(|_| "is not UTF-8; save it again as UTF-8")?, options)
 }
 
@@ -73,10 +68,6 @@ struct Description<'a> {
     operations: Vec<(String, Result<Operation<'a>, String>)>,
 }
 
-fn members(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    value.as_object().into_iter().flatten()
-}
-
 /// A list's items. A single value counts as a list of one, as both formats allow in places.
 fn items(value: &Value) -> &[Value] {
     match value {
@@ -84,10 +75,6 @@ fn items(value: &Value) -> &[Value] {
         Value::Null => &[],
         one => std::slice::from_ref(one),
     }
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 /// The document's words on one line, with nothing in them that could open an expression.

@@ -5,8 +5,9 @@ use url::Url;
 
 use super::operation::{Body, Credential, Input, Operation, Place, Service, is_json, locate, risk_of_method};
 use super::schema::resolve;
-use super::{Description, items, members, text};
+use super::{Description, items};
 use crate::config::as_text;
+use crate::config::json::{members, text};
 
 const METHODS: &[&str] = &["get", "head", "post", "put", "patch", "delete", "options", "trace", "query"];
 /// OpenAPI says to ignore parameters of these names.

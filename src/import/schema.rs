@@ -3,7 +3,8 @@
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value, json};
 
-use super::{items, members, prose, text};
+use super::{items, prose};
+use crate::config::json::{members, text};
 
 /// More than any real schema is made of. It ends cycles, and references that multiply.
 const MAX_PARTS: usize = 64;

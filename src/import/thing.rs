@@ -5,7 +5,8 @@ use url::{Position, Url};
 
 use super::operation::{Body, Credential, Input, Operation, Place, Service, is_json, locate, risk_of_method};
 use super::tool::sentences;
-use super::{Description, identifier, items, members, text};
+use super::{Description, identifier, items};
+use crate::config::json::{members, text};
 
 const CONTEXTS: &[&str] = &["www.w3.org/2019/wot/td/v1", "www.w3.org/2022/wot/td/v1.1", "www.w3.org/ns/td"];
 /// Schemes may combine other schemes.

@@ -5,7 +5,8 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
 use super::voice::Opus;
-use super::{Dialect, Message, Said, Seen, frames, require, text};
+use super::{Dialect, Message, Said, Seen, frames, require};
+use crate::config::json::text;
 
 pub struct JoyInside {
     request_id: String,

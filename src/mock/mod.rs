@@ -86,10 +86,6 @@ fn require(holds: bool, rule: &str) -> Result<(), String> {
     if holds { Ok(()) } else { Err(rule.to_owned()) }
 }
 
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
 fn frames(messages: impl IntoIterator<Item = Value>) -> Result<Vec<Message>, String> {
     Ok(messages.into_iter().map(|message| Message::text(message.to_string())).collect())
 }

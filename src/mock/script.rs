@@ -19,6 +19,7 @@ answer ok | after 6s | twice | fail | timeout | never
 skill INTENT [KEY=VALUE... | JSON]  JoyInside: send a skill event
 send JSON                         send any text frame
 activate                          Xiaozhi: accept the activation code
+expire [SECRET]                   refuse the tokens given so far, and --require SECRET from now on
 close | drop                      end the connection, in good order or not
 help | quit";
 
@@ -34,6 +35,7 @@ const VERBS: &[&str] = &[
     "skill",
     "send",
     "activate",
+    "expire",
     "close",
     "drop",
     "help",
@@ -53,6 +55,7 @@ pub enum Line {
     Skill { intent: String, args: Value },
     Send(String),
     Activate,
+    Expire(Option<String>),
     Hangup { orderly: bool },
     Help,
     Quit,
@@ -110,6 +113,7 @@ impl Line {
             ("tools", ("", _)) => Self::Tools,
             ("interrupt", ("", _)) => Self::Interrupt,
             ("activate", ("", _)) => Self::Activate,
+            ("expire", _) => Self::Expire(Some(rest.into()).filter(|secret: &String| !secret.is_empty())),
             ("close" | "drop", ("", _)) => Self::Hangup { orderly: verb == "close" },
             ("help", _) => Self::Help,
             ("quit" | "exit", ("", _)) => Self::Quit,

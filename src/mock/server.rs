@@ -22,8 +22,9 @@ use tokio_tungstenite::tungstenite::protocol::Role;
 
 use super::joyinside::JoyInside;
 use super::xiaozhi::Xiaozhi;
-use super::{Dialect, Protocol, require, text};
+use super::{Dialect, Protocol, require};
 use crate::cloud::{Framing, sign};
+use crate::config::json::text;
 use crate::system::Lock;
 
 pub type WebSocket = WebSocketStream<TokioIo<Upgraded>>;
@@ -56,16 +57,36 @@ pub enum Arrival {
 pub struct Server {
     pub options: Options,
     pub activation: Mutex<Option<String>>,
-    pub arrivals: mpsc::UnboundedSender<Arrival>,
+    arrivals: mpsc::UnboundedSender<Arrival>,
+    required: Mutex<Option<String>>,
+    joyinside_token: Mutex<String>,
 }
 
-const JOYINSIDE_TOKEN: &str = "mock-access-token";
+fn new_token() -> String {
+    format!("mock-access-token-{}", uuid::Uuid::new_v4().simple())
+}
 
 fn header<'a>(head: &'a Parts, name: &str) -> &'a str {
     head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
 }
 
 impl Server {
+    pub fn new(options: Options, arrivals: mpsc::UnboundedSender<Arrival>) -> Self {
+        let (activation, required) = (options.activation.clone().into(), options.require.clone().into());
+        Self { options, activation, arrivals, required, joyinside_token: new_token().into() }
+    }
+
+    pub fn expire(&self, secret: Option<String>) {
+        *self.joyinside_token.locked() = new_token();
+        if secret.is_some() {
+            *self.required.locked() = secret;
+        }
+    }
+
+    fn secrets(&self) -> (Option<String>, String) {
+        (self.required.locked().clone(), self.joyinside_token.locked().clone())
+    }
+
     pub async fn serve(self: Arc<Self>, listener: TcpListener) {
         while let Ok((stream, _)) = listener.accept().await {
             let _ = stream.set_nodelay(true);
@@ -103,6 +124,7 @@ impl Server {
 
     fn post(&self, head: &Parts, body: &Value) -> Result<(StatusCode, Value), String> {
         let (path, activation) = (head.uri.path().trim_end_matches('/'), self.activation.locked().clone());
+        let (required, token) = self.secrets();
         let has = |keys: &[&str]| keys.iter().all(|key| !text(&body[key]).is_empty());
         let reply = if path.ends_with("/ota") {
             require(
@@ -113,8 +135,7 @@ impl Server {
                 body["application"]["version"].is_string() && body["board"]["type"].is_string(),
                 "OTA needs a version and a board",
             )?;
-            let websocket =
-                json!({ "url": format!("ws://{}/xiaozhi/v1/", header(head, "host")), "token": self.options.require });
+            let websocket = json!({ "url": format!("ws://{}/xiaozhi/v1/", header(head, "host")), "token": required });
             let activation = activation.map(
                 |code| json!({ "code": code, "message": "Type `activate` into the stand-in.", "challenge": "mock" }),
             );
@@ -133,13 +154,13 @@ impl Server {
             let signature = |key: &String| {
                 sign(text(&body["accessKeyId"]), key, text(&body["accessNonce"]), text(&body["accessTimestamp"]))
             };
-            if self.options.require.as_ref().is_some_and(|key| body["accessSign"] != signature(key)) {
+            if required.as_ref().is_some_and(|key| body["accessSign"] != signature(key)) {
                 json!({ "code": 1005, "msg": "the signature does not match" })
             } else {
-                json!({ "code": 200, "accessToken": JOYINSIDE_TOKEN, "expireIn": 7200 })
+                json!({ "code": 200, "accessToken": token, "expireIn": 7200 })
             }
         } else if path.ends_with("/device/register") {
-            require(header(head, "authorization").ends_with(JOYINSIDE_TOKEN), "register needs the vendor's token")?;
+            require(header(head, "authorization").ends_with(&token), "register needs the vendor's token")?;
             require(
                 has(&["vendorId", "deviceId", "type", "name"]) && has(&["appId"]) != has(&["productId"]),
                 "register lacks a field",
@@ -159,10 +180,11 @@ impl Server {
         let query: HashMap<_, _> =
             url::form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).collect();
         let bearer = header(head, "authorization").strip_prefix("Bearer ");
+        let (required, token) = self.secrets();
         let (given, expected) = match self.options.protocol {
-            Protocol::Joyinside => (bearer, Some(JOYINSIDE_TOKEN)),
-            Protocol::Xiaozhi => (bearer, self.options.require.as_deref()),
-            _ => (query.get("token").map(AsRef::as_ref), self.options.require.as_deref()),
+            Protocol::Joyinside => (bearer, Some(token.as_str())),
+            Protocol::Xiaozhi => (bearer, required.as_deref()),
+            _ => (query.get("token").map(AsRef::as_ref), required.as_deref()),
         };
         if expected.is_some() && given != expected {
             let _ = self.arrivals.send(Arrival::Request("a connection with the wrong token, which is refused".into()));

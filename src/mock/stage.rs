@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;
 use std::io::{self, BufWriter};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::{SinkExt, StreamExt};
@@ -15,8 +15,9 @@ use tokio::time::{Instant, sleep_until};
 use super::script::{Awaited, Manner};
 use super::server::{Arrival, Server, WebSocket};
 use super::xiaozhi::envelope;
-use super::{Dialect, HELP, Line, Message, Options, Protocol, Said, Seen, require, text, voice};
+use super::{Dialect, HELP, Line, Message, Options, Protocol, Said, Seen, require, voice};
 use crate::audio::UPLINK_RATE;
+use crate::config::json::text;
 use crate::system::{Lock, until};
 use crate::tools::MAX_FRAME_BYTES;
 
@@ -75,7 +76,7 @@ impl Mock {
             .transpose()
             .map_err(io::Error::other)?;
         let (arrive, arrivals) = mpsc::unbounded_channel();
-        let server = Arc::new(Server { activation: Mutex::new(options.activation.clone()), options, arrivals: arrive });
+        let server = Arc::new(Server::new(options, arrive));
         tokio::spawn(server.clone().serve(listener));
         let manner = Manner::After(Duration::ZERO);
         Ok(Self {
@@ -157,6 +158,7 @@ impl Mock {
             Line::Sleep(duration) => self.serve_during(sleep_until(Instant::now() + duration)).await,
             Line::Answer(manner) => self.manner = manner,
             Line::Activate => *self.server.activation.locked() = None,
+            Line::Expire(secret) => self.server.expire(secret),
             Line::Wait(Awaited::Device) => drop(self.ready_device().await?),
             Line::Wait(Awaited::Answers) => drop(self.wait_for("answers", |device| device.calls.is_empty()).await?),
             Line::Wait(Awaited::Question) => {

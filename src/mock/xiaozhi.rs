@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::voice::Opus;
-use super::{Dialect, Message, Protocol, Said, Seen, frames, require, text};
+use super::{Dialect, Message, Protocol, Said, Seen, frames, require};
 use crate::cloud::Framing;
+use crate::config::json::text;
 
 const RATE: u32 = 24_000;
 

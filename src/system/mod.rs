@@ -3,14 +3,21 @@
 mod account;
 mod blocking;
 pub mod http;
+pub mod interfaces;
 pub mod net;
 pub mod process;
 
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use account::{Account, service_account};
 pub use blocking::{Blocking, BlockingError};
 use tokio::time::Instant;
+
+/// The start of 2026. This program is younger, so a clock that says less has not been set.
+pub const EARLIEST_TRUE_SECOND: i64 = 1_767_225_600;
 
 pub trait Lock<T> {
     /// Locks even after a panic elsewhere: one failed call must not take every later one with it.
@@ -29,4 +36,11 @@ pub async fn until(deadline: Option<Instant>) {
         Some(deadline) => tokio::time::sleep_until(deadline).await,
         None => std::future::pending().await,
     }
+}
+
+/// `None` for a file that holds more, as a device may without end.
+pub fn read_at_most(path: &Path, limit: usize) -> io::Result<Option<Vec<u8>>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(Some(bytes).filter(|bytes| bytes.len() <= limit))
 }

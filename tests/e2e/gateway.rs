@@ -140,6 +140,7 @@ fn metrics_and_status_give_the_same_numbers() {
         r#"link_reconnects_total{link="cloud"} 0"#,
         "playback_underruns_total 0",
         "calls_waiting 0",
+        "storage_errors 0",
         "http_refused_total 1",
         r#"calls_total{tool="greet",code="ok"} 2"#,
         r#"calls_total{tool="(unknown)",code="unknown_tool"} 1"#,
@@ -151,7 +152,10 @@ fn metrics_and_status_give_the_same_numbers() {
     // A metric whose place in the status has moved would lose its sample.
     let manual = include_str!("../../docs/metrics.md");
     for name in page.lines().filter_map(|line| line.strip_prefix("# TYPE speakerd_")?.split(' ').next()) {
-        assert!(page.contains(&format!("\nspeakerd_{name}")) || name == "device_up", "{name} has no sample");
+        assert!(
+            page.contains(&format!("\nspeakerd_{name}")) || ["device_up", "wake_word_up"].contains(&name),
+            "{name} has no sample"
+        );
         assert!(manual.contains(&format!("`{name}`")), "{name} is not documented");
     }
 }

@@ -100,13 +100,16 @@ fn a_wyoming_server_names_the_word_and_is_waited_for_while_it_is_away() {
 }
 
 #[test]
-fn a_missing_model_is_reported_and_picked_up_and_a_broken_one_fails_the_check() {
+fn a_missing_model_is_reported_and_picked_up_and_a_broken_one_fails_only_the_check() {
     let word = "[conversation]\nlisten = 'wake-word'\nwake_word.model = 'word.json'\n";
     let mut speaker = hearing(&(Cloud::listen().xiaozhi() + word), &[&SECOND, &say("okay nabu")]);
     speaker.start(&[]);
     eventually(|| speaker.status()["wake_word"]["error"].as_str().map(drop).ok_or_else(|| speaker.log()));
     speaker.write("word.json", std::fs::read(format!("{}/okay_nabu.json", models())).unwrap());
     assert!(speaker.fails(78, &["check"]).contains("okay_nabu.tflite: No such file"));
+    speaker.stop(rustix::process::Signal::TERM);
+    speaker.start(&[]);
+    speaker.wait_for_log("no wake word: cannot use");
     let entries = speaker.watch();
     std::os::unix::fs::symlink(format!("{}/okay_nabu.tflite", models()), speaker.path("okay_nabu.tflite")).unwrap();
     eventually(|| (wakes(&entries()) == 1).then_some(()).ok_or_else(|| format!("{:?}", entries())));

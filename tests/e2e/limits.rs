@@ -119,3 +119,30 @@ fn queued_reply_audio() {
     speaker.ok(&["stop"]);
     speaker.wait_for("/state", "idle");
 }
+
+#[test]
+fn a_message_from_an_mcp_client() {
+    let speaker = capped("[mcp]\nlisten = '127.0.0.1:0'\n[caller.agent]\ntoken = 'agent-token'");
+    let ping = |bytes: usize| {
+        let mut ping = json!({ "jsonrpc": "2.0", "id": 1, "method": "ping", "params": { "padding": "" } });
+        ping["params"]["padding"] = "x".repeat(bytes - ping.to_string().len()).into();
+        ping
+    };
+    let (_bridge, mut client) = McpClient::on_stdio(&speaker);
+    client.initialize();
+    for (bytes, member) in [(2 * MIB, "result"), (2 * MIB + 1, "error"), (100, "result")] {
+        client.send(&ping(bytes));
+        assert!(client.next()[member].is_object(), "{bytes}");
+    }
+
+    let headers = "Accept: application/json, text/event-stream\r\nContent-Type: application/json\r\n";
+    let mut hello = ping(100);
+    hello["method"] = "initialize".into();
+    hello["params"] =
+        json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": { "name": "t", "version": "1" } });
+    let hello = format!("{hello}{}", " ".repeat(2 * MIB - hello.to_string().len()));
+    let post = |headers: &str, body: &str| request_over_http(&speaker, "agent-token", "POST /mcp", headers, body);
+    assert!(post(headers, &hello).unwrap().contains("serverInfo"));
+    // It is refused on its word, before the body comes.
+    assert_eq!(post(&format!("{headers}Content-Length: {}\r\n", 2 * MIB + 1), ""), Err(413));
+}

@@ -19,6 +19,7 @@ mod hearing;
 mod limits;
 mod network;
 mod reload;
+mod sounds;
 mod storage;
 mod support;
 mod voice;

@@ -142,32 +142,48 @@ fn a_clock_that_reads_1970_until_it_is_corrected() {
     });
 }
 
+/// Replaces the secret, and cuts the connection that was made with the old one.
+fn expire(rig: &mut Rig, line: &str) {
+    // An answer shows that the line before it has been obeyed.
+    rig.cloud.enter(line);
+    rig.cloud.call("self.get_device_status");
+    rig.proxy.set(Weather::Reset);
+    rig.fails("unreachable");
+    rig.proxy.set(Weather::Fine);
+}
+
 #[test]
-fn a_token_that_expires_and_is_replaced() {
+fn a_secret_that_expires_and_is_replaced() {
     on_every_dialect(|protocol| {
-        let cloud = MockCloud::start(protocol, &["--require", "fresh-token"]);
-        let address = cloud.configuration.split('/').nth(2).unwrap();
-        let (link, section, prefix) = match protocol {
-            "xiaozhi-endpoint" => {
-                ("endpoint", "[mcp]\nendpoint = { file = \"secret\" }".into(), format!("ws://{address}/?token="))
-            }
-            "joyinside" => (
-                "cloud",
-                cloud.configuration.replace("secret_key = \"mock\"", "secret_key = { file = \"secret\" }"),
-                String::new(),
-            ),
-            _ => (
-                "cloud",
-                cloud.configuration.replace("\"what you gave to --require\"", "{ file = \"secret\" }"),
-                String::new(),
-            ),
+        let mut rig = Rig::new(protocol, "15s");
+        let toml = std::fs::read_to_string(rig.speaker.path("speakerd.toml")).unwrap();
+        let key = match protocol {
+            "xiaozhi-endpoint" => "endpoint",
+            "joyinside" => "secret_key",
+            _ => "token",
         };
-        let mut speaker = Speaker::new(&section);
-        speaker.write("secret", format!("{prefix}stale-token"));
-        speaker.start(&[]);
-        speaker.wait_for(&format!("/{link}/error/kind"), "rejected");
-        speaker.write("secret", format!("{prefix}fresh-token"));
-        speaker.wait_for(&format!("/{link}/state"), "online");
-        assert!(!speaker.log().contains("-token"));
+        let others: Vec<&str> = toml.lines().filter(|line| !line.starts_with(key)).collect();
+        let (header, others) = others.split_first().unwrap();
+        rig.speaker.configure(&format!("{header}\n{key}.file = 'secret'\n{}", others.join("\n")));
+        let prefix = if key == "endpoint" { format!("wss://{}/?token=", rig.proxy.address) } else { String::new() };
+        rig.speaker.write("secret", format!("{prefix}first-token"));
+        rig.speaker.start(&[]);
+        rig.recovers();
+
+        expire(&mut rig, "expire second-token");
+        rig.fails("rejected");
+        rig.speaker.write("secret", format!("{prefix}second-token"));
+        rig.recovers();
+        assert!(!rig.speaker.log().contains("-token"), "{}", rig.speaker.log());
     });
+}
+
+#[test]
+fn a_joyinside_token_that_expires_early_is_renewed_with_no_help() {
+    let mut rig = Rig::new("joyinside", "15s");
+    rig.speaker.start(&[]);
+    rig.recovers();
+    expire(&mut rig, "expire");
+    rig.cloud.expect("the wrong token");
+    rig.recovers();
 }

@@ -1,4 +1,4 @@
-//! Disks that fail, and power cuts, for which SIGKILL stands in.
+//! Kills during writes, and disks that fail. The virtual board has a real power cut, and a real full and read-only disk.
 
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
@@ -86,12 +86,14 @@ fn a_damaged_file_is_kept_aside_and_reported() {
     let mut speaker = Speaker::running(TOML);
     speaker.call(&["set", "n=5"]);
     speaker.stop(Signal::TERM);
-    for name in ["identity", "variable-kept"] {
+    let names = ["identity", "variable-kept", "clock-clock"];
+    for name in names {
         speaker.write(&format!("state/{name}.json"), "{\"version\":1,\"da\0\0\0");
     }
     speaker.start(&[]);
     assert_eq!(speaker.call(&["get"])["n"], 0);
-    for name in ["identity", "variable-kept"] {
+    assert_eq!(speaker.call(&["self.clock.set_timer", "seconds=60"])["timer"]["id"], 1);
+    for name in names {
         assert!(speaker.ok(&["status"]).contains(&format!("{name}.json.damaged-1")));
         assert_eq!(std::fs::read(speaker.path(&format!("state/{name}.json.damaged-1"))).unwrap().len(), 19);
     }
@@ -111,11 +113,17 @@ fn a_disk_that_takes_no_writes_keeps_the_old_state_and_the_speaker_working() {
     speaker.stop(Signal::TERM);
     speaker.start(&[]);
     assert_eq!(speaker.call(&["get"])["n"], 5);
+}
 
-    // Not even root can write below a file, as on a read-only disk.
+#[test]
+fn an_identity_that_could_not_be_stored_at_first_is_stored_later() {
     let mut speaker = Speaker::new(TOML);
-    speaker.write("state", "");
+    // Not even root can replace a folder with a file.
+    speaker.write("state/identity.json.new/obstacle", "");
     speaker.start(&[]);
     assert!(speaker.ok(&["status"]).contains("identity.json"));
     assert_eq!(speaker.call(&["self.audio_speaker.set_volume", "volume=9"])["volume"], 9);
+    std::fs::remove_dir_all(speaker.path("state/identity.json.new")).unwrap();
+    let id = speaker.wait_for("/storage_errors", json!([]))["id"].to_string();
+    assert!(std::fs::read_to_string(speaker.path("state/identity.json")).unwrap().contains(&id));
 }

@@ -60,7 +60,7 @@ impl FromField for WakeWord {
         let (field, manifest) = (table.need_at("model")?, table.get::<PathBuf>("model")?);
         // A configuration is often checked on another machine than the one that has the model.
         match Model::load(&manifest, cutoff) {
-            Err(error) if manifest.exists() => field.error(error),
+            Err(error) if manifest.exists() => field.flaw(error),
             Err(error) => field.warn(error),
             Ok(_) => {}
         }

@@ -6,6 +6,7 @@ mod tests;
 use serde_json::{Map, Value, json};
 
 use super::{Options, Outcome, plugins, print};
+use crate::config::json::members;
 use crate::tools::Plugin;
 
 const KEYS: &str = include_str!("keys.toml");
@@ -42,10 +43,6 @@ fn schema(plugins: &[Plugin]) -> Result<Value, toml::de::Error> {
         "additionalProperties": false,
         "definitions": definitions,
     }))
-}
-
-fn members(table: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    table.as_object().into_iter().flatten()
 }
 
 fn properties(table: &Value) -> Map<String, Value> {

@@ -9,8 +9,8 @@ use tokio::time::Instant;
 use super::dialect::{Asked, Dialect, Outbox, Output};
 use super::fault::{Cause, Fault};
 use super::rpc::{Flavour, Server};
-use super::service::{Address, Context, Service, WEBSOCKET, parse_url, reveal};
-use crate::config::{Field, Secret};
+use super::service::{Address, Context, Service, reveal};
+use crate::config::{Field, Secret, WEBSOCKET, parse_url};
 use crate::tools::{Answer, Catalogue, ENDPOINT, UnknownTool};
 
 const EXPECTED: &str = "a URL that starts with wss:// or ws://";

@@ -11,14 +11,14 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 use url::Url;
 
-use super::dialect::{Asked, Dialect, Frame, Outbox, Output, can_echo, text};
+use super::dialect::{Asked, Dialect, Frame, Outbox, Output, can_echo};
 use super::fault::Fault;
 use super::record::{IN, OUT, Record};
 use super::rpc::fit;
-use super::service::{Address, Context, Service, WEBSOCKET, reveal};
-use super::settings::read_url;
+use super::service::{Address, Context, Service, reveal};
 use super::xiaozhi::{Framing, Voice, identity_headers};
-use crate::config::{Secret, Table, excerpt};
+use crate::config::json::text;
+use crate::config::{Secret, Table, WEBSOCKET, excerpt};
 use crate::conversation::{Mode, Order};
 use crate::devices::speaker::Responder;
 use crate::devices::{Code, Failure, Outcome};
@@ -39,7 +39,7 @@ impl Settings {
     pub fn read(table: Table<'_>) -> Option<Self> {
         let token = table.get("token");
         table.need_at("url")?;
-        Some(Self { url: read_url(table, "url", WEBSOCKET)?, token })
+        Some(Self { url: table.at("url")?.url(WEBSOCKET)?, token })
     }
 }
 

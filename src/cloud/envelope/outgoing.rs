@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::frame;
-use crate::cloud::dialect::{Asked, Frame, Outbox, Output, text};
+use crate::cloud::dialect::{Asked, Frame, Outbox, Output};
 use crate::cloud::record::{IN, OUT, Record};
+use crate::config::json::text;
 use crate::config::{as_text, excerpt};
 use crate::devices::speaker::Responder;
 use crate::devices::{Code, Failure, Outcome};

@@ -13,9 +13,10 @@ use uuid::Uuid;
 
 use super::JoyInside;
 use super::settings::{Bot, Credentials, Registration, Settings};
-use crate::cloud::dialect::{Dialect, number, text};
+use crate::cloud::dialect::{Dialect, number};
 use crate::cloud::fault::{Cause, Fault, of_status};
 use crate::cloud::service::{Address, Context, Service, authorization, below, reveal};
+use crate::config::json::text;
 use crate::config::{as_text, conceal};
 use crate::conversation::Mode;
 use crate::system::Blocking;

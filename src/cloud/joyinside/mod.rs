@@ -16,11 +16,12 @@ pub use settings::{KEYS, Settings};
 use tokio::time::Instant;
 use uuid::Uuid;
 
-use super::dialect::{Asked, Dialect, Frame, Outbox, Output, number, text};
+use super::dialect::{Asked, Dialect, Frame, Outbox, Output, number};
 use super::fault::Cause;
 use super::rpc::{Flavour, Server};
 use crate::audio::{Codec, Packet, UPLINK_RATE};
 use crate::config::excerpt;
+use crate::config::json::text;
 use crate::conversation::{News, Order};
 use crate::tools::{Answer, CLOUD, Catalogue, UnknownTool};
 

@@ -3,9 +3,7 @@
 use url::Url;
 
 use crate::audio::Codec;
-use crate::cloud::service::{HTTP, WEBSOCKET};
-use crate::cloud::settings::read_url;
-use crate::config::{Field, FromField, Secret, Table};
+use crate::config::{Field, FromField, HTTP, Secret, Table, WEBSOCKET};
 
 pub const KEYS: &[&str] = &[
     "url",
@@ -84,8 +82,8 @@ impl Settings {
             let keys = table.need("access_key").zip(table.need("secret_key"));
             keys.map(|(access_key, secret_key)| Credentials::Keys { access_key, secret_key })
         };
-        let url = read_url(table, "url", WEBSOCKET).or_else(|| URL.parse().ok());
-        let api_url = read_url(table, "api_url", HTTP).or_else(|| API_URL.parse().ok());
+        let url = table.at("url").and_then(|field| field.url(WEBSOCKET)).or_else(|| URL.parse().ok());
+        let api_url = table.at("api_url").and_then(|field| field.url(HTTP)).or_else(|| API_URL.parse().ok());
         let codec = table.choice("codec", &[("opus", Codec::Opus), ("pcm", Codec::Pcm)]).unwrap_or(Codec::Opus);
         let (binary, bot) = (table.get("binary").unwrap_or(true), read_bot(table));
         Some(Self { url: url?, api_url: api_url?, credentials: credentials?, bot: bot?, codec, binary })

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::*;
 use crate::audio::Microphone;
-use crate::cloud::dialect::text;
+use crate::config::json::text;
 use crate::conversation::{Action, Conversation, Input, Listen, Settings, State};
 
 struct Replay {

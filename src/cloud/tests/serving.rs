@@ -4,8 +4,8 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::*;
-use crate::cloud::dialect::text;
 use crate::cloud::fault::Cause;
+use crate::config::json::text;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Peer {

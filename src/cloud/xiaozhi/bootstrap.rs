@@ -11,13 +11,11 @@ use url::Url;
 
 use super::{Framing, Xiaozhi};
 use crate::cloud::Profile;
-use crate::cloud::dialect::{Dialect, number, text};
+use crate::cloud::dialect::{Dialect, number};
 use crate::cloud::fault::{Cause, Fault, of_status};
-use crate::cloud::service::{
-    Activation, Address, Context, HTTP, Service, WEBSOCKET, authorization, below, headers, parse_url, reveal,
-};
-use crate::cloud::settings::read_url;
-use crate::config::{Secret, Table, as_text, conceal, excerpt};
+use crate::cloud::service::{Activation, Address, Context, Service, authorization, below, headers, reveal};
+use crate::config::json::text;
+use crate::config::{HTTP, Secret, Table, WEBSOCKET, as_text, conceal, excerpt, parse_url};
 use crate::tools::Catalogue;
 
 pub const KEYS: &[&str] = &["url", "ota_url", "token", "framing", "serial_number", "activation_key"];
@@ -43,8 +41,8 @@ impl Settings {
         }
         let has_factory = table.has("serial_number") || table.has("activation_key");
         Some(Self {
-            url: read_url(table, "url", WEBSOCKET),
-            ota_url: read_url(table, "ota_url", HTTP),
+            url: table.at("url").and_then(|field| field.url(WEBSOCKET)),
+            ota_url: table.at("ota_url").and_then(|field| field.url(HTTP)),
             token: table.get("token"),
             framing: table.within("framing", 1..=3).and_then(Framing::of_version),
             factory: has_factory.then(|| table.need("serial_number").zip(table.need("activation_key"))).flatten(),

@@ -7,9 +7,10 @@ use tokio::time::Instant;
 
 use super::Framing;
 use crate::audio::{Packet, UPLINK_RATE};
-use crate::cloud::dialect::{Frame, Outbox, Output, can_echo, number, text};
+use crate::cloud::dialect::{Frame, Outbox, Output, can_echo, number};
 use crate::cloud::fault::Cause;
 use crate::config::excerpt;
+use crate::config::json::text;
 use crate::conversation::{Mode, News, Order};
 
 /// An aborted reply may send a second `tts stop` some 0.4 s later, when the next one has already started.

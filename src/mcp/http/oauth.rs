@@ -9,8 +9,7 @@ use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use url::{Host, Url, form_urlencoded};
 
-use super::settings::read_url;
-use crate::config::{Field, Secret};
+use crate::config::{Field, HTTP, Secret};
 use crate::system::http::exchange;
 use crate::system::net::Dialer;
 use crate::tools::Registry;
@@ -114,7 +113,7 @@ impl OAuth {
 
 /// Whoever can read or change this traffic can become any caller.
 fn read_protected_url(field: Field<'_>) -> Option<Url> {
-    let url = read_url(field)?;
+    let url = field.url(HTTP)?;
     let is_protected =
         url.scheme() == "https" || url.host().is_some_and(|host| super::guard::is_loopback(&host.to_owned()));
     if is_protected { Some(url) } else { field.expected("an https:// URL, unless it is on this machine") }

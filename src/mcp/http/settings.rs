@@ -3,10 +3,10 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use url::{Host, Url};
+use url::Host;
 
 use super::oauth::OAuth;
-use crate::config::{Field, Problem, Table};
+use crate::config::{Field, HTTP, Problem, Table};
 
 pub const HTTP_KEYS: &[&str] = &["listen", "cert_file", "key_file", "hosts", "origins", "oauth"];
 
@@ -37,7 +37,7 @@ impl HttpSettings {
         let oauth = mcp.at("oauth").and_then(OAuth::read);
         let mut hosts: Vec<Host> = mcp.items_of("hosts").filter_map(read_host).collect();
         hosts.extend(oauth.as_ref().and_then(OAuth::host));
-        let origins = mcp.items_of("origins").filter_map(read_url).map(|url| url.origin()).collect();
+        let origins = mcp.items_of("origins").filter_map(|field| field.url(HTTP)).map(|url| url.origin()).collect();
         let listen = read_address(field)?;
         if identity.is_none() && !listen.ip().is_loopback() {
             let problem = Problem::warning(field.place(), "tokens cross the network unencrypted");
@@ -59,9 +59,4 @@ fn read_address(field: Field<'_>) -> Option<SocketAddr> {
 fn read_host(field: Field<'_>) -> Option<Host> {
     let host = Host::parse(&field.parse::<String>()?).ok().filter(|host| !host.to_string().contains('*'));
     host.or_else(|| field.expected("a list of host names, each without a port or a wildcard"))
-}
-
-pub fn read_url(field: Field<'_>) -> Option<Url> {
-    let url = Url::parse(&field.parse::<String>()?).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.or_else(|| field.expected("a URL that starts with https:// or http://"))
 }

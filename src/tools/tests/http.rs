@@ -177,7 +177,7 @@ async fn a_timeout_after_the_request_left_is_unknown_and_is_not_retried() {
 fn mistakes_show_before_anything_runs() {
     let good = configuration("http://localhost");
     for (from, to, message) in [
-        ("http://localhost", "localhost:80", "starts with http://"),
+        ("http://localhost", "localhost:80", "starts with https:// or http://"),
         ("http://localhost", "http://me:pw@localhost", "without a user"),
         ("\"put\"\n        path", "\"{{ id }}\"\n        path", "never an expression"),
         ("X-Note", "Host", "not a header that can be set"),

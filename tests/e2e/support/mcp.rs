@@ -88,10 +88,8 @@ pub fn request_over_http(speaker: &Speaker, token: &str, line: &str, headers: &s
         eventually(|| speaker.status()["mcp"]["listening"].as_str().map(str::to_owned).ok_or_else(|| speaker.log()));
     let (mut stream, mut reply) = (TcpStream::connect(&address).unwrap(), String::new());
     stream.set_read_timeout(Some(PATIENCE)).unwrap();
-    let usual = format!(
-        "Host: {address}\r\nConnection: close\r\nAuthorization: Bearer {token}\r\nContent-Length: {}",
-        body.len()
-    );
+    let length = if body.is_empty() { String::new() } else { format!("\r\nContent-Length: {}", body.len()) };
+    let usual = format!("Host: {address}\r\nConnection: close\r\nAuthorization: Bearer {token}{length}");
     stream.write_all(format!("{line} HTTP/1.1\r\n{headers}{usual}\r\n\r\n{body}").as_bytes()).unwrap();
     stream.read_to_string(&mut reply).unwrap();
     match reply.split(' ').nth(1).unwrap().parse().unwrap() {
