@@ -81,14 +81,31 @@ prepare_sysroot() {
     mv "$sysroot.new" "$sysroot"
 }
 
-# Usage: run_on ARCHITECTURE PROGRAM ARGUMENT... Runs a program, under qemu-user if it is foreign.
-run_on() {
-    if is_native "$1"; then
-        "${@:2}"
-    else
+# Usage: use_cross_compiler ARCHITECTURE. Sets up `cargo build --target "$target"`.
+use_cross_compiler() {
+    select_architecture "$1"
+    local suffix=${target//-/_}
+    need build-essential cmake pkg-config "crossbuild-essential-$1"
+    [ -d "$(rustc --print target-libdir --target "$target")" ] || rustup target add "$target" >&2 ||
+        die "Rust has no standard library for $target here, and rustup cannot add it"
+    prepare_sysroot "$1"
+    export "CARGO_TARGET_${suffix^^}_LINKER=$triplet-gcc" "CC_$suffix=$triplet-gcc" \
+        "PKG_CONFIG_SYSROOT_DIR_$suffix=$sysroot" "PKG_CONFIG_LIBDIR_$suffix=$sysroot/usr/lib/$triplet/pkgconfig"
+}
+
+# Sets `emulator` to the words that go before a program of that architecture.
+select_emulator() {
+    emulator=()
+    if ! is_native "$1"; then
         need qemu-user-static
         select_architecture "$1"
         prepare_sysroot "$1"
-        "$qemu" -L "$sysroot" -E "ALSA_CONFIG_PATH=$sysroot/usr/share/alsa/alsa.conf" "${@:2}"
+        emulator=("$qemu" -L "$sysroot" -E "ALSA_CONFIG_PATH=$sysroot/usr/share/alsa/alsa.conf")
     fi
+}
+
+# Usage: run_on ARCHITECTURE PROGRAM ARGUMENT... Runs a program, under qemu-user if it is foreign.
+run_on() {
+    select_emulator "$1"
+    "${emulator[@]}" "${@:2}"
 }

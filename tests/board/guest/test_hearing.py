@@ -1,0 +1,54 @@
+"""The wake word and echo cancelling on ARM, inside the unit's sandbox."""
+
+import time
+from pathlib import Path
+
+from sound import PLAIN, envelope, is_spoken_in, listening, read_wav, speaking
+from system import ETC, eventually, proc_status, run, status, systemctl, threads, unit
+
+REQUEST = "Please turn on the lamp in the kitchen."
+REPLY = "Certainly. The kitchen lamp is on, and it will stay on until you go to bed."
+CONVERSATION = """
+[conversation]
+listen = "wake-word"
+wake_word.model = "/mnt/models/alexa.json"
+duplex = "full"
+silence = "1min"
+"""
+
+
+def load(pid, seconds=2):
+    """Millions of instructions a second, since the board runs one in each of its nanoseconds."""
+
+    def nanoseconds():
+        return sum(int(Path(f"/proc/{thread}/schedstat").read_text().split()[0]) for thread in threads(pid))
+
+    began, before = time.monotonic(), nanoseconds()
+    time.sleep(seconds)
+    return round((nanoseconds() - before) / (time.monotonic() - began) / 1e6)
+
+
+def test_the_word_starts_a_turn_in_full_duplex(cloud):
+    (ETC / "speakerd.toml").write_text(cloud.configuration + CONVERSATION)
+    systemctl("stop")
+    already = len(read_wav(cloud.recording)[0]) if cloud.recording.stat().st_size else 0
+    with listening() as loudspeaker, speaking(f"Alexa. {REQUEST}", PLAIN) as say:
+        with cloud.reconnecting():
+            systemctl("start")
+        pid = unit("MainPID")
+        figures = {"idle": load(pid)}
+        assert status()["state"] == "idle"
+        say()
+        cloud.expect("^<- listen")
+        figures["listening"] = load(pid)
+        cloud.type(f"hear {REQUEST}\nsay {REPLY}")
+        eventually(lambda: status()["state"] == "speaking", "the reply")
+        figures["speaking"] = load(pid)
+        memory = proc_status(pid)["VmRSS"]
+        assert is_spoken_in(REPLY, loudspeaker.heard())
+    audio = status()["audio"]
+    run("speakerd", "stop")
+    uplink, rate = read_wav(cloud.recording)
+    assert is_spoken_in(REQUEST, envelope(uplink[already:], rate))
+    assert (audio["capture"]["overruns"], audio["playback"]["underruns"]) == (0, 0)
+    print(f"millions of instructions a second: {figures}; {memory} resident in the reply")
