@@ -1,6 +1,6 @@
 """Measures the built-in detector beside pymicro-wakeword: wake_word.py PROGRAM CORPUS.
 
-Fails on a score that is 0.05 off, on more CPU, or on over one false wake. A missed word is the model's doing.
+Fails on a score that differs, on more CPU, or on over one false wake. A missed word is the model's doing.
 """
 
 import json
@@ -56,23 +56,23 @@ def measure(program: Path, corpus: Path, manifest: Path, other: bytes) -> bool:
     theirs, their_cpu = zip(*(their_scores(manifest, audio) for audio in recordings), strict=True)
     clean, noisy = (len({sample // SLOT for sample in wakes(scores, cutoff)}) for scores in ours[:2])
     false = len(wakes(ours[2], cutoff))
-    difference = np.abs(np.concatenate(ours) - np.concatenate(theirs))
+    differs = np.abs(np.concatenate(ours) - np.concatenate(theirs)) > 1e-6
     seconds = sum(len(audio) for audio in recordings) / 2 / RATE
     print(
         f"| `{manifest.stem}` | {clean} of {len(words)} | {noisy} of {len(words)} | {false} "
-        f"| {np.sum(difference > 1e-6)} of {len(difference)} | {difference.max():.3f} "
+        f"| {differs.sum()} of {len(differs)} "
         f"| {sum(our_cpu) / seconds:.2%} | {sum(their_cpu) / seconds:.2%} |",
         flush=True,
     )
     if clean < 0.95 * len(words):
         print(f"{manifest.stem} heard under 95% of the clean words.", file=sys.stderr)
-    return false <= 1 and difference.max() < 0.05 and sum(our_cpu) <= sum(their_cpu)
+    return false <= 1 and not differs.any() and sum(our_cpu) <= sum(their_cpu)
 
 
 def main(program: Path, corpus: Path) -> bool:
     other = b"".join(pcm(minute) for minute in clips(corpus / "other"))
     print(f"| Model | Clean | At 10 dB | False wakes in {len(other) // 120 // RATE} min ", end="")
-    print("| Scores that differ | By at most | CPU | pymicro-wakeword's CPU |\n" + "|---" * 8 + "|")
+    print("| Scores that differ | CPU | pymicro-wakeword's CPU |\n" + "|---" * 7 + "|")
     met = [measure(program, corpus, manifest, other) for manifest in sorted(MODELS.glob("*.json"))]
     return all(met)
 

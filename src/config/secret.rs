@@ -1,21 +1,21 @@
 //! Tokens and keys: where they come from, and keeping them out of every message.
 
 use std::borrow::Cow;
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::{LazyLock, PoisonError, RwLock};
+use std::sync::{LazyLock, Mutex, PoisonError, RwLock};
 use std::{env, fmt, fs};
 
 use url::Url;
 
 use super::{Field, FromField, Problem};
-use crate::system::read_at_most;
+use crate::system::{Blocking, Lock, read_at_most};
 
 const MAX_SECRET_BYTES: usize = 64 << 10;
 
 /// Where a secret is kept. It is read at each use, so `check` needs none and a replaced file takes effect.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Secret {
     Text(String),
     File(PathBuf),
@@ -45,10 +45,14 @@ impl Secret {
         Ok(secret.to_owned())
     }
 
-    /// [`Secret::read`], away from the event loop.
+    /// [`Secret::read`], away from the event loop. A file that never answers costs one thread, across reloads too.
     pub async fn fetch(&self) -> Result<String, String> {
-        let secret = self.clone();
-        tokio::task::spawn_blocking(move || secret.read()).await.map_err(|error| error.to_string())?
+        static READERS: Mutex<BTreeMap<Secret, Blocking<Secret>>> = Mutex::new(BTreeMap::new());
+        if matches!(self, Self::Text(_) | Self::Environment(_)) {
+            return self.read();
+        }
+        let reader = READERS.locked().entry(self.clone()).or_insert_with(|| Blocking::new(self.clone())).clone();
+        reader.run(|secret| secret.read()).await.map_err(|error| format!("cannot read {self:?}: {error}"))?
     }
 }
 
@@ -163,7 +167,20 @@ pub fn redact(text: &str) -> Cow<'_, str> {
 
 #[cfg(test)]
 mod tests {
+    use futures_util::FutureExt;
+
     use super::*;
+
+    #[tokio::test]
+    async fn a_file_that_never_answers_is_not_read_twice_at_once() {
+        let folder = tempfile::tempdir().unwrap();
+        let fifo = folder.path().join("token");
+        rustix::fs::mkfifoat(rustix::fs::CWD, &fifo, rustix::fs::Mode::RWXU).unwrap();
+        assert!(Secret::File(fifo.clone()).fetch().now_or_never().is_none());
+        let second = Secret::File(fifo.clone()).fetch().await;
+        fs::write(&fifo, "late").unwrap();
+        assert!(second.unwrap_err().ends_with("token: an earlier operation has not returned"));
+    }
 
     #[test]
     fn a_secret_is_recognised_under_a_misspelt_key_and_when_it_comes_back_escaped() {

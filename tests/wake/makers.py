@@ -29,7 +29,8 @@ def say(text: str) -> bytes:
 
 def trial() -> bytes:
     """Only `hey_jarvis` has channels that are rounded otherwise, and that shows in few of its words."""
-    voices = "".join(f'<voice name="en-us+{voice}">Hey Jarvis.</voice> ' for voice in ("f1", "f2", "f3", "f4", "m2", "m3"))
+    variants = ("f1", "f2", "f3", "f4", "m2", "m3")
+    voices = "".join(f'<voice name="en-us+{variant}">Hey Jarvis.</voice> ' for variant in variants)
     random, silence = np.random.default_rng(1), bytes(48_000)
     noise = [*(random.integers(-peak, peak + 1, 4000) for peak in (2, 300, 32_767)), np.full(1000, -32_768)]
     speech = say(f"Okay nabu. Alexa. Hey my croft. {voices}")
