@@ -8,6 +8,7 @@ import subprocess
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
@@ -223,9 +224,10 @@ async def plain(binary: Path) -> list[Row]:
         def beside_floor(name: str, unit: str, value: float, floor: float, factor: float) -> Row:
             return Row(name, unit, value, [floor], factor * floor, f"{factor} × floor")
 
+        goal = beside_floor("The same: stretch goal", "MiB", memory.resident_mib, floor_memory.resident_mib, 1.6)
         rows = [
             beside_floor("Resident memory in a reply", "MiB", memory.resident_mib, floor_memory.resident_mib, 2),
-            beside_floor("The same: stretch goal", "MiB", memory.resident_mib, floor_memory.resident_mib, 1.6),
+            replace(goal, is_goal=True),
             Row("The same: anonymous part", "MiB", memory.anonymous_mib, [floor_memory.anonymous_mib]),
             Row("CPU idle, card closed", "%", idle.cpu_percent, limit=0.1),
             beside_floor("CPU listening", "%", listening.cpu_percent, arecord.cpu_percent, 3.5),
