@@ -37,15 +37,20 @@ async def converse(binary: Path, traced: Path, settings: str) -> None:
             await asyncio.to_thread(daemon.wait, PATIENCE)
 
 
+def pattern(symbol: str) -> str:
+    """Leaves open what differs between targets: each crate's hash, and the offsets that a hash's length moves."""
+    symbol = re.sub(r"(?<=Cs)[0-9A-Za-z]{9,11}_|\.(llvm\.)?\d+$", "*", symbol)
+    return re.sub(r"(?<=B)[0-9A-Za-z]{1,2}(?=_)", lambda offset: "?" * len(offset[0]), symbol)
+
+
 def functions_run(binary: Path, folder: Path) -> set[str]:
-    """With `*` for the hashes in their names, which change from build to build."""
     names, is_ours = set(), False
     for line in (folder / "trace").read_text().splitlines():
         key, _, value = line.partition("=")
         if key == "ob":
             is_ours = value == str(binary)
         elif key == "fn" and is_ours and (symbol := re.match(r"[A-Za-z_][\w$.]*", value)):
-            names.add(re.sub(r"17h[0-9a-f]{16}E.*|(?<=Cs)[0-9A-Za-z]{9,11}_|\.\d+$", "*", symbol[0]))
+            names.add(pattern(symbol[0]))
     require(len(names) > 100, f"{binary} has no symbols")
     return names
 
