@@ -92,7 +92,6 @@ pub trait Dialect: Send {
     fn tick(&mut self, _now: Instant, _out: &mut Outbox) {}
 }
 
-/// A member that is text, or the empty text.
 /// Clouds write numbers as numbers or as text.
 pub fn number(value: &Value) -> Option<i64> {
     value.as_i64().or_else(|| value.as_str()?.trim().parse().ok())
