@@ -16,9 +16,6 @@ pub use account::{Account, service_account};
 pub use blocking::{Blocking, BlockingError};
 use tokio::time::Instant;
 
-/// The start of 2026. This program is younger, so a clock that says less has not been set.
-pub const EARLIEST_TRUE_SECOND: i64 = 1_767_225_600;
-
 pub trait Lock<T> {
     /// Locks even after a panic elsewhere: one failed call must not take every later one with it.
     fn locked(&self) -> MutexGuard<'_, T>;

@@ -9,9 +9,10 @@ use url::{Host, Url};
 
 use super::{Finding, Verdict};
 use crate::cloud::{Cause, Link, Settings, Status};
-use crate::system::EARLIEST_TRUE_SECOND;
 use crate::system::net::ConnectError;
 
+/// 2026-12-01. No clock that reads less can be right, as this code is newer.
+const EARLIEST_TIME: i64 = 1_796_083_200;
 const MOST_SKEW_SECONDS: u64 = 60;
 const DNS_PATIENCE: Duration = Duration::from_secs(8);
 const TLS_PATIENCE: Duration = Duration::from_secs(10);
@@ -37,7 +38,7 @@ pub async fn check(peers: [Option<&Settings>; 2], links: [Option<&Link>; 2]) -> 
 fn clock(now: Timestamp, skew: Option<i64>) -> Finding {
     let reads = format!("it reads {}", now.strftime("%Y-%m-%d %H:%M:%S UTC"));
     match skew {
-        _ if now.as_second() < EARLIEST_TRUE_SECOND => {
+        _ if now.as_second() < EARLIEST_TIME => {
             Finding::fail("clock", format!("{reads}, which is in the past"), FIX_CLOCK)
         }
         Some(skew) if skew.unsigned_abs() > MOST_SKEW_SECONDS => {

@@ -10,8 +10,6 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::system::EARLIEST_TRUE_SECOND;
-
 /// Few enough that their list fits one frame to a cloud.
 pub const MAX_ENTRIES: usize = 32;
 /// Something this late still rings, which covers a reboot. Anything later was missed.
@@ -20,6 +18,8 @@ const GRACE: SignedDuration = SignedDuration::from_mins(5);
 const SAME_RING: SignedDuration = SignedDuration::from_mins(10);
 const MISSED_KEPT: SignedDuration = SignedDuration::from_hours(7 * 24);
 const DAY: SignedDuration = SignedDuration::from_hours(24);
+/// The start of 2026. This program is younger, so a clock that says less has not been set.
+const EARLIEST_TRUE_SECOND: i64 = 1_767_225_600;
 
 #[derive(Clone)]
 pub struct Now {
