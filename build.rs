@@ -16,25 +16,42 @@ fn main() -> io::Result<()> {
         return Ok(());
     }
     let list = fs::read_to_string(HOT_CODE)?;
-    let names = list.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
-    let sections: String = names.map(|name| format!("*(.text.{name} .text.unlikely.{name})\n")).collect();
+    let names = list
+        .lines()
+        .filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let sections: String = names
+        .map(|name| format!("*(.text.{name} .text.unlikely.{name})\n"))
+        .collect();
     let script = PathBuf::from(variable("OUT_DIR")).join("hot-code.ld");
-    fs::write(&script, format!("SECTIONS {{ .text.hot : {{\n{sections}}} }} INSERT BEFORE .text;\n"))?;
+    fs::write(
+        &script,
+        format!("SECTIONS {{ .text.hot : {{\n{sections}}} }} INSERT BEFORE .text;\n"),
+    )?;
     if linker_takes(&script) {
         println!("cargo::rustc-link-arg-bins=-T{}", script.display());
     } else {
-        println!("cargo::warning=this linker is not known to take {HOT_CODE}, so speakerd will use more memory");
+        println!(
+            "cargo::warning=this linker is not known to take {HOT_CODE}, so speakerd will use more memory"
+        );
     }
     Ok(())
 }
 
 /// GNU ld and LLD do; gold and mold do not.
 fn linker_takes(script: &Path) -> bool {
-    let flags = variable("CARGO_ENCODED_RUSTFLAGS").to_string_lossy().into_owned();
+    let flags = variable("CARGO_ENCODED_RUSTFLAGS")
+        .to_string_lossy()
+        .into_owned();
     let mut trial = Command::new(env::var_os("RUSTC_LINKER").unwrap_or("cc".into()));
-    trial.args(["-shared", "-x", "c", "/dev/null", "-T"]).arg(script).arg("-o").arg(script.with_extension("so"));
+    trial
+        .args(["-shared", "-x", "c", "/dev/null", "-T"])
+        .arg(script)
+        .arg("-o")
+        .arg(script.with_extension("so"));
     // Flags may choose another linker than the one that is tried here.
-    !["linker", "fuse-ld", "ld-path"].iter().any(|flag| flags.contains(flag))
+    !["linker", "fuse-ld", "ld-path"]
+        .iter()
+        .any(|flag| flags.contains(flag))
         && trial.output().is_ok_and(|trial| trial.status.success())
 }
 

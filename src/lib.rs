@@ -23,5 +23,10 @@ pub use cli::run_command_line;
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(2026);
-    proptest::test_runner::Config { rng_seed, cases: 200, failure_persistence: None, ..Default::default() }
+    proptest::test_runner::Config {
+        rng_seed,
+        cases: 200,
+        failure_persistence: None,
+        ..Default::default()
+    }
 }

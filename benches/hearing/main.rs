@@ -34,7 +34,11 @@ fn main() -> Outcome {
 }
 
 fn score(mut model: Model) -> Outcome {
-    let (mut input, mut output, mut step) = (io::stdin().lock(), BufWriter::new(io::stdout()), [[0; 2]; STEP]);
+    let (mut input, mut output, mut step) = (
+        io::stdin().lock(),
+        BufWriter::new(io::stdout()),
+        [[0; 2]; STEP],
+    );
     while input.read_exact(step.as_flattened_mut()).is_ok() {
         if let Some(score) = model.score(&step.map(i16::from_le_bytes)) {
             writeln!(output, "{score}")?;
@@ -45,16 +49,27 @@ fn score(mut model: Model) -> Outcome {
 
 /// Reads `mix` and `microphone`, writes `voice` and `subtracted` (all 32-bit floats), and prints each wake's time.
 fn room(model: Model, folder: &Path) -> Outcome {
-    let (open, create) = (|name| File::open(folder.join(name)), |name| File::create(folder.join(name)));
-    let (mut mix, mut microphone) = (BufReader::new(open("mix")?), BufReader::new(open("microphone")?));
-    let (mut voice, mut subtracted) = (BufWriter::new(create("voice")?), BufWriter::new(create("subtracted")?));
+    let (open, create) = (
+        |name| File::open(folder.join(name)),
+        |name| File::create(folder.join(name)),
+    );
+    let (mut mix, mut microphone) = (
+        BufReader::new(open("mix")?),
+        BufReader::new(open("microphone")?),
+    );
+    let (mut voice, mut subtracted) = (
+        BufWriter::new(create("voice")?),
+        BufWriter::new(create("subtracted")?),
+    );
     let phrase = model.phrase.clone();
     let (mut tap, mut reference): (Tap, Reference) = echo::channel();
     let (mut canceller, mut spotter) = (Canceller::new(true), Spotter::new(model));
     let start = Instant::now();
     for line in io::stdin().lines() {
         let line = line?;
-        let (action, seconds) = line.split_once(' ').ok_or("each line is an action and a time")?;
+        let (action, seconds) = line
+            .split_once(' ')
+            .ok_or("each line is an action and a time")?;
         let time = start + Duration::from_secs_f64(seconds.parse()?);
         match action {
             "speak" | "rest" => tap.played(&read::<960>(&mut mix)?, time, action == "speak"),
@@ -67,7 +82,10 @@ fn room(model: Model, folder: &Path) -> Outcome {
                 subtracted.write_all(cleaned.subtracted.map(f32::to_le_bytes).as_flattened())?;
                 if spotter.hear(
                     &cleaned.subtracted,
-                    playing.filter(Playing::is_audible).map(|playing| playing.samples).as_ref(),
+                    playing
+                        .filter(Playing::is_audible)
+                        .map(|playing| playing.samples)
+                        .as_ref(),
                 ) {
                     println!("{seconds} {phrase}");
                 }
@@ -79,5 +97,6 @@ fn room(model: Model, folder: &Path) -> Outcome {
 
 fn read<const N: usize>(file: &mut impl Read) -> io::Result<[f32; N]> {
     let mut bytes = [[0; 4]; N];
-    file.read_exact(bytes.as_flattened_mut()).map(|()| bytes.map(f32::from_le_bytes))
+    file.read_exact(bytes.as_flattened_mut())
+        .map(|()| bytes.map(f32::from_le_bytes))
 }

@@ -11,7 +11,10 @@ use super::card::Card;
 use super::progress::count;
 use super::wake::Detector;
 use super::wav::PacedSource;
-use super::{EVENT_QUEUE, Ear, Endpoint, Event, Events, Health, PACKET_SAMPLES, Progress, Settings, Side, UPLINK_RATE};
+use super::{
+    EVENT_QUEUE, Ear, Endpoint, Event, Events, Health, PACKET_SAMPLES, Progress, Settings, Side,
+    UPLINK_RATE,
+};
 
 const RETRY: Duration = Duration::from_millis(250);
 /// How often a missing card is looked for while nobody needs it.
@@ -70,7 +73,10 @@ impl Capture {
         let progress = Arc::<Progress>::default();
         let shared = progress.clone();
         super::spawn("capture", move || {
-            let health = Health { side: Side::Capture, error: None };
+            let health = Health {
+                side: Side::Capture,
+                error: None,
+            };
             Recorder {
                 settings,
                 codec,
@@ -147,7 +153,8 @@ impl Recorder {
         self.open();
         loop {
             self.progress.advance();
-            self.monitor.take_if(|monitor| monitor.is_closed() || self.is_muted);
+            self.monitor
+                .take_if(|monitor| monitor.is_closed() || self.is_muted);
             let wanted = self.is_wanted();
             if !wanted {
                 self.ear.forget();
@@ -157,7 +164,10 @@ impl Recorder {
                 (true, Some(_), _) => inbox.recv_timeout(Duration::ZERO),
                 (true, None, _) => inbox.recv_timeout(RETRY),
                 (false, _, Some(_)) => inbox.recv_timeout(IDLE_RETRY),
-                (false, _, None) => self.progress.idly(|| inbox.recv()).map_err(RecvTimeoutError::from),
+                (false, _, None) => self
+                    .progress
+                    .idly(|| inbox.recv())
+                    .map_err(RecvTimeoutError::from),
             };
             match command {
                 Ok(command) => {
@@ -166,7 +176,9 @@ impl Recorder {
                         self.open();
                     }
                 }
-                Err(RecvTimeoutError::Timeout) if wanted && self.source.is_some() => self.read(&mut block, &mut voice),
+                Err(RecvTimeoutError::Timeout) if wanted && self.source.is_some() => {
+                    self.read(&mut block, &mut voice)
+                }
                 Err(RecvTimeoutError::Timeout) => self.open(),
                 Err(RecvTimeoutError::Disconnected) => return,
             }
@@ -184,7 +196,9 @@ impl Recorder {
             Command::Detect(detector) => self.ear.detector = Some(detector),
             Command::Monitor(monitor) => self.monitor = Some(monitor),
             Command::Mute(is_muted) => self.is_muted = is_muted,
-            Command::Recall(from) => self.recalled = self.stream.is_none().then(|| (from, Instant::now())),
+            Command::Recall(from) => {
+                self.recalled = self.stream.is_none().then(|| (from, Instant::now()))
+            }
         }
     }
 
@@ -199,15 +213,22 @@ impl Recorder {
             Endpoint::None => return,
         };
         if self.has_failed {
-            opened = opened.and_then(|mut source| source.read(&mut Vec::new(), &self.progress).map(|()| source));
+            opened = opened.and_then(|mut source| {
+                source
+                    .read(&mut Vec::new(), &self.progress)
+                    .map(|()| source)
+            });
             self.has_failed = opened.is_err();
         }
-        self.health.report(opened.as_ref().err().cloned(), &self.events);
+        self.health
+            .report(opened.as_ref().err().cloned(), &self.events);
         self.source = opened.ok();
     }
 
     fn read(&mut self, block: &mut Vec<f32>, voice: &mut Vec<i16>) {
-        let Some(source) = &mut self.source else { return };
+        let Some(source) = &mut self.source else {
+            return;
+        };
         let overruns = self.progress.xruns.load(Relaxed);
         block.clear();
         if let Err(error) = source.read(block, &self.progress) {
@@ -223,7 +244,10 @@ impl Recorder {
         }
         let lag = source.lag();
         voice.clear();
-        if let Some(from) = self.ear.hear(block, Instant::now() - lag, voice, &self.progress) {
+        if let Some(from) = self
+            .ear
+            .hear(block, Instant::now() - lag, voice, &self.progress)
+        {
             let _ = self.events.try_send(Event::Woke { from });
         }
         if let Some(stream) = &mut self.stream {
@@ -236,18 +260,31 @@ impl Recorder {
         if let Some(mut stream) = self.stream.take() {
             // The last syllable is usually in a packet that is not full yet.
             let padding = (PACKET_SAMPLES - stream.samples.len()) % PACKET_SAMPLES;
-            stream.push(std::iter::repeat_n(0, padding), &self.events, &self.progress);
-            let _ = self.events.try_send(Event::CaptureEnded { stream: stream.number });
+            stream.push(
+                std::iter::repeat_n(0, padding),
+                &self.events,
+                &self.progress,
+            );
+            let _ = self.events.try_send(Event::CaptureEnded {
+                stream: stream.number,
+            });
         }
         if let Microphone::Streaming(number) = microphone {
             match Stream::new(number, self.codec) {
                 Ok(mut stream) => {
-                    if let Some((from, _)) = self.recalled.take().filter(|(_, asked)| asked.elapsed() < RECALL_WAIT) {
+                    if let Some((from, _)) = self
+                        .recalled
+                        .take()
+                        .filter(|(_, asked)| asked.elapsed() < RECALL_WAIT)
+                    {
                         stream.push(self.ear.since(from), &self.events, &self.progress);
                     }
                     self.stream = Some(stream);
                 }
-                Err(error) => self.health.report(Some(format!("the Opus encoder failed: {error}")), &self.events),
+                Err(error) => self.health.report(
+                    Some(format!("the Opus encoder failed: {error}")),
+                    &self.events,
+                ),
             }
         }
     }
@@ -265,13 +302,19 @@ struct Stream {
 impl Stream {
     fn new(number: u64, codec: Codec) -> opus::Result<Self> {
         let encoder = (codec == Codec::Opus).then(|| {
-            let mut encoder = opus::Encoder::new(UPLINK_RATE, opus::Channels::Mono, opus::Application::Voip)?;
+            let mut encoder =
+                opus::Encoder::new(UPLINK_RATE, opus::Channels::Mono, opus::Application::Voip)?;
             encoder.set_bitrate(opus::Bitrate::Bits(24_000))?;
             // At this bit rate higher settings cost several times the CPU and gain a recogniser nothing.
             encoder.set_complexity(2)?;
             Ok(encoder)
         });
-        Ok(Self { number, encoder: encoder.transpose()?, samples: Vec::with_capacity(PACKET_SAMPLES), noise: None })
+        Ok(Self {
+            number,
+            encoder: encoder.transpose()?,
+            samples: Vec::with_capacity(PACKET_SAMPLES),
+            noise: None,
+        })
     }
 
     fn push(&mut self, samples: impl Iterator<Item = i16>, events: &Events, progress: &Progress) {
@@ -282,11 +325,22 @@ impl Stream {
             }
             let packet = match &mut self.encoder {
                 Some(encoder) => encoder.encode_vec(&self.samples, MAX_OPUS_BYTES).ok(),
-                None => Some(self.samples.iter().flat_map(|sample| sample.to_le_bytes()).collect()),
+                None => Some(
+                    self.samples
+                        .iter()
+                        .flat_map(|sample| sample.to_le_bytes())
+                        .collect(),
+                ),
             };
-            let event = packet.map(|packet| Event::Captured { stream: self.number, packet, voiced: self.is_voiced() });
+            let event = packet.map(|packet| Event::Captured {
+                stream: self.number,
+                packet,
+                voiced: self.is_voiced(),
+            });
             // Audio leaves part of the queue to events that must not be lost.
-            if event.filter(|_| events.capacity() > EVENT_QUEUE / 4).is_none_or(|event| events.try_send(event).is_err())
+            if event
+                .filter(|_| events.capacity() > EVENT_QUEUE / 4)
+                .is_none_or(|event| events.try_send(event).is_err())
             {
                 count(&progress.dropped);
             }
@@ -299,9 +353,16 @@ impl Stream {
         const QUIETEST_VOICE: f32 = 100.0 * 100.0;
         const TEN_DECIBELS: f32 = 10.0;
         const RISE_PER_PACKET: f32 = 1.05;
-        let power = self.samples.iter().map(|&sample| f32::from(sample).powi(2)).sum::<f32>() / PACKET_SAMPLES as f32;
-        let noise =
-            self.noise.map_or(power, |noise| (noise * RISE_PER_PACKET).min(power)).max(QUIETEST_VOICE / TEN_DECIBELS);
+        let power = self
+            .samples
+            .iter()
+            .map(|&sample| f32::from(sample).powi(2))
+            .sum::<f32>()
+            / PACKET_SAMPLES as f32;
+        let noise = self
+            .noise
+            .map_or(power, |noise| (noise * RISE_PER_PACKET).min(power))
+            .max(QUIETEST_VOICE / TEN_DECIBELS);
         self.noise = Some(noise);
         power > noise * TEN_DECIBELS
     }

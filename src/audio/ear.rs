@@ -42,18 +42,38 @@ pub struct Ear {
 impl Ear {
     pub fn new(cleaning: Cleaning, reference: Reference) -> Self {
         let (pending, history) = Default::default();
-        Self { cleaning, canceller: cleaning.canceller(), reference, detector: None, pending, history, position: 0 }
+        Self {
+            cleaning,
+            canceller: cleaning.canceller(),
+            reference,
+            detector: None,
+            pending,
+            history,
+            position: 0,
+        }
     }
 
     /// Takes a block whose last sample was captured at that time, and adds what is fit to send to `voice`.
     /// Where it hears the wake word, it returns the position at which the request begins.
-    pub fn hear(&mut self, block: &[f32], captured: Instant, voice: &mut Vec<i16>, progress: &Progress) -> Option<u64> {
+    pub fn hear(
+        &mut self,
+        block: &[f32],
+        captured: Instant,
+        voice: &mut Vec<i16>,
+        progress: &Progress,
+    ) -> Option<u64> {
         if self.canceller.is_none() && self.detector.is_none() {
             voice.extend(block.iter().copied().map(to_integer));
             return None;
         }
         // A file of floats can hold anything, and one NaN would stay in the filters for ever.
-        self.pending.extend(block.iter().map(|&sample| if sample.is_nan() { 0.0 } else { sample.clamp(-1.0, 1.0) }));
+        self.pending.extend(block.iter().map(|&sample| {
+            if sample.is_nan() {
+                0.0
+            } else {
+                sample.clamp(-1.0, 1.0)
+            }
+        }));
         let mut woke = None;
         while let Some(&frame) = self.pending.first_chunk() {
             self.pending.drain(..FRAME);
@@ -63,7 +83,8 @@ impl Ear {
             woke = woke.or(is_word.then(|| self.position.saturating_sub(LOOK_BACK)));
             voice.extend(samples);
             if self.detector.is_some() {
-                self.history.drain(..(self.history.len() + FRAME).saturating_sub(HISTORY));
+                self.history
+                    .drain(..(self.history.len() + FRAME).saturating_sub(HISTORY));
                 self.history.extend(samples);
             }
         }
@@ -88,16 +109,26 @@ impl Ear {
         let playing = self.reference.during(captured);
         let Cleaned { subtracted, voice } = match &mut self.canceller {
             Some(canceller) => canceller.clean(frame, playing.as_ref()),
-            None => Cleaned { subtracted: *frame, voice: *frame },
+            None => Cleaned {
+                subtracted: *frame,
+                voice: *frame,
+            },
         };
         let samples = voice.map(to_integer);
         let is_word = match &mut self.detector {
-            Some(Detector::Inside(spotter)) => {
-                spotter.hear(&subtracted, playing.filter(Playing::is_audible).map(|playing| playing.samples).as_ref())
-            }
+            Some(Detector::Inside(spotter)) => spotter.hear(
+                &subtracted,
+                playing
+                    .filter(Playing::is_audible)
+                    .map(|playing| playing.samples)
+                    .as_ref(),
+            ),
             // A server cannot be told what the loudspeaker says, so it gets no trace of that.
             Some(Detector::Outside(server)) => {
-                let _ = server.try_send(Chunk { end: self.position, samples });
+                let _ = server.try_send(Chunk {
+                    end: self.position,
+                    samples,
+                });
                 false
             }
             None => false,
@@ -107,7 +138,10 @@ impl Ear {
 
     /// What is still known of the voice from a position on.
     pub fn since(&self, position: u64) -> impl Iterator<Item = i16> {
-        let wanted = self.position.saturating_sub(position).min(self.history.len() as u64) as usize;
+        let wanted = self
+            .position
+            .saturating_sub(position)
+            .min(self.history.len() as u64) as usize;
         self.history.range(self.history.len() - wanted..).copied()
     }
 
@@ -134,27 +168,41 @@ mod tests {
     fn blocks_of_any_size_come_out_whole_and_the_last_seconds_can_be_recalled() {
         let mut ear = Ear::new(Cleaning::Nothing, crate::audio::echo::channel().1);
         ear.detector = Some(Detector::Outside(tokio::sync::mpsc::channel(1).0));
-        let (said, mut voice): (Vec<i16>, _) = ((0..96_000).map(|n| n as i16).collect(), Vec::new());
+        let (said, mut voice): (Vec<i16>, _) =
+            ((0..96_000).map(|n| n as i16).collect(), Vec::new());
         for block in said.chunks(441) {
             let block: Vec<f32> = block.iter().copied().map(crate::audio::to_float).collect();
             ear.hear(&block, Instant::now(), &mut voice, &Progress::default());
         }
         assert!(voice == said);
         assert!(ear.since(90_000).eq(said[90_000..].iter().copied()));
-        assert_eq!((ear.since(0).count(), ear.since(u64::MAX).count()), (HISTORY, 0));
+        assert_eq!(
+            (ear.since(0).count(), ear.since(u64::MAX).count()),
+            (HISTORY, 0)
+        );
         ear.forget();
         assert_eq!(ear.since(0).count(), 0);
     }
 
     #[test]
     fn neither_a_panic_nor_a_nan_costs_more_than_a_moment() {
-        let (mut ear, progress) =
-            (Ear::new(Cleaning::EchoAndNoise, crate::audio::echo::channel().1), Progress::default());
-        assert_eq!(ear.guarded(&progress, |_| panic!("in signal processing")), ([0; FRAME], false));
+        let (mut ear, progress) = (
+            Ear::new(Cleaning::EchoAndNoise, crate::audio::echo::channel().1),
+            Progress::default(),
+        );
+        assert_eq!(
+            ear.guarded(&progress, |_| panic!("in signal processing")),
+            ([0; FRAME], false)
+        );
         assert_eq!(progress.dropped.load(Relaxed), 1);
         let mut voice = Vec::new();
         ear.hear(&[f32::NAN; FRAME], Instant::now(), &mut voice, &progress);
-        ear.hear(&[0.3, -0.3].repeat(FRAME), Instant::now(), &mut voice, &progress);
+        ear.hear(
+            &[0.3, -0.3].repeat(FRAME),
+            Instant::now(),
+            &mut voice,
+            &progress,
+        );
         assert!(voice[2 * FRAME..].iter().any(|sample| sample.abs() > 1000));
     }
 }

@@ -7,7 +7,10 @@ use super::track::{Bounds, Track};
 pub use super::wake::fuzz::listen;
 
 pub fn play(packet: Packet) {
-    let mut track = Track::new(Bounds { duration: Duration::from_secs(1), bytes: 1 << 20 });
+    let mut track = Track::new(Bounds {
+        duration: Duration::from_secs(1),
+        bytes: 1 << 20,
+    });
     let mut samples = Vec::new();
     track.push(packet);
     track.mark(0);

@@ -15,7 +15,11 @@ struct Shared {
 
 impl Default for Gain {
     fn default() -> Self {
-        Self(Arc::new(Shared { level: 1_f32.to_bits().into(), muted: false.into(), silent: false.into() }))
+        Self(Arc::new(Shared {
+            level: 1_f32.to_bits().into(),
+            muted: false.into(),
+            silent: false.into(),
+        }))
     }
 }
 
@@ -40,6 +44,10 @@ impl Gain {
 
     /// The factor for samples. Loudness goes with its cube root.
     pub fn amplitude(&self) -> f32 {
-        if self.0.muted.load(Relaxed) || self.0.silent.load(Relaxed) { 0.0 } else { self.level().powi(3) }
+        if self.0.muted.load(Relaxed) || self.0.silent.load(Relaxed) {
+            0.0
+        } else {
+            self.level().powi(3)
+        }
     }
 }

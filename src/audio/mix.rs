@@ -50,7 +50,12 @@ pub struct Mix {
 
 impl Mix {
     pub fn new() -> Self {
-        let tracks = std::array::from_fn(|_| Track::new(Bounds { duration: TEN_MINUTES, bytes: MAX_TRACK_BYTES }));
+        let tracks = std::array::from_fn(|_| {
+            Track::new(Bounds {
+                duration: TEN_MINUTES,
+                bytes: MAX_TRACK_BYTES,
+            })
+        });
         Self {
             tracks,
             reply: Reply::Absent,
@@ -84,7 +89,9 @@ impl Mix {
         if channel == Channel::Reply {
             self.reply = Reply::Absent;
         }
-        self.speaking.take_if(|speaking| *speaking == channel).is_some()
+        self.speaking
+            .take_if(|speaking| *speaking == channel)
+            .is_some()
     }
 
     /// Tells it that the card ran out and silence is playing. Returns whether that interrupted a reply.
@@ -104,7 +111,11 @@ impl Mix {
 
     /// When audio that is held back will start by itself.
     pub fn deadline(&self) -> Option<Instant> {
-        if let Reply::Gathering(since) = self.reply { Some(since + PATIENCE) } else { None }
+        if let Reply::Gathering(since) = self.reply {
+            Some(since + PATIENCE)
+        } else {
+            None
+        }
     }
 
     /// Fills `block` with up to `most` samples, and adds the marks that it reached. Both are empty if nothing is due.
@@ -117,16 +128,20 @@ impl Mix {
         marks: &mut Vec<(Channel, u64)>,
     ) {
         let reply = &self.tracks[Channel::Reply as usize];
-        if self.deadline().is_some_and(|deadline| now >= deadline || reply.queued() >= CUSHION || reply.is_marked()) {
+        if self.deadline().is_some_and(|deadline| {
+            now >= deadline || reply.queued() >= CUSHION || reply.is_marked()
+        }) {
             self.reply = Reply::Playing;
         }
         let is_ready = |channel: Channel| {
-            !self.tracks[channel as usize].is_empty() && (channel != Channel::Reply || self.deadline().is_none())
+            !self.tracks[channel as usize].is_empty()
+                && (channel != Channel::Reply || self.deadline().is_none())
         };
         let wanted = SPEECH.into_iter().find(|&channel| is_ready(channel));
         // A channel that is cut into plays one more block, in which it fades.
-        let fading =
-            self.speaking.filter(|&present| Some(present) != wanted && is_ready(present) && self.speech_level > 0.0);
+        let fading = self.speaking.filter(|&present| {
+            Some(present) != wanted && is_ready(present) && self.speech_level > 0.0
+        });
 
         block.clear();
         if let Some(channel) = fading.or(wanted) {
@@ -141,7 +156,11 @@ impl Mix {
         self.gave_speech = !block.is_empty();
         self.tones.clear();
         let room = if block.is_empty() { most } else { block.len() };
-        marks.extend(self.tracks[Channel::Tone as usize].read(room, &mut self.tones).map(|mark| (Channel::Tone, mark)));
+        marks.extend(
+            self.tracks[Channel::Tone as usize]
+                .read(room, &mut self.tones)
+                .map(|mark| (Channel::Tone, mark)),
+        );
         block.resize(block.len().max(self.tones.len()), 0.0);
 
         let level = self.volume.get_or_insert(volume);
@@ -158,7 +177,8 @@ impl Mix {
             approach(level, volume);
             let speech = *sample * self.speech_level;
             // A tone takes only the headroom that speech leaves, so the sum cannot clip.
-            *sample = (speech + tone.map_or(0.0, |tone| tone * (1.0 - speech.abs()).max(0.0))) * *level;
+            *sample =
+                (speech + tone.map_or(0.0, |tone| tone * (1.0 - speech.abs()).max(0.0))) * *level;
         }
     }
 }
@@ -172,7 +192,10 @@ mod tests {
     use super::*;
 
     fn steady(level: f32, millis: usize) -> Packet {
-        Packet::Pcm { rate: MIX_RATE, samples: vec![crate::audio::to_integer(level); millis * 48] }
+        Packet::Pcm {
+            rate: MIX_RATE,
+            samples: vec![crate::audio::to_integer(level); millis * 48],
+        }
     }
 
     fn play(mix: &mut Mix, blocks: usize, now: Instant) -> (Vec<f32>, Vec<(Channel, u64)>) {
@@ -185,7 +208,10 @@ mod tests {
     }
 
     fn largest_jump(samples: &[f32]) -> f32 {
-        samples.windows(2).map(|pair| (pair[1] - pair[0]).abs()).fold(0.0, f32::max)
+        samples
+            .windows(2)
+            .map(|pair| (pair[1] - pair[0]).abs())
+            .fold(0.0, f32::max)
     }
 
     #[test]
@@ -241,7 +267,9 @@ mod tests {
     fn ten_minutes_are_queued_and_no_more() {
         let (mut mix, now) = (Mix::new(), Instant::now());
         // A packet's first byte alone says that it lasts 60 ms.
-        let accepted = (0..10_001).filter(|_| mix.push(Channel::Reply, Packet::Opus(vec![0x58]), now)).count();
+        let accepted = (0..10_001)
+            .filter(|_| mix.push(Channel::Reply, Packet::Opus(vec![0x58]), now))
+            .count();
         assert_eq!(accepted, 10_000);
         mix.clear(Channel::Reply);
         assert!(!mix.push(Channel::Reply, Packet::Opus(Vec::new()), now));

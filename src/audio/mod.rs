@@ -53,7 +53,11 @@ pub enum Side {
 #[derive(Debug, PartialEq)]
 pub enum Event {
     /// An encoded packet of the stream with this number. `voiced` is true where it is louder than the room.
-    Captured { stream: u64, packet: Vec<u8>, voiced: bool },
+    Captured {
+        stream: u64,
+        packet: Vec<u8>,
+        voiced: bool,
+    },
     /// The last packet of that stream has been given.
     CaptureEnded { stream: u64 },
     /// The loudspeaker has sounded everything that was queued on a channel before this mark.
@@ -77,25 +81,40 @@ struct Health {
 
 impl Health {
     fn report(&mut self, error: Option<String>, events: &Events) {
-        if error != self.error && events.try_send(Event::Health { side: self.side, error: error.clone() }).is_ok() {
+        if error != self.error
+            && events
+                .try_send(Event::Health {
+                    side: self.side,
+                    error: error.clone(),
+                })
+                .is_ok()
+        {
             self.error = error;
         }
     }
 }
 
 /// Starts an audio thread, at real-time priority where that is allowed.
-fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> std::io::Result<std::thread::JoinHandle<()>> {
+fn spawn(
+    name: &str,
+    work: impl FnOnce() + Send + 'static,
+) -> std::io::Result<std::thread::JoinHandle<()>> {
     use thread_priority::{RealtimeThreadSchedulePolicy, ThreadPriority, ThreadSchedulePolicy};
     const PRIORITY: u8 = 10;
-    std::thread::Builder::new().name(name.to_owned()).spawn(move || {
-        if let Ok(priority) = PRIORITY.try_into() {
-            let policy = ThreadSchedulePolicy::Realtime(RealtimeThreadSchedulePolicy::Fifo);
-            let own = thread_priority::thread_native_id();
-            let _ =
-                thread_priority::set_thread_priority_and_policy(own, ThreadPriority::Crossplatform(priority), policy);
-        }
-        work();
-    })
+    std::thread::Builder::new()
+        .name(name.to_owned())
+        .spawn(move || {
+            if let Ok(priority) = PRIORITY.try_into() {
+                let policy = ThreadSchedulePolicy::Realtime(RealtimeThreadSchedulePolicy::Fifo);
+                let own = thread_priority::thread_native_id();
+                let _ = thread_priority::set_thread_priority_and_policy(
+                    own,
+                    ThreadPriority::Crossplatform(priority),
+                    policy,
+                );
+            }
+            work();
+        })
 }
 
 pub fn to_float(sample: i16) -> f32 {

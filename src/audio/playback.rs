@@ -59,7 +59,11 @@ pub struct Playback {
 impl Playback {
     pub fn start(endpoint: Endpoint, gain: Gain, tap: Tap, events: Events) -> io::Result<Self> {
         let (commands, inbox) = mpsc::channel();
-        let handle = Self { commands, in_transit: Arc::default(), progress: Arc::default() };
+        let handle = Self {
+            commands,
+            in_transit: Arc::default(),
+            progress: Arc::default(),
+        };
         let (in_transit, progress) = (handle.in_transit.clone(), handle.progress.clone());
         super::spawn("playback", move || {
             let mut player = Player {
@@ -68,7 +72,10 @@ impl Playback {
                 events,
                 progress,
                 in_transit,
-                health: Health { side: Side::Playback, error: None },
+                health: Health {
+                    side: Side::Playback,
+                    error: None,
+                },
                 mix: Mix::new(),
                 tap,
                 keeps_running: false,
@@ -155,22 +162,38 @@ impl Player {
                     Err(TryRecvError::Disconnected) => return,
                 }
             }
-            self.mix.render(BLOCK, self.gain.amplitude(), Instant::now(), &mut block, &mut reached);
+            self.mix.render(
+                BLOCK,
+                self.gain.amplitude(),
+                Instant::now(),
+                &mut block,
+                &mut reached,
+            );
             let has_more = !block.is_empty() || !reached.is_empty();
             if !block.is_empty() {
                 self.write(&block);
                 self.silence = Some(Duration::ZERO);
             }
             let end = self.written - self.silence.unwrap_or_default();
-            self.marks.extend(reached.drain(..).map(|(channel, mark)| (channel, mark, end)));
+            self.marks.extend(
+                reached
+                    .drain(..)
+                    .map(|(channel, mark)| (channel, mark, end)),
+            );
             self.report_drained();
             if has_more {
                 continue;
             }
-            let wake_at = [self.rest(&mut block), self.mix.deadline()].into_iter().flatten().min();
+            let wake_at = [self.rest(&mut block), self.mix.deadline()]
+                .into_iter()
+                .flatten()
+                .min();
             let woken = match wake_at {
                 Some(at) => inbox.recv_timeout(at.saturating_duration_since(Instant::now())),
-                None => self.progress.idly(|| inbox.recv()).map_err(RecvTimeoutError::from),
+                None => self
+                    .progress
+                    .idly(|| inbox.recv())
+                    .map_err(RecvTimeoutError::from),
             };
             match woken {
                 Ok(command) => self.obey(command),
@@ -224,18 +247,29 @@ impl Player {
             if now >= retry_at + LINGER {
                 self.open();
             }
-            return self.retry_at.map(|retry_at| retry_at + LINGER).or(Some(now));
+            return self
+                .retry_at
+                .map(|retry_at| retry_at + LINGER)
+                .or(Some(now));
         }
         if !self.marks.is_empty() {
             return Some(now + RETRY);
         }
-        self.sink.take_if(|sink| sink.is_worth_closing() && now >= self.last_used + LINGER);
-        self.sink.as_ref().filter(|sink| sink.is_worth_closing()).map(|_| self.last_used + LINGER)
+        self.sink
+            .take_if(|sink| sink.is_worth_closing() && now >= self.last_used + LINGER);
+        self.sink
+            .as_ref()
+            .filter(|sink| sink.is_worth_closing())
+            .map(|_| self.last_used + LINGER)
     }
 
     fn open(&mut self) {
         self.last_used = Instant::now();
-        if self.sink.is_some() && self.retry_at.is_none_or(|retry_at| self.last_used < retry_at) {
+        if self.sink.is_some()
+            && self
+                .retry_at
+                .is_none_or(|retry_at| self.last_used < retry_at)
+        {
             return;
         }
         let opened: Result<Box<dyn Sink>, String> = match &self.endpoint {
@@ -243,7 +277,13 @@ impl Player {
             Endpoint::Wav(path) => PacedSink::create(path).map(|file| Box::new(file) as _),
             Endpoint::None => Ok(Box::new(PacedSink::silent())),
         };
-        match opened.and_then(|sink| if self.has_failed { prove(sink, &self.progress) } else { Ok(sink) }) {
+        match opened.and_then(|sink| {
+            if self.has_failed {
+                prove(sink, &self.progress)
+            } else {
+                Ok(sink)
+            }
+        }) {
             Ok(sink) => {
                 (self.sink, self.retry_at, self.has_failed) = (Some(sink), None, false);
                 self.health.report(None, &self.events);
@@ -291,9 +331,17 @@ impl Player {
 
     fn report_drained(&mut self) {
         while let Some(&(channel, mark, end)) = self.marks.front() {
-            let unheard =
-                self.sink.as_ref().filter(|_| self.silence.is_some()).map_or(Duration::ZERO, |sink| sink.delay());
-            if self.written < end + unheard || self.events.try_send(Event::Drained { channel, mark }).is_err() {
+            let unheard = self
+                .sink
+                .as_ref()
+                .filter(|_| self.silence.is_some())
+                .map_or(Duration::ZERO, |sink| sink.delay());
+            if self.written < end + unheard
+                || self
+                    .events
+                    .try_send(Event::Drained { channel, mark })
+                    .is_err()
+            {
                 return;
             }
             self.marks.pop_front();

@@ -1,7 +1,10 @@
 //! Rate conversion for a mono stream that arrives in pieces of any size.
 
 use rubato::audioadapter_buffers::direct::InterleavedSlice;
-use rubato::{Async, FixedAsync, Resampler as _, SincInterpolationParameters, SincInterpolationType, WindowFunction};
+use rubato::{
+    Async, FixedAsync, Resampler as _, SincInterpolationParameters, SincInterpolationType,
+    WindowFunction,
+};
 
 const CHUNK: usize = 160;
 
@@ -27,17 +30,26 @@ impl Resampler {
             (0, _) | (_, 0) => parameters
                 .oversampling_factor(to.div_ceil(from).max(2) as usize)
                 .interpolation(SincInterpolationType::Nearest),
-            _ => parameters.oversampling_factor(64).interpolation(SincInterpolationType::Linear),
+            _ => parameters
+                .oversampling_factor(64)
+                .interpolation(SincInterpolationType::Linear),
         };
         let ratio = f64::from(to) / f64::from(from);
-        let filter = (from != to).then(|| Async::new_sinc(ratio, 1.0, &parameters, CHUNK, 1, FixedAsync::Input));
+        let filter = (from != to)
+            .then(|| Async::new_sinc(ratio, 1.0, &parameters, CHUNK, 1, FixedAsync::Input));
         let filter = filter.transpose().map_err(|error| error.to_string())?;
         let output = vec![0.0; filter.as_ref().map_or(0, Async::output_frames_max)];
-        Ok(Self { filter, input: Vec::with_capacity(CHUNK), output })
+        Ok(Self {
+            filter,
+            input: Vec::with_capacity(CHUNK),
+            output,
+        })
     }
 
     pub fn push(&mut self, samples: impl IntoIterator<Item = f32>, into: &mut impl Extend<f32>) {
-        let Some(filter) = &mut self.filter else { return into.extend(samples) };
+        let Some(filter) = &mut self.filter else {
+            return into.extend(samples);
+        };
         for sample in samples {
             self.input.push(sample);
             if self.input.len() == CHUNK {
@@ -76,8 +88,9 @@ mod tests {
     use super::*;
 
     fn convert(hertz: f32, from: u32, to: u32) -> Vec<f32> {
-        let tone =
-            (0..from).map(|n| (f64::from(n) * f64::from(hertz) * std::f64::consts::TAU / f64::from(from)).sin() as f32);
+        let tone = (0..from).map(|n| {
+            (f64::from(n) * f64::from(hertz) * std::f64::consts::TAU / f64::from(from)).sin() as f32
+        });
         let (mut resampler, mut output) = (Resampler::new(from, to).unwrap(), Vec::new());
         resampler.push(tone, &mut output);
         resampler.finish(&mut output);
@@ -90,12 +103,23 @@ mod tests {
 
     #[test]
     fn a_second_of_speech_band_tone_comes_out_whole_and_clean() {
-        for (from, to) in [(48_000, 16_000), (44_100, 16_000), (16_000, 48_000), (22_050, 48_000), (48_000, 44_100)] {
+        for (from, to) in [
+            (48_000, 16_000),
+            (44_100, 16_000),
+            (16_000, 48_000),
+            (22_050, 48_000),
+            (48_000, 44_100),
+        ] {
             let output = convert(1000.0, from, to);
-            assert!((energy(&output) / (to as f32 / 2.0) - 1.0).abs() < 0.01, "{from} to {to}");
+            assert!(
+                (energy(&output) / (to as f32 / 2.0) - 1.0).abs() < 0.01,
+                "{from} to {to}"
+            );
             // A pure tone obeys x[n-1] + x[n+1] = 2 cos(w) x[n].
             let twice_cosine = 2.0 * (1000.0 * std::f32::consts::TAU / to as f32).cos();
-            let worst = output[1000..to as usize - 1000].windows(3).map(|x| (x[0] + x[2] - twice_cosine * x[1]).abs());
+            let worst = output[1000..to as usize - 1000]
+                .windows(3)
+                .map(|x| (x[0] + x[2] - twice_cosine * x[1]).abs());
             assert!(worst.fold(0.0, f32::max) < 0.002, "{from} to {to}");
         }
     }

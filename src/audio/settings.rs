@@ -24,7 +24,11 @@ pub struct Settings {
 impl Settings {
     pub fn read(main: Table<'_>) -> Self {
         let table = main.section("audio", &["capture", "playback", "capture_channel"]);
-        let endpoint = |key| table.get(key).unwrap_or_else(|| Endpoint::Alsa("default".into()));
+        let endpoint = |key| {
+            table
+                .get(key)
+                .unwrap_or_else(|| Endpoint::Alsa("default".into()))
+        };
         Self {
             capture: endpoint("capture"),
             playback: endpoint("playback"),

@@ -23,7 +23,10 @@ const SOUNDS: [(&str, &[f32]); 6] = [
     ("error", &[349.2, 329.6]),
     ("offline", &[523.3, 415.3, 311.1]),
     ("confirm", &[880.0, 880.0, 1174.7]),
-    ("alarm", &[784.0, 987.8, 1174.7, 1568.0, 784.0, 987.8, 1174.7, 1568.0]),
+    (
+        "alarm",
+        &[784.0, 987.8, 1174.7, 1568.0, 784.0, 987.8, 1174.7, 1568.0],
+    ),
 ];
 
 #[derive(Clone, Debug, PartialEq)]
@@ -47,11 +50,25 @@ pub struct Sounds([Choice; 6]);
 
 impl Sounds {
     pub fn read(main: Table<'_>) -> Self {
-        let keys: Vec<&str> = SOUNDS.iter().map(|(key, _)| *key).chain(["enabled"]).collect();
+        let keys: Vec<&str> = SOUNDS
+            .iter()
+            .map(|(key, _)| *key)
+            .chain(["enabled"])
+            .collect();
         let table = main.section("sounds", &keys);
-        let usual = if table.get("enabled").unwrap_or(true) { Choice::BuiltIn } else { Choice::Off };
+        let usual = if table.get("enabled").unwrap_or(true) {
+            Choice::BuiltIn
+        } else {
+            Choice::Off
+        };
         // An alarm is a promise, so only its own key silences it.
-        let usual = |key| if key == "alarm" { Choice::BuiltIn } else { usual.clone() };
+        let usual = |key| {
+            if key == "alarm" {
+                Choice::BuiltIn
+            } else {
+                usual.clone()
+            }
+        };
         Self(SOUNDS.map(|(key, _)| table.get(key).unwrap_or_else(|| usual(key))))
     }
 
@@ -59,12 +76,18 @@ impl Sounds {
     pub fn load(&self) -> impl Fn(Sound) -> Option<Packet> + use<> {
         let choices = self.0.clone();
         let files = self.0.each_ref().map(|choice| match choice {
-            Choice::File(path) => read_clip(path).inspect_err(|error| log::warn!("{error}")).ok(),
+            Choice::File(path) => read_clip(path)
+                .inspect_err(|error| log::warn!("{error}"))
+                .ok(),
             _ => None,
         });
         move |sound| {
             let index = sound as usize;
-            (choices[index] != Choice::Off).then(|| files[index].clone().unwrap_or_else(|| chime(SOUNDS[index].1)))
+            (choices[index] != Choice::Off).then(|| {
+                files[index]
+                    .clone()
+                    .unwrap_or_else(|| chime(SOUNDS[index].1))
+            })
         }
     }
 }
@@ -77,12 +100,18 @@ pub fn chime(notes: &[f32]) -> Packet {
     let mut samples = vec![0; SPACING * notes.len().saturating_sub(1) + LENGTH];
     for (note, hertz) in notes.iter().enumerate() {
         for (n, sample) in samples[note * SPACING..][..LENGTH].iter_mut().enumerate() {
-            let (phase, age) = (TAU * hertz * n as f32 / MIX_RATE as f32, n as f32 / LENGTH as f32);
+            let (phase, age) = (
+                TAU * hertz * n as f32 / MIX_RATE as f32,
+                n as f32 / LENGTH as f32,
+            );
             let envelope = (age / ATTACK).min(1.0) * (1.0 - age).powi(3);
             *sample += to_integer(0.2 * envelope * (phase.sin() + 0.2 * (2.0 * phase).sin()));
         }
     }
-    Packet::Pcm { rate: MIX_RATE, samples }
+    Packet::Pcm {
+        rate: MIX_RATE,
+        samples,
+    }
 }
 
 #[cfg(test)]
@@ -92,9 +121,14 @@ mod tests {
     #[test]
     fn every_tone_is_short_audible_and_starts_and_ends_at_rest() {
         for (name, notes) in SOUNDS {
-            let Packet::Pcm { samples, .. } = chime(notes) else { unreachable!() };
+            let Packet::Pcm { samples, .. } = chime(notes) else {
+                unreachable!()
+            };
             let peak = samples.iter().map(|sample| sample.abs()).max().unwrap();
-            assert!((3000..16_000).contains(&peak) && (samples.len() <= 14_400 || name == "alarm"), "{name}");
+            assert!(
+                (3000..16_000).contains(&peak) && (samples.len() <= 14_400 || name == "alarm"),
+                "{name}"
+            );
             assert_eq!((samples[0], samples[samples.len() - 1]), (0, 0), "{name}");
         }
     }

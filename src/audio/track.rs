@@ -19,10 +19,22 @@ impl Packet {
     /// Zero for one that is not audio.
     pub fn duration(&self) -> Duration {
         let (samples, rate) = match self {
-            Self::Opus(bytes) => (opus::packet::get_nb_samples(bytes, MIX_RATE).unwrap_or(0), MIX_RATE),
-            Self::Pcm { rate, samples } => (if Resampler::RATES.contains(rate) { samples.len() } else { 0 }, *rate),
+            Self::Opus(bytes) => (
+                opus::packet::get_nb_samples(bytes, MIX_RATE).unwrap_or(0),
+                MIX_RATE,
+            ),
+            Self::Pcm { rate, samples } => (
+                if Resampler::RATES.contains(rate) {
+                    samples.len()
+                } else {
+                    0
+                },
+                *rate,
+            ),
         };
-        Duration::from_secs(samples as u64).checked_div(rate).unwrap_or_default()
+        Duration::from_secs(samples as u64)
+            .checked_div(rate)
+            .unwrap_or_default()
     }
 
     pub fn bytes(&self) -> usize {
@@ -95,7 +107,13 @@ impl Track {
         self.items.retain(|item| matches!(item, Item::Mark(_)));
         self.items.shrink_to_fit();
         self.decoded.clear();
-        (self.queued, self.queued_bytes, self.taken, self.decoder, self.resampler) = (Duration::ZERO, 0, 0, None, None);
+        (
+            self.queued,
+            self.queued_bytes,
+            self.taken,
+            self.decoder,
+            self.resampler,
+        ) = (Duration::ZERO, 0, 0, None, None);
     }
 
     pub fn queued(&self) -> Duration {
@@ -114,7 +132,9 @@ impl Track {
     pub fn read(&mut self, most: usize, output: &mut Vec<f32>) -> Option<u64> {
         while self.decoded.len() < most && self.decode_next() {}
         output.extend(self.decoded.drain(..most.min(self.decoded.len())));
-        let &Item::Mark(mark) = self.items.front().filter(|_| self.decoded.is_empty())? else { return None };
+        let &Item::Mark(mark) = self.items.front().filter(|_| self.decoded.is_empty())? else {
+            return None;
+        };
         self.items.pop_front();
         self.decoder = None;
         Some(mark)
@@ -128,10 +148,14 @@ impl Track {
             Some(Item::Audio(Packet::Pcm { rate, .. })) => Some(*rate),
             Some(_) => None,
         };
-        if let Some((_, mut finished)) = self.resampler.take_if(|(rate, _)| Some(*rate) != next_rate) {
+        if let Some((_, mut finished)) =
+            self.resampler.take_if(|(rate, _)| Some(*rate) != next_rate)
+        {
             finished.finish(&mut self.decoded);
         }
-        let Some(Item::Audio(packet)) = self.items.front() else { return false };
+        let Some(Item::Audio(packet)) = self.items.front() else {
+            return false;
+        };
         match packet {
             Packet::Opus(bytes) => {
                 if self.decoder.is_none() {
@@ -145,7 +169,9 @@ impl Track {
             }
             Packet::Pcm { rate, samples } => {
                 if self.resampler.is_none() {
-                    self.resampler = Resampler::new(*rate, MIX_RATE).ok().map(|resampler| (*rate, resampler));
+                    self.resampler = Resampler::new(*rate, MIX_RATE)
+                        .ok()
+                        .map(|resampler| (*rate, resampler));
                 }
                 let piece = &samples[self.taken..samples.len().min(self.taken + PIECE)];
                 if let Some((_, resampler)) = &mut self.resampler {

@@ -31,12 +31,18 @@ pub fn run(Arguments { name, pairs, args }: Arguments, options: &Options) -> Out
             return Err(Failure::Message(format!("{key} is given twice")));
         }
     }
-    let command = Command::Call { tool: name.clone(), arguments: arguments.clone().into() };
+    let command = Command::Call {
+        tool: name.clone(),
+        arguments: arguments.clone().into(),
+    };
     match client::exchange(&client::to_owner(command, options), options)? {
         Some((reply, _)) => show(reply),
         None => {
-            let call = async |door| show(control::call(&door, &name, arguments.into(), Origin::Local).await);
-            let cancelled = Failure::Message("the call was cancelled, so its outcome is unknown".into());
+            let call = async |door| {
+                show(control::call(&door, &name, arguments.into(), Origin::Local).await)
+            };
+            let cancelled =
+                Failure::Message("the call was cancelled, so its outcome is unknown".into());
             with_own_door(options.load()?.0, call, Err(cancelled))
         }
     }

@@ -9,7 +9,11 @@ pub fn run(options: &Options) -> Outcome {
         note(format_args!("{warnings}\n"));
     }
     let registry = configuration.registry;
-    let devices = registry.devices.iter().filter(|device| !device.is_speaker()).count();
+    let devices = registry
+        .devices
+        .iter()
+        .filter(|device| !device.is_speaker())
+        .count();
     print(format_args!(
         "{} is valid. Devices: {devices}. Tools: {}.",
         options.locations().config.display(),

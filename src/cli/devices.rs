@@ -19,27 +19,53 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Outcome {
     let sections = match arguments.probe_i2c {
-        Some(bus) => vec![Section { key: "i2c_chips", title: "Chips that answer", found: survey::probe_i2c(bus)? }],
+        Some(bus) => vec![Section {
+            key: "i2c_chips",
+            title: "Chips that answer",
+            found: survey::probe_i2c(bus)?,
+        }],
         None => block_on(async { Ok(survey::everything().await) })?,
     };
     let board = survey::board_model();
     if arguments.json {
-        let sections = sections.iter().map(|section| (section.key.to_owned(), json!(section.found)));
+        let sections = sections
+            .iter()
+            .map(|section| (section.key.to_owned(), json!(section.found)));
         return print(Value::from(
-            [("board".to_owned(), json!(board))].into_iter().chain(sections).collect::<Map<_, _>>(),
+            [("board".to_owned(), json!(board))]
+                .into_iter()
+                .chain(sections)
+                .collect::<Map<_, _>>(),
         ));
     }
-    print(format_args!("Board: {}", printable(board.as_deref().unwrap_or("unknown"))))?;
+    print(format_args!(
+        "Board: {}",
+        printable(board.as_deref().unwrap_or("unknown"))
+    ))?;
     sections.iter().try_for_each(show)
 }
 
 /// A USB device chooses its own name, so none reaches the terminal as it is.
 fn show(section: &Section) -> Outcome {
-    print(format_args!("\n{}:{}", section.title, if section.found.is_empty() { " none" } else { "" }))?;
+    print(format_args!(
+        "\n{}:{}",
+        section.title,
+        if section.found.is_empty() {
+            " none"
+        } else {
+            ""
+        }
+    ))?;
     for found in &section.found {
         print(format_args!("  {}", printable(&found.name)))?;
-        found.details.iter().try_for_each(|detail| print(format_args!("    {}", printable(detail))))?;
-        found.toml.lines().try_for_each(|line| print(format_args!("      {}", printable(line))))?;
+        found
+            .details
+            .iter()
+            .try_for_each(|detail| print(format_args!("    {}", printable(detail))))?;
+        found
+            .toml
+            .lines()
+            .try_for_each(|line| print(format_args!("      {}", printable(line))))?;
     }
     Ok(())
 }

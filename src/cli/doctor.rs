@@ -36,36 +36,64 @@ pub fn run(Arguments { skip, json }: Arguments, options: &Options) -> Outcome {
         (false, _) => Finding::fail("configuration", problems.to_string(), fix),
     }];
     // Even with --simulate: a second log-in would throw a running daemon off its cloud.
-    let greeting = Greeting { simulate: false, ..client::to_owner(Command::Doctor { skip: skip.clone() }, options) };
+    let greeting = Greeting {
+        simulate: false,
+        ..client::to_owner(Command::Doctor { skip: skip.clone() }, options)
+    };
     match (client::exchange(&greeting, options), configuration) {
         (Ok(Some((reply, _))), _) => {
-            findings.push(Finding::pass("daemon", "it is running, and made the checks below"));
-            findings.extend(serde_json::from_value::<Vec<Finding>>(client::result(reply)?)?);
+            findings.push(Finding::pass(
+                "daemon",
+                "it is running, and made the checks below",
+            ));
+            findings.extend(serde_json::from_value::<Vec<Finding>>(client::result(
+                reply,
+            )?)?);
         }
         (Ok(None), Some(configuration)) => {
-            findings
-                .push(Finding::skip("daemon", "it is not running, so the checks below had your rights, not its own"));
-            findings.extend(block_on(async { Ok(examine_alone(configuration, &locations, &skip).await?) })?);
+            findings.push(Finding::skip(
+                "daemon",
+                "it is not running, so the checks below had your rights, not its own",
+            ));
+            findings.extend(block_on(async {
+                Ok(examine_alone(configuration, &locations, &skip).await?)
+            })?);
         }
         (Ok(None), None) => {}
         (Err(Failure::Message(cause)), _) => {
-            findings.push(Finding::fail("daemon", cause, "Use sudo. If it is frozen: sudo systemctl restart speakerd"));
+            findings.push(Finding::fail(
+                "daemon",
+                cause,
+                "Use sudo. If it is frozen: sudo systemctl restart speakerd",
+            ));
         }
         (Err(other), _) => return Err(other),
     }
-    let failures = findings.iter().filter(|finding| finding.result == Verdict::Fail).count();
-    let shown =
-        if json { print(json!({ "ok": failures == 0, "checks": findings })) } else { show(&findings, failures) };
+    let failures = findings
+        .iter()
+        .filter(|finding| finding.result == Verdict::Fail)
+        .count();
+    let shown = if json {
+        print(json!({ "ok": failures == 0, "checks": findings }))
+    } else {
+        show(&findings, failures)
+    };
     // The exit code is the verdict, even if nobody read to the end.
     match failures {
         0 => shown,
         _ if is_valid => Err(Failure::Reported),
-        _ => Err(Failure::Configuration(format!("error: {config} has errors"))),
+        _ => Err(Failure::Configuration(format!(
+            "error: {config} has errors"
+        ))),
     }
 }
 
 fn show(findings: &[Finding], failures: usize) -> Outcome {
-    let width = findings.iter().map(|finding| finding.check.chars().count()).max().unwrap_or(0);
+    let width = findings
+        .iter()
+        .map(|finding| finding.check.chars().count())
+        .max()
+        .unwrap_or(0);
     for finding in findings {
         let mut heading = match finding.result {
             Verdict::Pass => "ok",
@@ -74,11 +102,19 @@ fn show(findings: &[Finding], failures: usize) -> Outcome {
             Verdict::Skip => "skip",
         };
         let mut check = finding.check.as_str();
-        for line in finding.detail.lines().map(str::to_owned).chain(finding.fix.iter().map(|fix| format!("fix: {fix}")))
+        for line in finding
+            .detail
+            .lines()
+            .map(str::to_owned)
+            .chain(finding.fix.iter().map(|fix| format!("fix: {fix}")))
         {
             print(format!("{heading:4}  {check:width$}  {}", printable(&line)).trim_end())?;
             (heading, check) = ("", "");
         }
     }
-    print(if failures == 0 { "\nNothing failed.".to_owned() } else { format!("\n{failures} failed.") })
+    print(if failures == 0 {
+        "\nNothing failed.".to_owned()
+    } else {
+        format!("\n{failures} failed.")
+    })
 }

@@ -27,10 +27,17 @@ fn http_url(text: &str) -> Result<Url, &'static str> {
 
 pub fn run(Arguments { file, name, url }: Arguments) -> Outcome {
     let imported = import_file(&file, &Options { name, url });
-    let Imported { toml, tools, left_out } =
-        imported.map_err(|cause| Failure::Message(format!("{} {cause}", file.display())))?;
+    let Imported {
+        toml,
+        tools,
+        left_out,
+    } = imported.map_err(|cause| Failure::Message(format!("{} {cause}", file.display())))?;
     print(toml.trim_end())?;
-    left_out.iter().for_each(|reason| note(format_args!("left out: {reason}")));
-    note(format_args!("tools imported: {tools}. Review them, and keep them in tools.d/ beside the configuration."));
+    left_out
+        .iter()
+        .for_each(|reason| note(format_args!("left out: {reason}")));
+    note(format_args!(
+        "tools imported: {tools}. Review them, and keep them in tools.d/ beside the configuration."
+    ));
     Ok(())
 }

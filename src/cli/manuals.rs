@@ -14,7 +14,10 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Outcome {
-    let (man, completions) = (arguments.folder.join("man"), arguments.folder.join("completions"));
+    let (man, completions) = (
+        arguments.folder.join("man"),
+        arguments.folder.join("completions"),
+    );
     fs::create_dir_all(&man)?;
     fs::create_dir_all(&completions)?;
     clap_mangen::generate_to(Cli::command(), man)?;

@@ -13,19 +13,29 @@ use crate::mcp::serve_stream;
 
 pub fn run(options: &Options) -> Outcome {
     // The greeting is ours, so nothing that the client sends can be taken for a control request such as `confirm`.
-    if let Some((reply, daemon)) = client::exchange(&client::to_owner(Command::Mcp, options), options)? {
+    if let Some((reply, daemon)) =
+        client::exchange(&client::to_owner(Command::Mcp, options), options)?
+    {
         client::result(reply)?;
         return relay(daemon);
     }
     let serve = async |door| {
-        serve_stream(door, tokio::io::BufReader::new(tokio::io::stdin()), tokio::io::stdout()).await;
+        serve_stream(
+            door,
+            tokio::io::BufReader::new(tokio::io::stdin()),
+            tokio::io::stdout(),
+        )
+        .await;
         Ok(())
     };
     with_own_door(options.load()?.0, serve, Ok(()))
 }
 
 fn relay(daemon: BufReader<UnixStream>) -> Outcome {
-    let (requests, input_ended) = (daemon.get_ref().try_clone()?, Arc::new(AtomicBool::new(false)));
+    let (requests, input_ended) = (
+        daemon.get_ref().try_clone()?,
+        Arc::new(AtomicBool::new(false)),
+    );
     let ending = input_ended.clone();
     std::thread::Builder::new().spawn(move || {
         ending.store(pass_on(io::stdin(), &requests).is_ok(), Ordering::Release);

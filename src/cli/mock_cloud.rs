@@ -22,22 +22,35 @@ pub struct Arguments {
 pub fn run(Arguments { options, script }: Arguments) -> Outcome {
     let script = script.as_deref().map(read_script).transpose()?;
     block_on(async {
-        let mut mock = Mock::start(options, |news| news.lines().for_each(|line| drop(print(printable(line))))).await?;
+        let mut mock = Mock::start(options, |news| {
+            news.lines().for_each(|line| drop(print(printable(line))))
+        })
+        .await?;
         print(
             "This stand-in does no speech recognition and has no model: it does what its lines say. Type `help` for them.",
         )?;
-        print(format_args!("Point speakerd at it with:\n\n{}\n", mock.configuration()))?;
+        print(format_args!(
+            "Point speakerd at it with:\n\n{}\n",
+            mock.configuration()
+        ))?;
         match script {
             Some(lines) => {
-                for (place, line) in lines.into_iter().take_while(|(_, line)| *line != Line::Quit) {
-                    mock.perform(line).await.map_err(|cause| Failure::Message(format!("{place}: {cause}")))?;
+                for (place, line) in lines
+                    .into_iter()
+                    .take_while(|(_, line)| *line != Line::Quit)
+                {
+                    mock.perform(line)
+                        .await
+                        .map_err(|cause| Failure::Message(format!("{place}: {cause}")))?;
                 }
             }
             None => follow_typed_lines(&mut mock).await?,
         }
         match mock.violations {
             0 => Ok(()),
-            count => Err(Failure::Message(format!("the device broke the protocol {count} times"))),
+            count => Err(Failure::Message(format!(
+                "the device broke the protocol {count} times"
+            ))),
         }
     })
 }
@@ -48,7 +61,9 @@ fn read_script(path: &Path) -> Outcome<Vec<(String, Line)>> {
         .map_err(|error| Failure::Message(format!("cannot read {}: {error}", path.display())))?;
     let lines = (1..).zip(text.lines()).filter_map(|(number, line)| {
         let place = format!("{}:{number}", path.display());
-        let line = Line::parse(line).map_err(|cause| Failure::Message(format!("{place}: {cause}"))).transpose()?;
+        let line = Line::parse(line)
+            .map_err(|cause| Failure::Message(format!("{place}: {cause}")))
+            .transpose()?;
         Some(line.map(|line| (place, line)))
     });
     lines.collect()

@@ -20,8 +20,14 @@ pub struct Arguments {
 pub fn run(Arguments { listen, token }: Arguments) -> Outcome {
     block_on(async {
         let socket = TcpListener::bind(listen).await;
-        let socket = socket.map_err(|error| Failure::Message(format!("cannot listen on {listen}: {error}")))?;
-        print(format_args!("An IoT platform for the plugin iot-light is at http://{}", socket.local_addr()?))?;
-        Err(serve_iot(socket, token, |change| drop(print(change))).await.into())
+        let socket = socket
+            .map_err(|error| Failure::Message(format!("cannot listen on {listen}: {error}")))?;
+        print(format_args!(
+            "An IoT platform for the plugin iot-light is at http://{}",
+            socket.local_addr()?
+        ))?;
+        Err(serve_iot(socket, token, |change| drop(print(change)))
+            .await
+            .into())
     })
 }

@@ -5,13 +5,17 @@ use crate::daemon::ReloadOutcome;
 use crate::daemon::control::Command;
 
 pub fn run(options: &Options) -> Outcome {
-    let outcome: ReloadOutcome = serde_json::from_value(client::result(client::ask(Command::Reload, options)?)?)?;
+    let outcome: ReloadOutcome =
+        serde_json::from_value(client::result(client::ask(Command::Reload, options)?)?)?;
     if let Some(problems) = outcome.error {
         return Err(Failure::Configuration(format!(
             "{problems}\n\nNothing was changed: the old configuration goes on."
         )));
     }
-    outcome.warnings.iter().for_each(|warnings| note(format_args!("{warnings}\n")));
+    outcome
+        .warnings
+        .iter()
+        .for_each(|warnings| note(format_args!("{warnings}\n")));
     print("Reloaded.")?;
     outcome
         .needs_restart

@@ -11,7 +11,16 @@ pub fn run(options: &Options) -> Outcome {
     if !driven.exists() {
         return Ok(());
     }
-    let Configuration { registry, surroundings, .. } = Options { config: Some(driven), ..*options }.load()?.0;
+    let Configuration {
+        registry,
+        surroundings,
+        ..
+    } = Options {
+        config: Some(driven),
+        ..*options
+    }
+    .load()?
+    .0;
     let outputs = registry.devices.clone();
     let door = Door::new(registry, surroundings.speaker, Feed::default());
     block_on(async {

@@ -15,13 +15,22 @@ pub fn with_own_door(
     work: impl AsyncFnOnce(Arc<Door>) -> Outcome,
     interrupted: Outcome,
 ) -> Outcome {
-    let Configuration { settings, registry, surroundings, requests, .. } = configuration;
+    let Configuration {
+        settings,
+        registry,
+        surroundings,
+        requests,
+        ..
+    } = configuration;
     drop(requests);
     settings.log.apply();
     let devices = registry.devices.clone();
     let door = Door::new(registry, surroundings.speaker, Feed::default());
     let outcome = block_on(async {
-        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let (mut terminate, mut interrupt) = (
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::interrupt())?,
+        );
         let mut hangup = signal(SignalKind::hangup())?;
         let finish = async {
             let outcome = work(door.clone()).await;

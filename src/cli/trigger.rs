@@ -16,10 +16,15 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { event, data }: Arguments, options: &Options) -> Outcome {
-    let (device, event) =
-        event.rsplit_once('.').ok_or_else(|| Failure::Message("write the event as DEVICE.EVENT".into()))?;
+    let (device, event) = event
+        .rsplit_once('.')
+        .ok_or_else(|| Failure::Message("write the event as DEVICE.EVENT".into()))?;
     tell::run(
-        Command::Trigger { device: device.into(), event: event.into(), data: data.unwrap_or_default().into() },
+        Command::Trigger {
+            device: device.into(),
+            event: event.into(),
+            data: data.unwrap_or_default().into(),
+        },
         options,
     )
 }

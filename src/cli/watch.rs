@@ -28,8 +28,9 @@ pub fn run(arguments: &Arguments, options: &Options) -> Outcome {
         } else if let entry = serde_json::from_str::<Value>(&line)?
             && let Some(words) = describe(&entry)
         {
-            let time =
-                as_text(&entry["time"]).parse::<jiff::Timestamp>()?.to_zoned_datetime(jiff::tz::TimeZone::system());
+            let time = as_text(&entry["time"])
+                .parse::<jiff::Timestamp>()?
+                .to_zoned_datetime(jiff::tz::TimeZone::system());
             print(format_args!("{} {words}", time.strftime("%H:%M:%S")))?;
         }
     }
@@ -51,8 +52,19 @@ fn describe(entry: &Value) -> Option<String> {
         "event" => format!("{}.{} {}", text("device"), text("event"), entry["data"]),
         "transcript" => format!("{}: {}", text("role"), text("text")),
         "call" => {
-            let ending = format!("{} in {} ms {}", text("code"), text("duration_ms"), text("error"));
-            format!("{}: {} {} -> {}", text("caller"), text("tool"), text("arguments"), ending.trim_end())
+            let ending = format!(
+                "{} in {} ms {}",
+                text("code"),
+                text("duration_ms"),
+                text("error")
+            );
+            format!(
+                "{}: {} {} -> {}",
+                text("caller"),
+                text("tool"),
+                text("arguments"),
+                ending.trim_end()
+            )
         }
         "missed" => format!("{} entries, as they were not read in time", text("count")),
         _ => entry.to_string(),

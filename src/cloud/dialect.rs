@@ -62,7 +62,13 @@ pub trait Dialect: Send {
     }
 
     /// Sends the end of an [`Output::Call`].
-    fn answer(&mut self, asked: Asked, answer: Result<Answer, UnknownTool>, now: Instant, out: &mut Outbox);
+    fn answer(
+        &mut self,
+        asked: Asked,
+        answer: Result<Answer, UnknownTool>,
+        now: Instant,
+        out: &mut Outbox,
+    );
 
     fn obey(&mut self, _order: Order, _now: Instant, _out: &mut Outbox) {}
 
@@ -76,9 +82,17 @@ pub trait Dialect: Send {
         false
     }
 
-    fn call_cloud(&mut self, _tool: &str, _arguments: &Value, responder: Responder, _now: Instant, _out: &mut Outbox) {
-        let _ = responder
-            .send(Err(Code::Failed.because("This cloud offers no tools. Only the protocol xiaozhi-envelope does.")));
+    fn call_cloud(
+        &mut self,
+        _tool: &str,
+        _arguments: &Value,
+        responder: Responder,
+        _now: Instant,
+        _out: &mut Outbox,
+    ) {
+        let _ = responder.send(Err(Code::Failed.because(
+            "This cloud offers no tools. Only the protocol xiaozhi-envelope does.",
+        )));
     }
 
     /// Adds the dialect's own heartbeat to the WebSocket ping.
@@ -94,7 +108,9 @@ pub trait Dialect: Send {
 
 /// Clouds write numbers as numbers or as text.
 pub fn number(value: &Value) -> Option<i64> {
-    value.as_i64().or_else(|| value.as_str()?.trim().parse().ok())
+    value
+        .as_i64()
+        .or_else(|| value.as_str()?.trim().parse().ok())
 }
 
 /// Whether an id from the cloud is short enough to be repeated in a frame that has its own limit.

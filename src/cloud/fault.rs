@@ -33,7 +33,10 @@ pub struct Fault {
 impl Cause {
     /// The message may quote the peer: it is cut short and cleared of secrets.
     pub fn because(self, message: impl AsRef<str>) -> Fault {
-        Fault { kind: self, message: excerpt(message.as_ref()) }
+        Fault {
+            kind: self,
+            message: excerpt(message.as_ref()),
+        }
     }
 }
 
@@ -52,7 +55,9 @@ impl From<ConnectError> for Fault {
 /// For an HTTP status that is not the one that was hoped for.
 pub fn of_status(what: &str, status: hyper::StatusCode) -> Fault {
     match status.as_u16() {
-        401 | 403 => Cause::Rejected.because(format!("{what} rejected the token or the keys (HTTP {status})")),
+        401 | 403 => Cause::Rejected.because(format!(
+            "{what} rejected the token or the keys (HTTP {status})"
+        )),
         _ => Cause::Protocol.because(format!("{what} answered HTTP {status}")),
     }
 }

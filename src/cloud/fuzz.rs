@@ -39,7 +39,9 @@ pub async fn converse(kind: Kind, door: &Arc<Door>, script: &[u8]) -> usize {
             [b'T'] => {
                 now = now.max(session.deadline());
                 let outputs = session.tick(now);
-                let closes = outputs.iter().any(|output| matches!(output, Output::Close(_)));
+                let closes = outputs
+                    .iter()
+                    .any(|output| matches!(output, Output::Close(_)));
                 assert!(closes || session.deadline() > now, "the link would spin");
                 outputs
             }
@@ -47,7 +49,12 @@ pub async fn converse(kind: Kind, door: &Arc<Door>, script: &[u8]) -> usize {
             [b'C', arguments @ ..] => {
                 let (responder, answer) = oneshot::channel();
                 cloud_answers.push(answer);
-                session.call_cloud("weather", &serde_json::from_slice(arguments).unwrap_or_default(), responder, now)
+                session.call_cloud(
+                    "weather",
+                    &serde_json::from_slice(arguments).unwrap_or_default(),
+                    responder,
+                    now,
+                )
             }
             [b'P'] => {
                 session.receive_pong(now);
@@ -63,9 +70,16 @@ pub async fn converse(kind: Kind, door: &Arc<Door>, script: &[u8]) -> usize {
         while let Some(output) = outputs.pop_front() {
             match output {
                 Output::Send(Frame::Text(frame)) => {
-                    assert!(frame.len() < MAX_FRAME_BYTES, "a frame of {} bytes", frame.len());
+                    assert!(
+                        frame.len() < MAX_FRAME_BYTES,
+                        "a frame of {} bytes",
+                        frame.len()
+                    );
                     // Arguments are echoed a few levels down, so this reader must have no limit on nesting.
-                    assert!(serde_json::from_str::<serde::de::IgnoredAny>(&frame).is_ok(), "not JSON: {frame}");
+                    assert!(
+                        serde_json::from_str::<serde::de::IgnoredAny>(&frame).is_ok(),
+                        "not JSON: {frame}"
+                    );
                 }
                 Output::Call(asked, call) => {
                     let answer = door.call(call).await;
@@ -102,6 +116,8 @@ fn order(which: u8) -> Order {
         2 => Order::StopListening,
         3 => Order::Ask("What time is it?".into()),
         4 => Order::Speak("Noon.".into()),
-        _ => Order::Abort { by_wake_word: which & 8 != 0 },
+        _ => Order::Abort {
+            by_wake_word: which & 8 != 0,
+        },
     }
 }

@@ -63,7 +63,11 @@ pub enum Report {
 
 pub(super) enum Command {
     Obey(Order),
-    CallCloud { tool: String, arguments: Value, responder: Responder },
+    CallCloud {
+        tool: String,
+        arguments: Value,
+        responder: Responder,
+    },
     Connect,
 }
 
@@ -95,10 +99,23 @@ impl Link {
     ) -> (Self, impl Future<Output = ()> + use<>) {
         let (commands, inbox) = mpsc::channel(512);
         let (quiet, is_quiet) = watch::channel(true);
-        let status = watch::Sender::new(Status { protocol: settings.protocol(), ..Status::default() });
-        let link = Self { commands, quiet, status: status.subscribe() };
+        let status = watch::Sender::new(Status {
+            protocol: settings.protocol(),
+            ..Status::default()
+        });
+        let link = Self {
+            commands,
+            quiet,
+            status: status.subscribe(),
+        };
         let line = Line {
-            context: Context { profile, store, dialer: settings.dialer(), status, reports },
+            context: Context {
+                profile,
+                store,
+                dialer: settings.dialer(),
+                status,
+                reports,
+            },
             door,
             caller: settings.caller(),
             heartbeat: settings.heartbeat,
@@ -122,12 +139,17 @@ impl Link {
     }
 
     pub fn call(&self, tool: String, arguments: Value, responder: Responder) {
-        self.send(Command::CallCloud { tool, arguments, responder });
+        self.send(Command::CallCloud {
+            tool,
+            arguments,
+            responder,
+        });
     }
 
     /// A changed list of tools needs a new connection, which waits until the conversation is quiet.
     pub fn set_quiet(&self, quiet: bool) {
-        self.quiet.send_if_modified(|present| std::mem::replace(present, quiet) != quiet);
+        self.quiet
+            .send_if_modified(|present| std::mem::replace(present, quiet) != quiet);
     }
 
     fn send(&self, command: Command) {
@@ -202,7 +224,11 @@ impl Line {
     /// A cloud must not be able to fill the disk through the log.
     pub fn record(&mut self, record: &Record) {
         let (link, level) = (self.caller, record.level(self.is_routine));
-        if let Some(held_back) = if level == Level::Info { self.records.pass(Instant::now()) } else { Some(0) } {
+        if let Some(held_back) = if level == Level::Info {
+            self.records.pass(Instant::now())
+        } else {
+            Some(0)
+        } {
             if held_back > 0 {
                 log::warn!(link; "{held_back} MCP messages came too fast to be logged");
             }
@@ -211,16 +237,23 @@ impl Line {
     }
 
     pub fn skip(&mut self, what: &str) {
-        let level = if self.complaints.pass(Instant::now()).is_some() { Level::Warn } else { Level::Debug };
+        let level = if self.complaints.pass(Instant::now()).is_some() {
+            Level::Warn
+        } else {
+            Level::Debug
+        };
         log::log!(level, link = self.caller; "skipped {what}");
     }
 
     async fn go_offline(&mut self, fault: Fault, lasted: Option<Duration>) {
         let (link, before) = (self.caller, self.context.status.borrow().clone());
-        self.is_routine = fault.kind == Cause::Closed && lasted.is_some_and(|lasted| lasted >= IDLE_CLOSE_AFTER);
+        self.is_routine =
+            fault.kind == Cause::Closed && lasted.is_some_and(|lasted| lasted >= IDLE_CLOSE_AFTER);
         // An outage is logged once, however long it lasts.
         let level = match fault.kind {
-            _ if self.is_routine || before.error.is_some_and(|known| known.kind == fault.kind) => Level::Debug,
+            _ if self.is_routine || before.error.is_some_and(|known| known.kind == fault.kind) => {
+                Level::Debug
+            }
             Cause::Closed => Level::Info,
             _ => Level::Warn,
         };

@@ -35,25 +35,47 @@ pub struct Server {
 
 impl Server {
     pub fn new(flavour: Flavour, caller: &'static str, catalogue: Arc<Catalogue>) -> Self {
-        Self { flavour, caller, catalogue, chooser: Audience::Model }
+        Self {
+            flavour,
+            caller,
+            catalogue,
+            chooser: Audience::Model,
+        }
     }
 
     pub fn serve(&mut self, request: &Value, wrap: Wrap<'_>, now: Instant, out: &mut Outbox) {
-        let (Some(method), id, params) = (request["method"].as_str(), &request["id"], &request["params"]) else {
+        let (Some(method), id, params) = (
+            request["method"].as_str(),
+            &request["id"],
+            &request["params"],
+        ) else {
             return out.push(Output::Skipped("an MCP message with no method".into()));
         };
-        let tool = if method == "tools/call" { text(&params["name"]) } else { "" };
+        let tool = if method == "tools/call" {
+            text(&params["name"])
+        } else {
+            ""
+        };
         out.push(Output::Record(Record::request(IN, method, id, tool)));
         if id.is_null() {
             return;
         }
         if !can_echo(id) {
-            return out.push(Output::Skipped("an MCP request whose id is no number or short text".into()));
+            return out.push(Output::Skipped(
+                "an MCP request whose id is no number or short text".into(),
+            ));
         }
-        let asked = Asked { id: id.clone(), tool: tool.to_owned(), at: now };
+        let asked = Asked {
+            id: id.clone(),
+            tool: tool.to_owned(),
+            at: now,
+        };
         let reply = match method {
             "tools/call" if params["name"].is_string() => {
-                let call = Call { chooser: self.chooser, ..Call::new(self.caller, tool, params["arguments"].clone()) };
+                let call = Call {
+                    chooser: self.chooser,
+                    ..Call::new(self.caller, tool, params["arguments"].clone())
+                };
                 return out.push(Output::Call(asked, call));
             }
             "tools/call" => Err((INVALID_PARAMS, "The call names no tool.".to_owned())),
@@ -63,9 +85,18 @@ impl Server {
             }
             "tools/list" => self.page(id, params, wrap, out),
             "ping" => Ok(self.result(id, "{}")),
-            _ => Err((METHOD_NOT_FOUND, format!("The method {} is not supported.", excerpt(method)))),
+            _ => Err((
+                METHOD_NOT_FOUND,
+                format!("The method {} is not supported.", excerpt(method)),
+            )),
         };
-        out.push(Output::Record(Record::reply(OUT, method, &asked, reply.is_ok(), now)));
+        out.push(Output::Record(Record::reply(
+            OUT,
+            method,
+            &asked,
+            reply.is_ok(),
+            now,
+        )));
         let message = reply.unwrap_or_else(|(code, message)| self.error(id, code, &message));
         out.push(Output::Send(Frame::Text(wrap(&message))));
     }
@@ -79,15 +110,27 @@ impl Server {
         out: &mut Outbox,
     ) {
         let (frame, ok) = match answer {
-            Ok(answer) => fit(answer, |answer| wrap(&self.result(&asked.id, &self.content(answer).to_string()))),
-            Err(unknown) => (wrap(&self.error(&asked.id, INVALID_PARAMS, &unknown.0)), false),
+            Ok(answer) => fit(answer, |answer| {
+                wrap(&self.result(&asked.id, &self.content(answer).to_string()))
+            }),
+            Err(unknown) => (
+                wrap(&self.error(&asked.id, INVALID_PARAMS, &unknown.0)),
+                false,
+            ),
         };
-        out.push(Output::Record(Record::reply(OUT, "tools/call", asked, ok, now)));
+        out.push(Output::Record(Record::reply(
+            OUT,
+            "tools/call",
+            asked,
+            ok,
+            now,
+        )));
         out.push(Output::Send(Frame::Text(frame)));
     }
 
     fn introduction(&self, id: &Value) -> String {
-        let server = json!({ "name": env!("CARGO_PKG_NAME"), "version": env!("CARGO_PKG_VERSION") });
+        let server =
+            json!({ "name": env!("CARGO_PKG_NAME"), "version": env!("CARGO_PKG_VERSION") });
         let result = json!({ "protocolVersion": "2024-11-05", "capabilities": { "tools": {} }, "serverInfo": server });
         match self.flavour {
             Flavour::Xiaozhi => self.result(id, &result.to_string()),
@@ -96,29 +139,51 @@ impl Server {
     }
 
     /// As many tools as fit. The cursor is the name of the first one that does not.
-    fn page(&mut self, id: &Value, params: &Value, wrap: Wrap<'_>, out: &mut Outbox) -> Result<String, (i32, String)> {
+    fn page(
+        &mut self,
+        id: &Value,
+        params: &Value,
+        wrap: Wrap<'_>,
+        out: &mut Outbox,
+    ) -> Result<String, (i32, String)> {
         const LONGEST_NAME: usize = 64;
-        let reader = if params["withUserTools"] == true { Audience::User } else { Audience::Model };
+        let reader = if params["withUserTools"] == true {
+            Audience::User
+        } else {
+            Audience::Model
+        };
         if reader == Audience::User {
             self.chooser = reader;
         }
         let page = |tools: &str, next: Option<&str>| {
             // Xiaozhi's gateway asks again for an empty cursor, while JoyInside's own example ends with one.
             let next = next.or((self.flavour == Flavour::JoyInside).then_some(""));
-            let cursor = next.map(|name| format!(r#","nextCursor":{}"#, json!(name))).unwrap_or_default();
+            let cursor = next
+                .map(|name| format!(r#","nextCursor":{}"#, json!(name)))
+                .unwrap_or_default();
             self.result(id, &format!(r#"{{"tools":[{tools}]{cursor}}}"#))
         };
         let room = MAX_FRAME_BYTES - wrap(&page("", Some(""))).len() - LONGEST_NAME;
         let remaining = self.catalogue.starting_at(text(&params["cursor"]), reader);
-        let mut remaining =
-            remaining.ok_or((INVALID_PARAMS, "The cursor is not one of this list.".to_owned()))?.peekable();
+        let mut remaining = remaining
+            .ok_or((
+                INVALID_PARAMS,
+                "The cursor is not one of this list.".to_owned(),
+            ))?
+            .peekable();
         let (mut tools, mut used) = (Vec::new(), 0);
-        while let Some(tool) = remaining.next_if(|tool| tools.is_empty() || used + tool.json.len() < room) {
+        while let Some(tool) =
+            remaining.next_if(|tool| tools.is_empty() || used + tool.json.len() < room)
+        {
             used += tool.json.len() + 1;
             tools.push(tool.json.as_str());
         }
         let next = remaining.next().map(|tool| tool.name.as_str());
-        out.push(if next.is_some() { Output::Listing } else { Output::Listed });
+        out.push(if next.is_some() {
+            Output::Listing
+        } else {
+            Output::Listed
+        });
         Ok(page(&tools.join(","), next))
     }
 
@@ -137,13 +202,19 @@ impl Server {
     }
 
     fn result(&self, id: &Value, result: &str) -> String {
-        let version = if self.flavour == Flavour::Xiaozhi { r#""jsonrpc":"2.0","# } else { "" };
+        let version = if self.flavour == Flavour::Xiaozhi {
+            r#""jsonrpc":"2.0","#
+        } else {
+            ""
+        };
         format!(r#"{{{version}"id":{id},"result":{result}}}"#)
     }
 
     fn error(&self, id: &Value, code: i32, message: &str) -> String {
         match self.flavour {
-            Flavour::Xiaozhi => json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } }),
+            Flavour::Xiaozhi => {
+                json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } })
+            }
             Flavour::JoyInside => json!({ "id": id, "error": { "message": message } }),
         }
         .to_string()
@@ -164,7 +235,10 @@ pub fn fit(answer: Answer, frame: impl Fn(&Answer) -> String) -> (String, bool) 
             );
             Code::Failed.because(error).with_outcome(Outcome::Unknown)
         }
-        Err(failure) => Failure { error: excerpt(&failure.error), ..failure },
+        Err(failure) => Failure {
+            error: excerpt(&failure.error),
+            ..failure
+        },
     };
     (frame(&Err(failure)), false)
 }

@@ -66,18 +66,36 @@ pub struct Context {
 
 impl Context {
     /// The reply is `null` where it is not JSON.
-    pub async fn post(&self, url: &Url, mut headers: HeaderMap, body: &Value) -> Result<(StatusCode, Value), Fault> {
+    pub async fn post(
+        &self,
+        url: &Url,
+        mut headers: HeaderMap,
+        body: &Value,
+    ) -> Result<(StatusCode, Value), Fault> {
         let host = url.host_str().unwrap_or_default();
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         let post = async {
             let connection = self.dialer.connect(url).await?;
-            let reply =
-                exchange(connection, Method::POST, url, headers, body.to_string().into(), MAX_INCOMING_BYTES).await;
-            let reply =
-                reply.map_err(|error| Cause::Protocol.because(format!("the request to {host} failed: {error}")))?;
-            Ok((reply.status, serde_json::from_slice(&reply.body).unwrap_or_default()))
+            let reply = exchange(
+                connection,
+                Method::POST,
+                url,
+                headers,
+                body.to_string().into(),
+                MAX_INCOMING_BYTES,
+            )
+            .await;
+            let reply = reply.map_err(|error| {
+                Cause::Protocol.because(format!("the request to {host} failed: {error}"))
+            })?;
+            Ok((
+                reply.status,
+                serde_json::from_slice(&reply.body).unwrap_or_default(),
+            ))
         };
-        tokio::time::timeout(CONNECT_TIMEOUT, post).await.unwrap_or_else(|_| Err(late(url)))
+        tokio::time::timeout(CONNECT_TIMEOUT, post)
+            .await
+            .unwrap_or_else(|_| Err(late(url)))
     }
 
     pub async fn report(&self, report: Report) {
@@ -92,15 +110,21 @@ impl Context {
             status.error.take_if(|_| activation.is_some());
             status.activation.clone_from(&activation);
         });
-        if let Some(activation) = activation.filter(|activation| is_new && !activation.code.is_empty()) {
-            log::warn!("this speaker is not activated: enter the code {} in the cloud's console", activation.code);
+        if let Some(activation) =
+            activation.filter(|activation| is_new && !activation.code.is_empty())
+        {
+            log::warn!(
+                "this speaker is not activated: enter the code {} in the cloud's console",
+                activation.code
+            );
             self.report(Report::ActivationCode(activation.code)).await;
         }
     }
 
     pub fn note_server_time(&self, seconds: i64) {
         let skew = jiff::Timestamp::now().as_second().saturating_sub(seconds);
-        self.status.send_modify(|status| status.clock_skew_seconds = Some(skew));
+        self.status
+            .send_modify(|status| status.clock_skew_seconds = Some(skew));
     }
 }
 
@@ -113,14 +137,22 @@ pub fn late(url: &Url) -> Fault {
 }
 
 pub async fn reveal(secret: &Secret) -> Result<String, Fault> {
-    secret.fetch().await.map_err(|error| Cause::Configuration.because(error))
+    secret
+        .fetch()
+        .await
+        .map_err(|error| Cause::Configuration.because(error))
 }
 
-pub fn headers<'a>(pairs: impl IntoIterator<Item = (&'static str, &'a str)>) -> Result<HeaderMap, Fault> {
+pub fn headers<'a>(
+    pairs: impl IntoIterator<Item = (&'static str, &'a str)>,
+) -> Result<HeaderMap, Fault> {
     let mut headers = HeaderMap::new();
     for (name, value) in pairs {
-        let unfit =
-            |_| Cause::Configuration.because(format!("the value for the header {name} holds a control character"));
+        let unfit = |_| {
+            Cause::Configuration.because(format!(
+                "the value for the header {name} holds a control character"
+            ))
+        };
         headers.insert(name, HeaderValue::from_str(value).map_err(unfit)?);
     }
     Ok(headers)
@@ -129,7 +161,11 @@ pub fn headers<'a>(pairs: impl IntoIterator<Item = (&'static str, &'a str)>) -> 
 /// No header for no token. A token with a space in it names its own scheme.
 pub fn authorization(token: &str) -> Result<HeaderMap, Fault> {
     conceal(token);
-    let value = if token.contains(' ') { token.to_owned() } else { format!("Bearer {token}") };
+    let value = if token.contains(' ') {
+        token.to_owned()
+    } else {
+        format!("Bearer {token}")
+    };
     headers((!token.is_empty()).then_some((AUTHORIZATION.as_str(), value.as_str())))
 }
 

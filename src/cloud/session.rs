@@ -74,7 +74,9 @@ impl Session {
     pub fn receive_text(&mut self, text: &str, now: Instant) -> Outbox {
         self.note_life(now);
         if text.len() > MAX_INCOMING_BYTES {
-            return vec![Output::Skipped("a text frame over the limit of 2 MiB".into())];
+            return vec![Output::Skipped(
+                "a text frame over the limit of 2 MiB".into(),
+            )];
         }
         match serde_json::from_str::<Value>(text) {
             Ok(message) => self.step(now, |dialect, out| dialect.receive(message, now, out)),
@@ -82,7 +84,9 @@ impl Session {
                 if self.greeted.is_none() {
                     self.last_words = excerpt(text);
                 }
-                vec![Output::Skipped(format!("a text frame that is not JSON, or nests to the limit of 128: {error}"))]
+                vec![Output::Skipped(format!(
+                    "a text frame that is not JSON, or nests to the limit of 128: {error}"
+                ))]
             }
         }
     }
@@ -90,7 +94,9 @@ impl Session {
     pub fn receive_binary(&mut self, bytes: &[u8], now: Instant) -> Outbox {
         self.note_life(now);
         if bytes.len() > MAX_INCOMING_BYTES {
-            return vec![Output::Skipped("a binary frame over the limit of 2 MiB".into())];
+            return vec![Output::Skipped(
+                "a binary frame over the limit of 2 MiB".into(),
+            )];
         }
         self.step(now, |dialect, out| dialect.receive_binary(bytes, now, out))
     }
@@ -104,7 +110,12 @@ impl Session {
         (self.last_heard, self.probe) = (now, None);
     }
 
-    pub fn answer(&mut self, asked: Asked, answer: Result<Answer, UnknownTool>, now: Instant) -> Outbox {
+    pub fn answer(
+        &mut self,
+        asked: Asked,
+        answer: Result<Answer, UnknownTool>,
+        now: Instant,
+    ) -> Outbox {
         self.step(now, |dialect, out| dialect.answer(asked, answer, now, out))
     }
 
@@ -119,8 +130,16 @@ impl Session {
         out
     }
 
-    pub fn call_cloud(&mut self, tool: &str, arguments: &Value, responder: Responder, now: Instant) -> Outbox {
-        self.step(now, |dialect, out| dialect.call_cloud(tool, arguments, responder, now, out))
+    pub fn call_cloud(
+        &mut self,
+        tool: &str,
+        arguments: &Value,
+        responder: Responder,
+        now: Instant,
+    ) -> Outbox {
+        self.step(now, |dialect, out| {
+            dialect.call_cloud(tool, arguments, responder, now, out)
+        })
     }
 
     pub fn deadline(&self) -> Instant {
@@ -133,7 +152,10 @@ impl Session {
     pub fn tick(&mut self, now: Instant) -> Outbox {
         if now >= self.dead_at() {
             let fault = match self.greeted {
-                Some(_) => format!("the cloud has not answered for {} s", (now - self.last_heard).as_secs()),
+                Some(_) => format!(
+                    "the cloud has not answered for {} s",
+                    (now - self.last_heard).as_secs()
+                ),
                 None => format!(
                     "the cloud sent no greeting within {}; a rejected token can look like this",
                     spoken(GREETING_WAIT)
@@ -161,13 +183,23 @@ impl Session {
     pub fn closed(&self, code: u16, reason: &str) -> Fault {
         const POLICY_VIOLATION: u16 = 1008;
         let orderly = matches!(code, 1000 | 1001 | 1005);
-        let words = [reason, &self.last_words].into_iter().find(|words| !words.is_empty());
-        let details =
-            format!("(close code {code}{}{})", if words.is_some() { ": " } else { "" }, words.unwrap_or_default());
+        let words = [reason, &self.last_words]
+            .into_iter()
+            .find(|words| !words.is_empty());
+        let details = format!(
+            "(close code {code}{}{})",
+            if words.is_some() { ": " } else { "" },
+            words.unwrap_or_default()
+        );
         match self.greeted {
-            _ if code == POLICY_VIOLATION => Cause::Rejected.because(format!("the cloud rejected the token {details}")),
-            None if self.dialect.rejects_by_closing() && (orderly || code >= 4000) => Cause::Rejected
-                .because(format!("the cloud hung up before its hello, as it does on a rejected token {details}")),
+            _ if code == POLICY_VIOLATION => {
+                Cause::Rejected.because(format!("the cloud rejected the token {details}"))
+            }
+            None if self.dialect.rejects_by_closing() && (orderly || code >= 4000) => {
+                Cause::Rejected.because(format!(
+                    "the cloud hung up before its hello, as it does on a rejected token {details}"
+                ))
+            }
             Some(_) if orderly => Cause::Closed.because("the cloud closed the connection"),
             _ => Cause::Protocol.because(format!("the cloud closed the connection {details}")),
         }
@@ -176,7 +208,10 @@ impl Session {
     fn dead_at(&self) -> Instant {
         match self.greeted {
             None => self.opened + GREETING_WAIT,
-            Some(_) => self.probe.into_iter().fold(self.last_heard + self.heartbeat * MISSED_HEARTBEATS, Instant::min),
+            Some(_) => self.probe.into_iter().fold(
+                self.last_heard + self.heartbeat * MISSED_HEARTBEATS,
+                Instant::min,
+            ),
         }
     }
 
@@ -202,7 +237,9 @@ impl Session {
         }
         if self.ready_at().is_some_and(|ready| now >= ready) {
             self.online = true;
-            out.push(Output::News(News::Online { speaks_bytes: self.dialect.speaks_bytes() }));
+            out.push(Output::News(News::Online {
+                speaks_bytes: self.dialect.speaks_bytes(),
+            }));
         }
         out
     }

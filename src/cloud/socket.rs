@@ -39,21 +39,33 @@ pub type WebSocket = WebSocketStream<Box<dyn Connection>>;
 pub async fn dial(dialer: &Dialer, Address { url, headers }: Address) -> Result<WebSocket, Fault> {
     let host = url.host_str().unwrap_or_default();
     let request = url.as_str().into_client_request();
-    let mut request =
-        request.map_err(|_| Cause::Configuration.because(format!("the URL for {host} cannot be used")))?;
+    let mut request = request
+        .map_err(|_| Cause::Configuration.because(format!("the URL for {host} cannot be used")))?;
     request.headers_mut().extend(headers);
-    let limits = WebSocketConfig::default().read_buffer_size(16 << 10).write_buffer_size(0);
-    let limits = limits.max_message_size(Some(MAX_HELD_BYTES)).max_frame_size(Some(MAX_HELD_BYTES));
+    let limits = WebSocketConfig::default()
+        .read_buffer_size(16 << 10)
+        .write_buffer_size(0);
+    let limits = limits
+        .max_message_size(Some(MAX_HELD_BYTES))
+        .max_frame_size(Some(MAX_HELD_BYTES));
     let connect = async {
-        match tokio_tungstenite::client_async_with_config(request, dialer.connect(&url).await?, Some(limits)).await {
+        match tokio_tungstenite::client_async_with_config(
+            request,
+            dialer.connect(&url).await?,
+            Some(limits),
+        )
+        .await
+        {
             Ok((websocket, _)) => Ok(websocket),
             Err(Error::Http(response)) => Err(of_status(host, response.status())),
-            Err(error) => {
-                Err(Cause::Unreachable.because(format!("the WebSocket handshake with {host} failed: {error}")))
-            }
+            Err(error) => Err(Cause::Unreachable.because(format!(
+                "the WebSocket handshake with {host} failed: {error}"
+            ))),
         }
     };
-    timeout(CONNECT_TIMEOUT, connect).await.unwrap_or_else(|_| Err(late(&url)))
+    timeout(CONNECT_TIMEOUT, connect)
+        .await
+        .unwrap_or_else(|_| Err(late(&url)))
 }
 
 /// Returns why the connection ended and, if the cloud greeted us, how long it lasted.
@@ -66,7 +78,12 @@ pub async fn converse(
     let (sink, stream) = websocket.split();
     let (queue, queued) = mpsc::channel(QUEUED_FRAMES);
     let (session, greeting) = Session::open(dialect, line.heartbeat, Instant::now());
-    let mut exchange = Exchange { line, session, queue, calls: FuturesUnordered::new() };
+    let mut exchange = Exchange {
+        line,
+        session,
+        queue,
+        calls: FuturesUnordered::new(),
+    };
     let mut writing = std::pin::pin!(write(sink, queued));
     let (fault, can_write) = tokio::select! {
         biased;
@@ -82,7 +99,10 @@ pub async fn converse(
     (fault, lasted)
 }
 
-async fn write(mut sink: SplitSink<WebSocket, Message>, mut queued: mpsc::Receiver<Frame>) -> Fault {
+async fn write(
+    mut sink: SplitSink<WebSocket, Message>,
+    mut queued: mpsc::Receiver<Frame>,
+) -> Fault {
     while let Some(frame) = queued.recv().await {
         let message = match frame {
             Frame::Text(text) => Message::text(text),
@@ -93,8 +113,10 @@ async fn write(mut sink: SplitSink<WebSocket, Message>, mut queued: mpsc::Receiv
             Ok(Ok(())) => {}
             Ok(Err(error)) => return broken(&error),
             Err(_) => {
-                return Cause::Timeout
-                    .because(format!("the cloud has not read anything for {}", spoken(WRITE_TIMEOUT)));
+                return Cause::Timeout.because(format!(
+                    "the cloud has not read anything for {}",
+                    spoken(WRITE_TIMEOUT)
+                ));
             }
         }
     }
@@ -104,7 +126,9 @@ async fn write(mut sink: SplitSink<WebSocket, Message>, mut queued: mpsc::Receiv
 
 fn broken(error: &Error) -> Fault {
     match error {
-        Error::Capacity(_) => Cause::Protocol.because("the cloud sent a frame far over the limit of 2 MiB"),
+        Error::Capacity(_) => {
+            Cause::Protocol.because("the cloud sent a frame far over the limit of 2 MiB")
+        }
         // These quote the frame, which may be a transcript.
         Error::Utf8(_) => Cause::Protocol.because("the cloud sent a text frame that is not UTF-8"),
         Error::Protocol(fault) if *fault != ProtocolError::ResetWithoutClosingHandshake => {
@@ -122,7 +146,12 @@ struct Exchange<'a> {
 }
 
 impl Exchange<'_> {
-    async fn run(&mut self, mut stream: SplitStream<WebSocket>, mut outputs: Outbox, listed: &Catalogue) -> Fault {
+    async fn run(
+        &mut self,
+        mut stream: SplitStream<WebSocket>,
+        mut outputs: Outbox,
+        listed: &Catalogue,
+    ) -> Fault {
         let mut registries = self.line.door.registries();
         let mut is_list_stale = false;
         // Set when nothing more can be read, while answers that are owed can still be sent.
@@ -168,9 +197,16 @@ impl Exchange<'_> {
 
     fn obey(&mut self, command: Command) -> Outbox {
         match command {
-            Command::Obey(order) if self.session.is_online() => self.session.obey(order, Instant::now()),
-            Command::CallCloud { tool, arguments, responder } if self.session.is_online() => {
-                self.session.call_cloud(&tool, &arguments, responder, Instant::now())
+            Command::Obey(order) if self.session.is_online() => {
+                self.session.obey(order, Instant::now())
+            }
+            Command::CallCloud {
+                tool,
+                arguments,
+                responder,
+            } if self.session.is_online() => {
+                self.session
+                    .call_cloud(&tool, &arguments, responder, Instant::now())
             }
             other => {
                 other.refuse();
@@ -186,7 +222,9 @@ impl Exchange<'_> {
             Message::Text(text) => return self.session.receive_text(&text, now),
             Message::Binary(bytes) => return self.session.receive_binary(&bytes, now),
             Message::Close(Some(close)) => {
-                return vec![Output::Close(self.session.closed(close.code.into(), &close.reason))];
+                return vec![Output::Close(
+                    self.session.closed(close.code.into(), &close.reason),
+                )];
             }
             Message::Close(None) => return vec![Output::Close(self.session.closed(NO_STATUS, ""))],
             Message::Pong(_) => self.session.receive_pong(now),
@@ -200,11 +238,14 @@ impl Exchange<'_> {
         let link = line.caller;
         match output {
             Output::Send(frame) => {
-                self.queue.try_send(frame).map_err(|_| Cause::Timeout.because("the cloud reads too slowly"))?;
+                self.queue
+                    .try_send(frame)
+                    .map_err(|_| Cause::Timeout.because("the cloud reads too slowly"))?;
             }
             Output::Call(asked, call) => {
                 let door = line.door.clone();
-                self.calls.push(tokio::spawn(async move { (asked, door.call(call).await) }));
+                self.calls
+                    .push(tokio::spawn(async move { (asked, door.call(call).await) }));
                 // One call at a time, so that a flood of them does not queue ahead of the microphone and the buttons.
                 tokio::task::yield_now().await;
             }
@@ -215,21 +256,31 @@ impl Exchange<'_> {
                 line.context.report(Report::News(news)).await;
             }
             Output::Event(name, data) if data.to_string().len() > MAX_EVENT_BYTES => {
-                line.skip(&format!("the event {name}, which is over the limit of 16 KiB"));
+                line.skip(&format!(
+                    "the event {name}, which is over the limit of 16 KiB"
+                ));
             }
             Output::Event(name, data) => line.context.report(Report::Event(name, data)).await,
-            Output::Offered(tools) => line.context.status.send_modify(|status| status.tools = Arc::new(tools)),
+            Output::Offered(tools) => line
+                .context
+                .status
+                .send_modify(|status| status.tools = Arc::new(tools)),
             Output::ServerTime(seconds) => line.context.note_server_time(seconds),
             Output::Record(record) => line.record(&record),
             Output::Skipped(what) => line.skip(&what),
             Output::Warning(warning) => {
-                let is_new =
-                    line.context.status.send_if_modified(|status| status.warning.replace(warning) != Some(warning));
+                let is_new = line
+                    .context
+                    .status
+                    .send_if_modified(|status| status.warning.replace(warning) != Some(warning));
                 if is_new && !line.is_routine {
                     log::warn!(link; "{warning}");
                 }
             }
-            Output::Greeted => line.context.status.send_modify(|status| status.warning = None),
+            Output::Greeted => line
+                .context
+                .status
+                .send_modify(|status| status.warning = None),
             Output::Listing | Output::Listed => {}
             Output::Close(fault) => return Err(fault),
         }

@@ -82,7 +82,9 @@ impl Scope {
     }
 
     pub fn may_hold_text(&self, name: &str) -> bool {
-        self.0.get(name).is_some_and(|value| !matches!(value.kind(), ValueKind::Bool | ValueKind::Number))
+        self.0
+            .get(name)
+            .is_some_and(|value| !matches!(value.kind(), ValueKind::Bool | ValueKind::Number))
     }
 
     pub fn unset(&mut self, name: &str) {
@@ -92,7 +94,12 @@ impl Scope {
 
 impl From<&Map<String, Value>> for Scope {
     fn from(values: &Map<String, Value>) -> Self {
-        Self(values.iter().map(|(name, value)| (name.clone(), from_json(value))).collect())
+        Self(
+            values
+                .iter()
+                .map(|(name, value)| (name.clone(), from_json(value)))
+                .collect(),
+        )
     }
 }
 
@@ -107,37 +114,75 @@ pub struct Expression {
 impl Expression {
     pub fn read(source: &str, field: Field<'_>, names: &Names) -> Option<Self> {
         if source.len() > MAX_BYTES {
-            field.error(format!("this expression is longer than the limit of {MAX_BYTES} bytes; split it with `let`"));
+            field.error(format!(
+                "this expression is longer than the limit of {MAX_BYTES} bytes; split it with `let`"
+            ));
             return None;
         }
         let report = |error: &minijinja::Error| {
-            let plain = || Problem::error(field.place(), format!("in `{source}`: {}", describe(error)));
-            field.problems.add(lookalikes::blame(field.place(), "this expression", source).unwrap_or_else(plain));
+            let plain =
+                || Problem::error(field.place(), format!("in `{source}`: {}", describe(error)));
+            field.problems.add(
+                lookalikes::blame(field.place(), "this expression", source).unwrap_or_else(plain),
+            );
         };
-        ENVIRONMENT.compile_expression(source).inspect_err(report).ok()?;
-        let mut expression = Self { source: source.to_owned(), variables: Vec::new(), constants: Vec::new() };
+        ENVIRONMENT
+            .compile_expression(source)
+            .inspect_err(report)
+            .ok()?;
+        let mut expression = Self {
+            source: source.to_owned(),
+            variables: Vec::new(),
+            constants: Vec::new(),
+        };
         let mut sound = true;
         let mut unknown = |what, name: &str, known: Vec<&str>| {
-            field.problems.add(Problem::unknown(field.place(), what, name, known));
+            field
+                .problems
+                .add(Problem::unknown(field.place(), what, name, known));
             sound = false;
         };
         let functions = || ENVIRONMENT.globals().map(|(name, _)| name);
         let mut state = ENVIRONMENT.empty_state();
-        let is_unknown = |error: Option<minijinja::Error>, kind| error.is_some_and(|error| error.kind() == kind);
+        let is_unknown =
+            |error: Option<minijinja::Error>, kind| error.is_some_and(|error| error.kind() == kind);
         for (role, word) in words(source) {
             match role {
                 Role::Function if !functions().any(|function| function == word) => {
                     unknown("function", word, functions().collect());
                 }
-                Role::Filter if is_unknown(state.apply_filter(word, &[]).err(), ErrorKind::UnknownFilter) => {
+                Role::Filter
+                    if is_unknown(
+                        state.apply_filter(word, &[]).err(),
+                        ErrorKind::UnknownFilter,
+                    ) =>
+                {
                     unknown("filter", word, FILTERS.to_vec());
                 }
-                Role::Test if is_unknown(state.perform_test(word, &[]).err(), ErrorKind::UnknownTest) => {
-                    unknown("test", word, vec!["defined", "undefined", "none", "number", "string", "even", "odd"]);
+                Role::Test
+                    if is_unknown(state.perform_test(word, &[]).err(), ErrorKind::UnknownTest) =>
+                {
+                    unknown(
+                        "test",
+                        word,
+                        vec![
+                            "defined",
+                            "undefined",
+                            "none",
+                            "number",
+                            "string",
+                            "even",
+                            "odd",
+                        ],
+                    );
                 }
-                Role::Name if names.variables.iter().any(|name| name == word) => expression.variables.push(word.into()),
+                Role::Name if names.variables.iter().any(|name| name == word) => {
+                    expression.variables.push(word.into())
+                }
                 Role::Name => match names.constants.get(word) {
-                    Some(Value::Null) => expression.constants.push((word.into(), minijinja::Value::UNDEFINED)),
+                    Some(Value::Null) => expression
+                        .constants
+                        .push((word.into(), minijinja::Value::UNDEFINED)),
                     Some(value) => expression.constants.push((word.into(), from_json(value))),
                     None => {
                         let known = names.variables.iter().chain(names.constants.keys());
@@ -153,13 +198,26 @@ impl Expression {
     /// `None` where the value is undefined.
     pub fn value(&self, scope: &Scope) -> Result<Option<Value>, String> {
         let value = self.evaluate(scope)?;
-        if value.is_undefined() { Ok(None) } else { to_json(&value).map(Some).map_err(|cause| self.failure(cause)) }
+        if value.is_undefined() {
+            Ok(None)
+        } else {
+            to_json(&value)
+                .map(Some)
+                .map_err(|cause| self.failure(cause))
+        }
     }
 
     /// False, too, where it cannot be worked out because one of its names is undefined.
     pub fn is_true(&self, scope: &Scope) -> Result<bool, String> {
         match self.evaluate(scope) {
-            Err(_) if self.variables.iter().any(|name| !scope.0.contains_key(name)) => Ok(false),
+            Err(_)
+                if self
+                    .variables
+                    .iter()
+                    .any(|name| !scope.0.contains_key(name)) =>
+            {
+                Ok(false)
+            }
             Err(_) if self.constants.iter().any(|(_, value)| value.is_undefined()) => Ok(false),
             other => other.map(|value| value.is_true()),
         }
@@ -167,10 +225,14 @@ impl Expression {
 
     fn evaluate(&self, scope: &Scope) -> Result<minijinja::Value, String> {
         // Undefined is said outright, or an absent parameter `text` would stand for the function of that name.
-        let variables =
-            self.variables.iter().map(|name| (name.clone(), scope.0.get(name).cloned().unwrap_or_default()));
+        let variables = self
+            .variables
+            .iter()
+            .map(|name| (name.clone(), scope.0.get(name).cloned().unwrap_or_default()));
         let context = minijinja::Value::from_pairs(variables.chain(self.constants.iter().cloned()));
-        let value = ENVIRONMENT.compile_expression(&self.source).and_then(|compiled| compiled.eval(context));
+        let value = ENVIRONMENT
+            .compile_expression(&self.source)
+            .and_then(|compiled| compiled.eval(context));
         value.map_err(|error| self.failure(&describe(&error)))
     }
 
@@ -180,12 +242,15 @@ impl Expression {
 }
 
 fn describe(error: &minijinja::Error) -> String {
-    error.detail().map_or_else(|| error.kind().to_string(), str::to_owned)
+    error
+        .detail()
+        .map_or_else(|| error.kind().to_string(), str::to_owned)
 }
 
 /// Words that an expression does not read as a name.
-pub const KEYWORDS: &[&str] =
-    &["and", "or", "not", "in", "is", "if", "else", "true", "false", "none", "True", "False", "None"];
+pub const KEYWORDS: &[&str] = &[
+    "and", "or", "not", "in", "is", "if", "else", "true", "false", "none", "True", "False", "None",
+];
 
 enum Role {
     Name,
@@ -204,7 +269,12 @@ fn words(source: &str) -> impl Iterator<Item = (Role, &str)> {
             return None;
         }
         let rest = &source[start..];
-        resume = start + if is_word(c) { rest.find(|c| !is_word(c)).unwrap_or(rest.len()) } else { c.len_utf8() };
+        resume = start
+            + if is_word(c) {
+                rest.find(|c| !is_word(c)).unwrap_or(rest.len())
+            } else {
+                c.len_utf8()
+            };
         let (word, after) = (&source[start..resume], source[resume..].trim_start());
         if (previous, word) == ("is", "not") {
             return None;
@@ -245,14 +315,19 @@ fn from_json(value: &Value) -> minijinja::Value {
         Value::Null => ().into(),
         Value::Bool(flag) => (*flag).into(),
         Value::Number(number) => {
-            let whole = number.as_i64().map(Into::into).or_else(|| number.as_u64().map(Into::into));
+            let whole = number
+                .as_i64()
+                .map(Into::into)
+                .or_else(|| number.as_u64().map(Into::into));
             whole.unwrap_or_else(|| number.as_f64().into())
         }
         Value::String(text) => text.as_str().into(),
         Value::Array(items) => items.iter().map(from_json).collect::<Vec<_>>().into(),
-        Value::Object(members) => {
-            minijinja::Value::from_pairs(members.iter().map(|(key, value)| (key.as_str(), from_json(value))))
-        }
+        Value::Object(members) => minijinja::Value::from_pairs(
+            members
+                .iter()
+                .map(|(key, value)| (key.as_str(), from_json(value))),
+        ),
     }
 }
 
@@ -263,9 +338,11 @@ fn to_json(value: &minijinja::Value) -> Result<Value, &'static str> {
         ValueKind::None => Value::Null,
         ValueKind::Bool => value.is_true().into(),
         ValueKind::String => value.as_str().into(),
-        ValueKind::Number if value.is_integer() => {
-            i128::try_from(value.clone()).ok().and_then(Number::from_i128).ok_or("the number is too large")?.into()
-        }
+        ValueKind::Number if value.is_integer() => i128::try_from(value.clone())
+            .ok()
+            .and_then(Number::from_i128)
+            .ok_or("the number is too large")?
+            .into(),
         ValueKind::Number => {
             // Adding zero turns the -0.0 that rounding can give into 0.0.
             f64::try_from(value.clone())
@@ -276,14 +353,25 @@ fn to_json(value: &minijinja::Value) -> Result<Value, &'static str> {
                 .into()
         }
         ValueKind::Seq | ValueKind::Iterable => {
-            let list: Vec<Value> = items()?.take(MAX_ITEMS + 1).map(|item| to_json(&item)).collect::<Result<_, _>>()?;
+            let list: Vec<Value> = items()?
+                .take(MAX_ITEMS + 1)
+                .map(|item| to_json(&item))
+                .collect::<Result<_, _>>()?;
             if list.len() > MAX_ITEMS {
                 return Err("the list is too long");
             }
             list.into()
         }
         ValueKind::Map => items()?
-            .filter_map(|key| Some((key.to_string(), value.get_item(&key).ok().filter(|item| !item.is_undefined())?)))
+            .filter_map(|key| {
+                Some((
+                    key.to_string(),
+                    value
+                        .get_item(&key)
+                        .ok()
+                        .filter(|item| !item.is_undefined())?,
+                ))
+            })
             .map(|(key, item)| to_json(&item).map(|item| (key, item)))
             .collect::<Result<Map<_, _>, _>>()?
             .into(),

@@ -28,7 +28,11 @@ impl<'a> Field<'a> {
 
     /// Something that must not be shipped, yet is no reason for a speaker in the field to stay down.
     pub fn flaw(self, message: impl Into<String>) {
-        if self.problems.is_strict() { self.error(message) } else { self.warn(message) }
+        if self.problems.is_strict() {
+            self.error(message)
+        } else {
+            self.warn(message)
+        }
     }
 
     pub fn warn(self, message: impl Into<String>) {
@@ -45,19 +49,36 @@ impl<'a> Field<'a> {
         T::from_field(self)
     }
 
-    pub fn within<T: TryFrom<i64> + PartialOrd + Display>(self, range: RangeInclusive<T>) -> Option<T> {
-        let number = self.scalar().and_then(Value::as_i64).and_then(|number| T::try_from(number).ok());
-        number
-            .filter(|number| range.contains(number))
-            .or_else(|| self.expected(format!("a whole number from {} to {}", range.start(), range.end())))
+    pub fn within<T: TryFrom<i64> + PartialOrd + Display>(
+        self,
+        range: RangeInclusive<T>,
+    ) -> Option<T> {
+        let number = self
+            .scalar()
+            .and_then(Value::as_i64)
+            .and_then(|number| T::try_from(number).ok());
+        number.filter(|number| range.contains(number)).or_else(|| {
+            self.expected(format!(
+                "a whole number from {} to {}",
+                range.start(),
+                range.end()
+            ))
+        })
     }
 
     /// One of a few words, in any letter case.
     pub fn choice<T: Copy>(self, choices: &[(&str, T)]) -> Option<T> {
         let word: String = self.parse()?;
-        let chosen = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(&word));
+        let chosen = choices
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case(&word));
         if chosen.is_none() {
-            self.problems.add(Problem::unknown(self.place(), self.key, &word, choices.iter().map(|(name, _)| *name)));
+            self.problems.add(Problem::unknown(
+                self.place(),
+                self.key,
+                &word,
+                choices.iter().map(|(name, _)| *name),
+            ));
         }
         chosen.map(|(_, value)| *value)
     }
@@ -65,7 +86,11 @@ impl<'a> Field<'a> {
     /// A program: a path, or a bare name that is looked up in `PATH`.
     pub fn program(self) -> Option<PathBuf> {
         let program: String = self.parse()?;
-        Some(if program.contains('/') { self.place().resolve(program) } else { program.into() })
+        Some(if program.contains('/') {
+            self.place().resolve(program)
+        } else {
+            program.into()
+        })
     }
 
     /// A table that may hold the given keys. Any other key is reported.
@@ -78,7 +103,10 @@ impl<'a> Field<'a> {
     /// A table whose keys are the user's to choose, or depend on one of its values.
     pub fn open_table(self) -> Option<Table<'a>> {
         match &self.node.data {
-            Data::Table(entries) => Some(Table { field: self, entries }),
+            Data::Table(entries) => Some(Table {
+                field: self,
+                entries,
+            }),
             _ => self.expected("a table"),
         }
     }
@@ -86,10 +114,16 @@ impl<'a> Field<'a> {
     pub fn items(self) -> impl Iterator<Item = Field<'a>> {
         let items: Option<&[Node]> = match &self.node.data {
             Data::List(items) => Some(items),
-            Data::Table(_) => self.expected(format!("a list; a list of tables is written [[{}]]", self.key)),
+            Data::Table(_) => self.expected(format!(
+                "a list; a list of tables is written [[{}]]",
+                self.key
+            )),
             Data::Scalar(_) => self.expected("a list"),
         };
-        items.unwrap_or_default().iter().map(move |node| Field { node, ..self })
+        items
+            .unwrap_or_default()
+            .iter()
+            .map(move |node| Field { node, ..self })
     }
 
     fn scalar(self) -> Option<&'a Value> {
@@ -109,22 +143,43 @@ pub struct Table<'a> {
 impl<'a> Table<'a> {
     /// The table under `key`, or an empty one where it is absent.
     pub fn section(self, key: &str, keys: &[&str]) -> Table<'a> {
-        self.at(key).and_then(|field| field.table(keys)).unwrap_or(Table { entries: &[], ..self })
+        self.at(key)
+            .and_then(|field| field.table(keys))
+            .unwrap_or(Table {
+                entries: &[],
+                ..self
+            })
     }
 
     pub fn allow_only(self, what: &str, keys: &[&str]) {
-        for entry in self.entries.iter().filter(|entry| !keys.contains(&entry.key.as_str())) {
-            self.field.problems.add(Problem::unknown(&entry.place, what, &entry.key, keys.iter().copied()));
+        for entry in self
+            .entries
+            .iter()
+            .filter(|entry| !keys.contains(&entry.key.as_str()))
+        {
+            self.field.problems.add(Problem::unknown(
+                &entry.place,
+                what,
+                &entry.key,
+                keys.iter().copied(),
+            ));
         }
     }
 
     pub fn fields(self) -> impl Iterator<Item = Field<'a>> {
-        self.entries.iter().map(move |entry| Field { key: &entry.key, node: &entry.node, ..self.field })
+        self.entries.iter().map(move |entry| Field {
+            key: &entry.key,
+            node: &entry.node,
+            ..self.field
+        })
     }
 
     /// The fields of the table under `key`, if there is one.
     pub fn fields_of(self, key: &str) -> impl Iterator<Item = Field<'a>> + use<'a> {
-        self.at(key).and_then(Field::open_table).into_iter().flat_map(Table::fields)
+        self.at(key)
+            .and_then(Field::open_table)
+            .into_iter()
+            .flat_map(Table::fields)
     }
 
     /// The items of the list under `key`, if there is one.
@@ -145,12 +200,16 @@ impl<'a> Table<'a> {
         let field = self.at(key);
         if field.is_none() {
             // Not as lenient as a suggestion, or `cert_file` would pass for a misspelt `key_file`.
-            let is_slip = |written: &str| closest(written, [key]).is_some() && strsim::osa_distance(written, key) <= 2;
+            let is_slip = |written: &str| {
+                closest(written, [key]).is_some() && strsim::osa_distance(written, key) <= 2
+            };
             // The same words as `allow_only` has for a slip, so that it is reported once.
-            self.field.problems.add(match self.entries.iter().find(|entry| is_slip(&entry.key)) {
-                Some(slip) => Problem::unknown(&slip.place, "key", &slip.key, [key]),
-                None => Problem::error(self.field.place(), format!("`{key}` is missing here")),
-            });
+            self.field.problems.add(
+                match self.entries.iter().find(|entry| is_slip(&entry.key)) {
+                    Some(slip) => Problem::unknown(&slip.place, "key", &slip.key, [key]),
+                    None => Problem::error(self.field.place(), format!("`{key}` is missing here")),
+                },
+            );
         }
         field
     }
@@ -167,7 +226,11 @@ impl<'a> Table<'a> {
         self.get(key).unwrap_or(false)
     }
 
-    pub fn within<T: TryFrom<i64> + PartialOrd + Display>(self, key: &str, range: RangeInclusive<T>) -> Option<T> {
+    pub fn within<T: TryFrom<i64> + PartialOrd + Display>(
+        self,
+        key: &str,
+        range: RangeInclusive<T>,
+    ) -> Option<T> {
         self.at(key)?.within(range)
     }
 
@@ -189,13 +252,19 @@ pub trait FromField: Sized {
 
 impl FromField for bool {
     fn from_field(field: Field<'_>) -> Option<Self> {
-        field.scalar().and_then(Value::as_bool).or_else(|| field.expected("true or false, without quotes"))
+        field
+            .scalar()
+            .and_then(Value::as_bool)
+            .or_else(|| field.expected("true or false, without quotes"))
     }
 }
 
 impl FromField for f64 {
     fn from_field(field: Field<'_>) -> Option<Self> {
-        field.scalar().and_then(Value::as_f64).or_else(|| field.expected("a number"))
+        field
+            .scalar()
+            .and_then(Value::as_f64)
+            .or_else(|| field.expected("a number"))
     }
 }
 
@@ -225,7 +294,11 @@ impl FromField for PathBuf {
 
 impl FromField for Duration {
     fn from_field(field: Field<'_>) -> Option<Self> {
-        field.node.as_str().and_then(parse_duration).or_else(|| field.expected(DURATION))
+        field
+            .node
+            .as_str()
+            .and_then(parse_duration)
+            .or_else(|| field.expected(DURATION))
     }
 }
 
@@ -236,8 +309,7 @@ impl<T: FromField> FromField for Vec<T> {
     }
 }
 
-pub const DURATION: &str =
-    "a duration with its unit, such as \"500ms\", \"4s\" or \"10min\", above zero and within a year";
+pub const DURATION: &str = "a duration with its unit, such as \"500ms\", \"4s\" or \"10min\", above zero and within a year";
 
 /// Bounded, so that adding it to the present time cannot overflow.
 pub fn parse_duration(text: &str) -> Option<Duration> {

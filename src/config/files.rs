@@ -14,7 +14,10 @@ pub fn read_all(main: &Path, problems: &Problems) -> Vec<Option<Node>> {
     let folder = main.with_file_name("tools.d");
     let extra = toml_files(&folder).unwrap_or_else(|error| {
         if error.kind() != io::ErrorKind::NotFound {
-            problems.add(Problem::nowhere(format!("cannot list {}: {error}", folder.display())));
+            problems.add(Problem::nowhere(format!(
+                "cannot list {}: {error}",
+                folder.display()
+            )));
         }
         Vec::new()
     });
@@ -43,7 +46,15 @@ pub fn read_file(path: &Path, used_at: Option<&Place>, problems: &Problems) -> O
     match read_text(path, &name) {
         Ok(text) => {
             let folder = std::path::absolute(path).ok()?.parent()?.to_owned();
-            Node::parse(Source { name, folder, text, used_at: used_at.cloned() }, problems)
+            Node::parse(
+                Source {
+                    name,
+                    folder,
+                    text,
+                    used_at: used_at.cloned(),
+                },
+                problems,
+            )
         }
         Err(message) => {
             problems.add(match used_at {
@@ -56,12 +67,19 @@ pub fn read_file(path: &Path, used_at: Option<&Place>, problems: &Problems) -> O
 }
 
 fn read_text(path: &Path, name: &str) -> Result<String, String> {
-    let bytes = read_at_most(path, MAX_FILE_BYTES).map_err(|error| format!("cannot read {name}: {error}"))?;
-    let bytes = bytes.ok_or_else(|| format!("{name}:1:1: the file is larger than the limit of 4 MiB"))?;
+    let bytes = read_at_most(path, MAX_FILE_BYTES)
+        .map_err(|error| format!("cannot read {name}: {error}"))?;
+    let bytes =
+        bytes.ok_or_else(|| format!("{name}:1:1: the file is larger than the limit of 4 MiB"))?;
     let not_utf8 = |valid: &[u8]| {
         let mut lines = valid.split(|&byte| byte == b'\n');
-        let (line, column) = (lines.clone().count(), lines.next_back().map_or(0, <[u8]>::len) + 1);
-        format!("{name}:{line}:{column}: the file is not UTF-8; save it again as UTF-8, not as GBK, ANSI or UTF-16")
+        let (line, column) = (
+            lines.clone().count(),
+            lines.next_back().map_or(0, <[u8]>::len) + 1,
+        );
+        format!(
+            "{name}:{line}:{column}: the file is not UTF-8; save it again as UTF-8, not as GBK, ANSI or UTF-16"
+        )
     };
     let text = str::from_utf8(&bytes).map_err(|error| not_utf8(&bytes[..error.valid_up_to()]))?;
     // UTF-16 without a BOM passes for UTF-8, with a NUL beside each letter.

@@ -26,7 +26,10 @@ impl Locations {
             let own = Path::new("speakerd").join(hex::encode(&digest[..6]));
             let home = || env::home_dir().unwrap_or_default().join(".local/state");
             let state = folder("XDG_STATE_HOME").unwrap_or_else(home).join(&own);
-            (state.clone(), folder("XDG_RUNTIME_DIR").map_or(state, |runtime| runtime.join(&own)))
+            (
+                state.clone(),
+                folder("XDG_RUNTIME_DIR").map_or(state, |runtime| runtime.join(&own)),
+            )
         };
         Self {
             config: config.to_owned(),
@@ -46,10 +49,14 @@ impl Locations {
 }
 
 fn canonical(path: &Path) -> PathBuf {
-    path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.to_owned())
+    path.canonicalize()
+        .or_else(|_| std::path::absolute(path))
+        .unwrap_or_else(|_| path.to_owned())
 }
 
 /// systemd joins several folders with colons; the first is ours.
 fn folder(variable: &str) -> Option<PathBuf> {
-    env::split_paths(&env::var_os(variable)?).next().filter(|path| !path.as_os_str().is_empty())
+    env::split_paths(&env::var_os(variable)?)
+        .next()
+        .filter(|path| !path.as_os_str().is_empty())
 }

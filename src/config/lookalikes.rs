@@ -6,8 +6,15 @@ use super::{Place, Problem};
 pub fn blame(place: &Place, what: &str, code: &str) -> Option<Problem> {
     let found = outside_strings(code)?;
     let (kind, plain) = lookalike(found)?;
-    let needed = if plain == ' ' { "a plain space".to_owned() } else { format!("the plain `{plain}`") };
-    Some(Problem::error(place, format!("{what} has the {kind} `{found}`")).help(format!("write {needed} instead")))
+    let needed = if plain == ' ' {
+        "a plain space".to_owned()
+    } else {
+        format!("the plain `{plain}`")
+    };
+    Some(
+        Problem::error(place, format!("{what} has the {kind} `{found}`"))
+            .help(format!("write {needed} instead")),
+    )
 }
 
 fn outside_strings(code: &str) -> Option<char> {
@@ -43,7 +50,10 @@ fn lookalike(c: char) -> Option<(&'static str, char)> {
         '】' => (FULL_WIDTH, ']'),
         '。' => (FULL_WIDTH, '.'),
         '、' => (FULL_WIDTH, ','),
-        '！'..='～' => (FULL_WIDTH, char::from_u32(u32::from(c) - FULL_WIDTH_OFFSET)?),
+        '！'..='～' => (
+            FULL_WIDTH,
+            char::from_u32(u32::from(c) - FULL_WIDTH_OFFSET)?,
+        ),
         _ => return None,
     })
 }

@@ -37,7 +37,10 @@ impl Node {
         let source = Arc::new(source);
         let (document, errors) = DeTable::parse_recoverable(&source.text);
         let mut reported_until = 0;
-        let mut errors: Vec<_> = errors.iter().map(|error| (place(&source, error.span()), error.message())).collect();
+        let mut errors: Vec<_> = errors
+            .iter()
+            .map(|error| (place(&source, error.span()), error.message()))
+            .collect();
         errors.sort_by_key(|(place, _)| place.span.start);
         for (place, message) in &errors {
             // One slip often makes several errors on its line.
@@ -60,19 +63,29 @@ impl Node {
             Value::Object(members) => Data::Table(
                 members
                     .into_iter()
-                    .map(|(key, value)| Entry { key, place: place.clone(), node: node(value) })
+                    .map(|(key, value)| Entry {
+                        key,
+                        place: place.clone(),
+                        node: node(value),
+                    })
                     .collect(),
             ),
             scalar => Data::Scalar(scalar),
         };
-        Self { place: place.clone(), data }
+        Self {
+            place: place.clone(),
+            data,
+        }
     }
 
     pub fn to_json(&self) -> Value {
         match &self.data {
             Data::Scalar(value) => value.clone(),
             Data::List(items) => items.iter().map(Self::to_json).collect(),
-            Data::Table(entries) => entries.iter().map(|entry| (entry.key.clone(), entry.node.to_json())).collect(),
+            Data::Table(entries) => entries
+                .iter()
+                .map(|entry| (entry.key.clone(), entry.node.to_json()))
+                .collect(),
         }
     }
 
@@ -85,7 +98,10 @@ impl Node {
 
     pub fn get(&self, key: &str) -> Option<&Node> {
         match &self.data {
-            Data::Table(entries) => entries.iter().find(|entry| entry.key == key).map(|entry| &entry.node),
+            Data::Table(entries) => entries
+                .iter()
+                .find(|entry| entry.key == key)
+                .map(|entry| &entry.node),
             _ => None,
         }
     }
@@ -94,7 +110,11 @@ impl Node {
     pub fn set(&mut self, key: &str, node: Node) {
         if let Data::Table(entries) = &mut self.data {
             entries.retain(|entry| entry.key != key);
-            entries.push(Entry { key: key.to_owned(), place: node.place.clone(), node });
+            entries.push(Entry {
+                key: key.to_owned(),
+                place: node.place.clone(),
+                node,
+            });
         }
     }
 
@@ -111,7 +131,10 @@ impl Node {
 fn place(source: &Arc<Source>, span: Option<Range<usize>>) -> Place {
     let span = span.unwrap_or_default();
     let start = source.text.floor_char_boundary(span.start);
-    Place { source: source.clone(), span: start..source.text.ceil_char_boundary(span.end).max(start) }
+    Place {
+        source: source.clone(),
+        span: start..source.text.ceil_char_boundary(span.end).max(start),
+    }
 }
 
 fn convert(source: &Arc<Source>, value: &Spanned<DeValue<'_>>, problems: &Problems) -> Node {
@@ -126,11 +149,18 @@ fn convert(source: &Arc<Source>, value: &Spanned<DeValue<'_>>, problems: &Proble
         DeValue::Boolean(flag) => Data::Scalar((*flag).into()),
         DeValue::String(text) => Data::Scalar(text.as_ref().into()),
         DeValue::Datetime(moment) => Data::Scalar(moment.to_string().into()),
-        DeValue::Integer(integer) => {
-            number(i64::from_str_radix(integer.as_str(), integer.radix()).ok().map(Into::into))
-        }
+        DeValue::Integer(integer) => number(
+            i64::from_str_radix(integer.as_str(), integer.radix())
+                .ok()
+                .map(Into::into),
+        ),
         DeValue::Float(float) => number(float.as_str().parse().ok().and_then(Number::from_f64)),
-        DeValue::Array(items) => Data::List(items.iter().map(|item| convert(source, item, problems)).collect()),
+        DeValue::Array(items) => Data::List(
+            items
+                .iter()
+                .map(|item| convert(source, item, problems))
+                .collect(),
+        ),
         DeValue::Table(table) => Data::Table(
             table
                 .iter()
@@ -147,5 +177,8 @@ fn convert(source: &Arc<Source>, value: &Spanned<DeValue<'_>>, problems: &Proble
 
 fn line_around(text: &str, offset: usize) -> Range<usize> {
     let start = text[..offset].rfind('\n').map_or(0, |newline| newline + 1);
-    start..text[offset..].find('\n').map_or(text.len(), |newline| offset + newline)
+    start
+        ..text[offset..]
+            .find('\n')
+            .map_or(text.len(), |newline| offset + newline)
 }

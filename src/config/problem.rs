@@ -37,19 +37,31 @@ impl Place {
 
     /// The `use` lines that brought this file in, the nearest first.
     pub fn users(&self) -> impl Iterator<Item = &Place> {
-        std::iter::successors(self.source.used_at.as_ref(), |place| place.source.used_at.as_ref())
+        std::iter::successors(self.source.used_at.as_ref(), |place| {
+            place.source.used_at.as_ref()
+        })
     }
 
-    fn snippet<'a>(&'a self, kind: AnnotationKind, label: &'a str) -> Snippet<'a, annotate_snippets::Annotation<'a>> {
+    fn snippet<'a>(
+        &'a self,
+        kind: AnnotationKind,
+        label: &'a str,
+    ) -> Snippet<'a, annotate_snippets::Annotation<'a>> {
         let label = Some(label).filter(|label| !label.is_empty());
-        Snippet::source(&self.source.text).path(&self.source.name).annotation(kind.span(self.span.clone()).label(label))
+        Snippet::source(&self.source.text)
+            .path(&self.source.name)
+            .annotation(kind.span(self.span.clone()).label(label))
     }
 
     /// Whether showing this line could show a secret.
     fn is_sensitive(&self) -> bool {
         let text = &self.source.text;
-        let start = text[..self.span.start].rfind('\n').map_or(0, |newline| newline + 1);
-        let end = text[self.span.end..].find('\n').map_or(text.len(), |newline| self.span.end + newline);
+        let start = text[..self.span.start]
+            .rfind('\n')
+            .map_or(0, |newline| newline + 1);
+        let end = text[self.span.end..]
+            .find('\n')
+            .map_or(text.len(), |newline| self.span.end + newline);
         super::secret::may_hold_secret(&text[start..end])
     }
 }
@@ -74,20 +86,37 @@ pub struct Problem {
 
 impl Problem {
     pub fn error(place: &Place, message: impl Into<String>) -> Self {
-        Self { place: Some(place.clone()), ..Self::nowhere(message) }
+        Self {
+            place: Some(place.clone()),
+            ..Self::nowhere(message)
+        }
     }
 
     pub fn warning(place: &Place, message: impl Into<String>) -> Self {
-        Self { is_error: false, ..Self::error(place, message) }
+        Self {
+            is_error: false,
+            ..Self::error(place, message)
+        }
     }
 
     /// An error about a file as a whole, such as one that cannot be opened.
     pub fn nowhere(message: impl Into<String>) -> Self {
-        Self { is_error: true, message: message.into(), place: None, help: None, related: None }
+        Self {
+            is_error: true,
+            message: message.into(),
+            place: None,
+            help: None,
+            related: None,
+        }
     }
 
     /// An error for a name that is not among the `known` ones, with the likely one or the whole choice as help.
-    pub fn unknown<'a>(place: &Place, what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+    pub fn unknown<'a>(
+        place: &Place,
+        what: &str,
+        name: &str,
+        known: impl IntoIterator<Item = &'a str>,
+    ) -> Self {
         let known: Vec<&str> = known.into_iter().collect();
         let problem = Self::error(place, format!("unknown {what} `{name}`"));
         match suggest(name, known.iter().copied()) {
@@ -98,25 +127,44 @@ impl Problem {
     }
 
     pub fn help(self, help: impl Into<String>) -> Self {
-        Self { help: Some(help.into()), ..self }
+        Self {
+            help: Some(help.into()),
+            ..self
+        }
     }
 
     pub fn related(self, place: &Place, label: &'static str) -> Self {
-        Self { related: Some((place.clone(), label)), ..self }
+        Self {
+            related: Some((place.clone(), label)),
+            ..self
+        }
     }
 }
 
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let level = if self.is_error { Level::ERROR } else { Level::WARNING };
+        let level = if self.is_error {
+            Level::ERROR
+        } else {
+            Level::WARNING
+        };
         let users = self.place.iter().flat_map(Place::users);
-        let places = (self.place.iter().map(|place| (place, AnnotationKind::Primary, "")))
-            .chain(self.related.iter().map(|(place, label)| (place, AnnotationKind::Context, *label)))
-            .chain(users.map(|place| (place, AnnotationKind::Context, "in the plugin used here")));
+        let places = (self
+            .place
+            .iter()
+            .map(|place| (place, AnnotationKind::Primary, "")))
+        .chain(
+            self.related
+                .iter()
+                .map(|(place, label)| (place, AnnotationKind::Context, *label)),
+        )
+        .chain(users.map(|place| (place, AnnotationKind::Context, "in the plugin used here")));
         let mut group = Group::with_title(level.primary_title(&self.message));
         for (place, kind, label) in places {
             group = if place.is_sensitive() {
-                group.element(Level::NOTE.message(format!("at {place}, not shown as the line may hold a secret")))
+                group.element(Level::NOTE.message(format!(
+                    "at {place}, not shown as the line may hold a secret"
+                )))
             } else {
                 group.element(place.snippet(kind, label))
             };
@@ -142,7 +190,10 @@ struct Found {
 impl Problems {
     /// For `check`, where a [flaw](super::Field::flaw) is an error.
     pub fn strict() -> Self {
-        Self(RefCell::new(Found { is_strict: true, ..Found::default() }))
+        Self(RefCell::new(Found {
+            is_strict: true,
+            ..Found::default()
+        }))
     }
 
     pub(super) fn is_strict(&self) -> bool {
@@ -151,7 +202,10 @@ impl Problems {
 
     pub fn add(&self, problem: Problem) {
         let mut found = self.0.borrow_mut();
-        let spot = problem.place.as_ref().map(|place| (Arc::as_ptr(&place.source).addr(), place.span.start));
+        let spot = problem
+            .place
+            .as_ref()
+            .map(|place| (Arc::as_ptr(&place.source).addr(), place.span.start));
         if found.seen.insert((problem.message.clone(), spot)) {
             found.errors += usize::from(problem.is_error);
             found.problems.push(problem);
@@ -162,9 +216,13 @@ impl Problems {
     pub fn withdraw_missing_names(&self) {
         let mut found = self.0.borrow_mut();
         let is_doubtful = |problem: &Problem| {
-            ["unknown device", "unknown tool"].iter().any(|start| problem.message.starts_with(start))
+            ["unknown device", "unknown tool"]
+                .iter()
+                .any(|start| problem.message.starts_with(start))
         };
-        found.problems.retain(|problem| problem.is_error && !is_doubtful(problem));
+        found
+            .problems
+            .retain(|problem| problem.is_error && !is_doubtful(problem));
         found.errors = found.problems.len();
     }
 
@@ -174,7 +232,12 @@ impl Problems {
 
     /// Its message alone, without the place.
     pub fn first_error(&self) -> Option<String> {
-        self.0.borrow().problems.iter().find(|problem| problem.is_error).map(|problem| problem.message.clone())
+        self.0
+            .borrow()
+            .problems
+            .iter()
+            .find(|problem| problem.is_error)
+            .map(|problem| problem.message.clone())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -187,9 +250,19 @@ impl fmt::Display for Problems {
         let found = self.0.borrow();
         let mut ordered: Vec<&Problem> = found.problems.iter().collect();
         ordered.sort_by_key(|problem| {
-            (!problem.is_error, problem.place.as_ref().map(|place| (&place.source.name, place.span.start)))
+            (
+                !problem.is_error,
+                problem
+                    .place
+                    .as_ref()
+                    .map(|place| (&place.source.name, place.span.start)),
+            )
         });
-        let mut shown: Vec<String> = ordered.iter().take(MOST_SHOWN).map(ToString::to_string).collect();
+        let mut shown: Vec<String> = ordered
+            .iter()
+            .take(MOST_SHOWN)
+            .map(ToString::to_string)
+            .collect();
         if ordered.len() > MOST_SHOWN {
             shown.push(format!("… and {} more", ordered.len() - MOST_SHOWN));
         }
@@ -198,9 +271,15 @@ impl fmt::Display for Problems {
 }
 
 /// Like [`closest`], and also takes a name that was cut short or spelt out, as `min` is for `minimum`.
-pub fn suggest<'a>(name: &str, mut known: impl Iterator<Item = &'a str> + Clone) -> Option<&'a str> {
-    let holds = |long: &str, short: &str| short.len() >= 3 && long.to_lowercase().contains(&short.to_lowercase());
-    closest(name, known.clone()).or_else(|| known.find(|known| holds(known, name) || holds(name, known)))
+pub fn suggest<'a>(
+    name: &str,
+    mut known: impl Iterator<Item = &'a str> + Clone,
+) -> Option<&'a str> {
+    let holds = |long: &str, short: &str| {
+        short.len() >= 3 && long.to_lowercase().contains(&short.to_lowercase())
+    };
+    closest(name, known.clone())
+        .or_else(|| known.find(|known| holds(known, name) || holds(name, known)))
 }
 
 /// The known name that `name` is most likely a slip for.
@@ -210,7 +289,12 @@ pub fn closest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
     known
         .into_iter()
         .filter(|candidate| candidate.len().abs_diff(name.len()) <= tolerance)
-        .map(|candidate| (strsim::osa_distance(&name, &candidate.to_lowercase()), candidate))
+        .map(|candidate| {
+            (
+                strsim::osa_distance(&name, &candidate.to_lowercase()),
+                candidate,
+            )
+        })
         .filter(|(distance, _)| *distance <= tolerance)
         .min_by_key(|(distance, _)| *distance)
         .map(|(_, candidate)| candidate)

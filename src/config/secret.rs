@@ -30,16 +30,21 @@ impl Secret {
         let text = match self {
             Self::Text(text) => text.clone(),
             Self::File(path) => read_file(path)?,
-            Self::Environment(name) => env::var(name).map_err(|_| format!("the variable {name} is not set"))?,
+            Self::Environment(name) => {
+                env::var(name).map_err(|_| format!("the variable {name} is not set"))?
+            }
             Self::Credential(name) => {
-                let folder = env::var_os("CREDENTIALS_DIRECTORY")
-                    .ok_or_else(|| format!("the credential {name} needs LoadCredential= in the systemd unit"))?;
+                let folder = env::var_os("CREDENTIALS_DIRECTORY").ok_or_else(|| {
+                    format!("the credential {name} needs LoadCredential= in the systemd unit")
+                })?;
                 read_file(&Path::new(&folder).join(name))?
             }
         };
         let secret = text.trim_start_matches('\u{feff}').trim();
         if secret.chars().any(char::is_control) {
-            return Err(format!("{self:?} has a line break or a control character inside"));
+            return Err(format!(
+                "{self:?} has a line break or a control character inside"
+            ));
         }
         conceal(secret);
         Ok(secret.to_owned())
@@ -51,18 +56,27 @@ impl Secret {
         if matches!(self, Self::Text(_) | Self::Environment(_)) {
             return self.read();
         }
-        let reader = READERS.locked().entry(self.clone()).or_insert_with(|| Blocking::new(self.clone())).clone();
-        reader.run(|secret| secret.read()).await.map_err(|error| format!("cannot read {self:?}: {error}"))?
+        let reader = READERS
+            .locked()
+            .entry(self.clone())
+            .or_insert_with(|| Blocking::new(self.clone()))
+            .clone();
+        reader
+            .run(|secret| secret.read())
+            .await
+            .map_err(|error| format!("cannot read {self:?}: {error}"))?
     }
 }
 
 fn read_file(path: &Path) -> Result<String, String> {
     match read_at_most(path, MAX_SECRET_BYTES) {
-        Ok(Some(bytes)) => {
-            String::from_utf8(bytes).map_err(|_| format!("the secret in {} is not UTF-8", path.display()))
-        }
+        Ok(Some(bytes)) => String::from_utf8(bytes)
+            .map_err(|_| format!("the secret in {} is not UTF-8", path.display())),
         Ok(None) => Err(format!("{} is over the limit of 64 KiB", path.display())),
-        Err(error) => Err(format!("cannot read the secret in {}: {error}", path.display())),
+        Err(error) => Err(format!(
+            "cannot read the secret in {}: {error}",
+            path.display()
+        )),
     }
 }
 
@@ -88,7 +102,10 @@ impl FromField for Secret {
                 (Some(path), None, None) => Self::File(path),
                 (None, Some(name), None) => Self::Environment(name),
                 (None, None, Some(name)) => Self::Credential(name),
-                _ => return field.expected("a text, or a table with one of `file`, `env` and `credential`"),
+                _ => {
+                    return field
+                        .expected("a text, or a table with one of `file`, `env` and `credential`");
+                }
             }
         };
         let holder = match &secret {
@@ -96,13 +113,18 @@ impl FromField for Secret {
             Self::Text(_) if names_secret(field.key) => Some(Path::new(&field.place().source.name)),
             _ => None,
         };
-        if let Some(path) =
-            holder.filter(|path| fs::metadata(path).is_ok_and(|file| file.permissions().mode() & 0o4 != 0))
-        {
-            let message = format!("`{}` is in {}, which is world-readable", field.key, path.display());
-            field
-                .problems
-                .add(Problem::warning(field.place(), message).help("keep it in a file with mode 0640 or 0600"));
+        if let Some(path) = holder.filter(|path| {
+            fs::metadata(path).is_ok_and(|file| file.permissions().mode() & 0o4 != 0)
+        }) {
+            let message = format!(
+                "`{}` is in {}, which is world-readable",
+                field.key,
+                path.display()
+            );
+            field.problems.add(
+                Problem::warning(field.place(), message)
+                    .help("keep it in a file with mode 0640 or 0600"),
+            );
         }
         Some(secret)
     }
@@ -111,7 +133,9 @@ impl FromField for Secret {
 /// Whether a key or a header is, by its name, one that holds a secret.
 pub fn names_secret(key: &str) -> bool {
     let key = key.to_lowercase();
-    ["tok", "secret", "key", "pass", "auth", "cookie", "endpoint"].iter().any(|word| key.contains(word))
+    ["tok", "secret", "key", "pass", "auth", "cookie", "endpoint"]
+        .iter()
+        .any(|word| key.contains(word))
 }
 
 /// Whether a line of TOML looks like it holds a secret, even under a misspelt key or with broken quotes.
@@ -161,7 +185,11 @@ pub fn conceal_query(url: &Url) {
 pub fn redact(text: &str) -> Cow<'_, str> {
     let concealed = CONCEALED.read().unwrap_or_else(PoisonError::into_inner);
     concealed.iter().fold(Cow::Borrowed(text), |text, secret| {
-        if text.contains(secret.as_str()) { text.replace(secret.as_str(), "[secret]").into() } else { text }
+        if text.contains(secret.as_str()) {
+            text.replace(secret.as_str(), "[secret]").into()
+        } else {
+            text
+        }
     })
 }
 
@@ -179,16 +207,28 @@ mod tests {
         assert!(Secret::File(fifo.clone()).fetch().now_or_never().is_none());
         let second = Secret::File(fifo.clone()).fetch().await;
         fs::write(&fifo, "late").unwrap();
-        assert!(second.unwrap_err().ends_with("token: an earlier operation has not returned"));
+        assert!(
+            second
+                .unwrap_err()
+                .ends_with("token: an earlier operation has not returned")
+        );
     }
 
     #[test]
     fn a_secret_is_recognised_under_a_misspelt_key_and_when_it_comes_back_escaped() {
-        for line in ["accessKey=\"a\"", "headers.apikey = a", "headers.X-Auth = a", "headers = { Cookie = \"a\" }"] {
+        for line in [
+            "accessKey=\"a\"",
+            "headers.apikey = a",
+            "headers.X-Auth = a",
+            "headers = { Cookie = \"a\" }",
+        ] {
             assert!(may_hold_secret(line), "{line}");
         }
         assert!(!may_hold_secret("key = \"KEY_MUTE\""));
         conceal("abc/def+1");
-        assert_eq!(redact(r"abc/def+1 abc\/def+1 abc%2Fdef%2B1"), "[secret] [secret] [secret]");
+        assert_eq!(
+            redact(r"abc/def+1 abc\/def+1 abc%2Fdef%2B1"),
+            "[secret] [secret] [secret]"
+        );
     }
 }

@@ -31,7 +31,10 @@ pub struct Store {
 
 impl Store {
     pub fn new(folder: &Path) -> Self {
-        Self { folder: folder.to_owned(), troubles: Arc::default() }
+        Self {
+            folder: folder.to_owned(),
+            troubles: Arc::default(),
+        }
     }
 
     /// What `status` should say about the stored files.
@@ -48,9 +51,9 @@ impl Store {
         let path = self.path(name);
         let bytes = match fs::read(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            other => {
-                other.inspect_err(|error| self.report(name, format!("cannot read {}: {error}", path.display())))?
-            }
+            other => other.inspect_err(|error| {
+                self.report(name, format!("cannot read {}: {error}", path.display()))
+            })?,
         };
         let cause = match serde_json::from_slice::<Stored<Value>>(&bytes) {
             Ok(stored) if stored.version != FORMAT_VERSION => {
@@ -62,21 +65,32 @@ impl Store {
             },
             Err(_) => "is damaged".to_owned(),
         };
-        let aside = (1..).map(|n| path.with_extension(format!("json.damaged-{n}"))).find(|aside| !aside.exists());
+        let aside = (1..)
+            .map(|n| path.with_extension(format!("json.damaged-{n}")))
+            .find(|aside| !aside.exists());
         let aside = aside.ok_or(io::ErrorKind::AlreadyExists)?;
         let moved = fs::rename(&path, &aside);
         let fate = match &moved {
             Ok(()) => format!("was kept as {}", aside.display()),
             Err(error) => format!("cannot be moved aside: {error}"),
         };
-        self.report(&format!("{name} damaged"), format!("{} {cause}, and {fate}", path.display()));
+        self.report(
+            &format!("{name} damaged"),
+            format!("{} {cause}, and {fate}", path.display()),
+        );
         moved.map(|()| None)
     }
 
     /// Returns once the data is on the disk.
     pub fn save(&self, name: &str, data: &impl Serialize) -> io::Result<()> {
         let path = self.path(name);
-        let saved = self.replace(&path, &serde_json::to_vec(&Stored { version: FORMAT_VERSION, data })?);
+        let saved = self.replace(
+            &path,
+            &serde_json::to_vec(&Stored {
+                version: FORMAT_VERSION,
+                data,
+            })?,
+        );
         match &saved {
             Ok(()) => drop(self.troubles.locked().remove(name)),
             Err(error) => self.report(name, format!("cannot write {}: {error}", path.display())),
@@ -85,7 +99,10 @@ impl Store {
     }
 
     fn replace(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&self.folder)?;
         let folder = File::open(&self.folder)?;
         // The draft has a fixed name, so that kills leave no litter. The lock keeps two writers apart.
         folder.lock()?;
@@ -95,7 +112,11 @@ impl Store {
         }
         let draft = path.with_extension("json.new");
         let _ = fs::remove_file(&draft);
-        let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&draft)?;
+        let mut file = OpenOptions::new()
+            .write(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(&draft)?;
         // After `sudo speakerd call` the service must still be able to read its own state.
         if rustix::process::geteuid().is_root() {
             let owner = folder.metadata()?;
@@ -112,7 +133,13 @@ impl Store {
     }
 
     fn report(&self, key: &str, trouble: String) {
-        if self.troubles.locked().insert(key.to_owned(), trouble.clone()).as_ref() != Some(&trouble) {
+        if self
+            .troubles
+            .locked()
+            .insert(key.to_owned(), trouble.clone())
+            .as_ref()
+            != Some(&trouble)
+        {
             log::error!("{trouble}");
         }
     }
@@ -129,20 +156,30 @@ mod tests {
         assert_eq!(store.load::<u8>("level").unwrap(), None);
         store.save("level", &7).unwrap();
         assert_eq!(store.load::<u8>("level").unwrap(), Some(7));
-        assert_eq!(fs::read_to_string(store.path("level")).unwrap(), r#"{"version":1,"data":7}"#);
+        assert_eq!(
+            fs::read_to_string(store.path("level")).unwrap(),
+            r#"{"version":1,"data":7}"#
+        );
     }
 
     #[test]
     fn a_file_that_cannot_be_understood_is_kept_aside_and_reported() {
         let folder = tempfile::tempdir().unwrap();
         let store = Store::new(folder.path());
-        let contents = [r#"{"version":1,"da"#, r#"{"version":2,"data":7}"#, r#"{"version":1,"data":"x"}"#];
+        let contents = [
+            r#"{"version":1,"da"#,
+            r#"{"version":2,"data":7}"#,
+            r#"{"version":1,"data":"x"}"#,
+        ];
         for (index, content) in contents.iter().enumerate() {
             fs::write(store.path("level"), content).unwrap();
             assert_eq!(store.load::<u8>("level").unwrap(), None);
             store.save("level", &1).unwrap();
             let aside = format!("level.json.damaged-{}", index + 1);
-            assert_eq!(&fs::read_to_string(folder.path().join(&aside)).unwrap(), content);
+            assert_eq!(
+                &fs::read_to_string(folder.path().join(&aside)).unwrap(),
+                content
+            );
             assert!(store.troubles()[0].contains(&aside));
         }
     }

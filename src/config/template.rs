@@ -43,8 +43,14 @@ impl Fragment<'_> {
 
 impl Template {
     pub fn read(field: Field<'_>, names: &Names) -> Option<Self> {
-        if field.node.as_str().is_some_and(|text| text.contains("｛｛")) {
-            field.problems.add(lookalikes::blame(field.place(), "this expression", "｛")?);
+        if field
+            .node
+            .as_str()
+            .is_some_and(|text| text.contains("｛｛"))
+        {
+            field
+                .problems
+                .add(lookalikes::blame(field.place(), "this expression", "｛")?);
             return None;
         }
         if field.is_literal() {
@@ -57,7 +63,8 @@ impl Template {
                 items.into_iter().collect::<Option<_>>().map(Self::List)
             }
             Data::Table(_) => {
-                let read = |member: Field<'_>| Some((member.key.to_owned(), Self::read(member, names)?));
+                let read =
+                    |member: Field<'_>| Some((member.key.to_owned(), Self::read(member, names)?));
                 let members: Vec<_> = field.open_table()?.fields().map(read).collect();
                 members.into_iter().collect::<Option<_>>().map(Self::Table)
             }
@@ -78,14 +85,20 @@ impl Template {
         while let Some((written, rest)) = text.split_once("{{") {
             let Some(end) = expression_end(rest) else {
                 let unclosed = || Problem::error(field.place(), "this `{{` has no `}}`");
-                field.problems.add(lookalikes::blame(field.place(), "this expression", rest).unwrap_or_else(unclosed));
+                field.problems.add(
+                    lookalikes::blame(field.place(), "this expression", rest)
+                        .unwrap_or_else(unclosed),
+                );
                 return None;
             };
             let expression = Expression::read(rest[..end].trim(), field, names);
             if pieces.is_empty() && whole.len() == end + "{{}}".len() {
                 return expression.map(Self::Whole);
             }
-            pieces.extend([Some(Piece::Written(written.to_owned())), expression.map(Piece::Computed)]);
+            pieces.extend([
+                Some(Piece::Written(written.to_owned())),
+                expression.map(Piece::Computed),
+            ]);
             text = &rest[end + 2..];
         }
         pieces.push(Some(Piece::Written(text.to_owned())));
@@ -98,7 +111,10 @@ impl Template {
             Self::Literal(value) => value.clone(),
             Self::Whole(expression) => return expression.value(scope),
             Self::Text(_) => self.text(scope)?.into(),
-            Self::List(items) => items.iter().map(|item| item.defined(scope)).collect::<Result<_, _>>()?,
+            Self::List(items) => items
+                .iter()
+                .map(|item| item.defined(scope))
+                .collect::<Result<_, _>>()?,
             Self::Table(members) => {
                 let mut object = Map::new();
                 for (key, member) in members {
@@ -120,7 +136,9 @@ impl Template {
                 .iter()
                 .map(|piece| match piece {
                     Piece::Written(text) => Ok(Fragment::Written(text.into())),
-                    Piece::Computed(expression) => defined(expression, scope).map(Fragment::Computed),
+                    Piece::Computed(expression) => {
+                        defined(expression, scope).map(Fragment::Computed)
+                    }
                 })
                 .collect(),
             _ => Ok(vec![Fragment::Computed(self.defined(scope)?)]),
@@ -140,7 +158,9 @@ impl Template {
         match self {
             Self::Literal(_) => false,
             Self::Whole(expression) => uses(expression),
-            Self::Text(pieces) => pieces.iter().any(|piece| matches!(piece, Piece::Computed(inner) if uses(inner))),
+            Self::Text(pieces) => pieces
+                .iter()
+                .any(|piece| matches!(piece, Piece::Computed(inner) if uses(inner))),
             Self::List(items) => items.iter().any(|item| item.uses(test)),
             Self::Table(members) => members.iter().any(|(_, member)| member.uses(test)),
         }
@@ -158,20 +178,34 @@ impl Field<'_> {
     /// Whether it holds no expression.
     pub fn is_literal(self) -> bool {
         match &self.node.data {
-            Data::Scalar(value) => !value.as_str().is_some_and(|text| text.contains("{{") || text.contains("｛｛")),
+            Data::Scalar(value) => !value
+                .as_str()
+                .is_some_and(|text| text.contains("{{") || text.contains("｛｛")),
             Data::List(items) => items.iter().all(|node| Field { node, ..self }.is_literal()),
-            Data::Table(entries) => entries.iter().all(|entry| Field { node: &entry.node, ..self }.is_literal()),
+            Data::Table(entries) => entries.iter().all(|entry| {
+                Field {
+                    node: &entry.node,
+                    ..self
+                }
+                .is_literal()
+            }),
         }
     }
 
     /// Reports an expression where a caller must have no say.
     pub fn fixed(self) -> Option<Self> {
-        if self.is_literal() { Some(self) } else { self.expected("written out: it is never an expression") }
+        if self.is_literal() {
+            Some(self)
+        } else {
+            self.expected("written out: it is never an expression")
+        }
     }
 }
 
 fn defined(expression: &Expression, scope: &Scope) -> Result<Value, String> {
-    expression.value(scope)?.ok_or_else(|| format!("`{}` has no value", expression.source))
+    expression
+        .value(scope)?
+        .ok_or_else(|| format!("`{}` has no value", expression.source))
 }
 
 /// Where the `}}` is that closes an expression, past any strings and `{…}` inside it.
@@ -190,5 +224,7 @@ fn expression_end(text: &str) -> Option<usize> {
 
 /// A string as it is; anything else as JSON.
 pub fn as_text(value: &Value) -> Cow<'_, str> {
-    value.as_str().map_or_else(|| value.to_string().into(), Cow::Borrowed)
+    value
+        .as_str()
+        .map_or_else(|| value.to_string().into(), Cow::Borrowed)
 }

@@ -8,17 +8,36 @@ use super::{Field, Names, Node, Problems, Scope, Source, Template};
 /// Renders a value. A `null` in `values` is a name that is known, and undefined.
 fn render(template: Value, values: Value) -> Result<Option<Value>, String> {
     let problems = Problems::default();
-    let source = Source { name: "test.toml".into(), folder: "/".into(), text: String::new(), used_at: None };
+    let source = Source {
+        name: "test.toml".into(),
+        folder: "/".into(),
+        text: String::new(),
+        used_at: None,
+    };
     let node = Node::from_json(template, &Node::parse(source, &problems).unwrap().place);
     let mut values = values.as_object().cloned().unwrap_or_default();
-    let names = Names { variables: values.keys().cloned().collect(), ..Names::default() };
+    let names = Names {
+        variables: values.keys().cloned().collect(),
+        ..Names::default()
+    };
     values.retain(|_, value| !value.is_null());
-    let template = Template::read(Field { key: "value", node: &node, problems: &problems }, &names);
-    template.ok_or_else(|| problems.to_string())?.render(&Scope::from(&values))
+    let template = Template::read(
+        Field {
+            key: "value",
+            node: &node,
+            problems: &problems,
+        },
+        &names,
+    );
+    template
+        .ok_or_else(|| problems.to_string())?
+        .render(&Scope::from(&values))
 }
 
 fn evaluate(expression: &str, values: Value) -> Value {
-    render(format!("{{{{ {expression} }}}}").into(), values).unwrap().unwrap()
+    render(format!("{{{{ {expression} }}}}").into(), values)
+        .unwrap()
+        .unwrap()
 }
 
 #[test]
@@ -31,19 +50,35 @@ fn one_expression_keeps_its_type_and_text_stays_text() {
         ("{{ {'a': {'b': n}} }}", json!({ "a": { "b": 5 } })),
         ("{{ n }}{{ n }}", json!("55")),
         ("on={{ on }}, {{ not on }}", json!("on=true, false")),
-        ("{{ '}}' }} {% raw %} {# x #} }}", json!("}} {% raw %} {# x #} }}")),
+        (
+            "{{ '}}' }} {% raw %} {# x #} }}",
+            json!("}} {% raw %} {# x #} }}"),
+        ),
     ] {
-        assert_eq!(render(template.into(), values.clone()), Ok(Some(expected)), "{template}");
+        assert_eq!(
+            render(template.into(), values.clone()),
+            Ok(Some(expected)),
+            "{template}"
+        );
     }
 }
 
 #[test]
 fn an_undefined_value_leaves_its_key_out_and_fails_a_text() {
     let absent = || json!({ "x": null });
-    assert_eq!(render(json!({ "a": "{{ x }}", "b": 1 }), absent()), Ok(Some(json!({ "b": 1 }))));
-    assert_eq!(render(json!("it is {{ x }}"), absent()), Err("`x` has no value".into()));
+    assert_eq!(
+        render(json!({ "a": "{{ x }}", "b": 1 }), absent()),
+        Ok(Some(json!({ "b": 1 })))
+    );
+    assert_eq!(
+        render(json!("it is {{ x }}"), absent()),
+        Err("`x` has no value".into())
+    );
     assert!(render(json!(["{{ x }}"]), absent()).is_err());
-    assert_eq!(evaluate("[x | default(3), 1 if x else 2, x is defined]", absent()), json!([3, 2, false]));
+    assert_eq!(
+        evaluate("[x | default(3), 1 if x else 2, x is defined]", absent()),
+        json!([3, 2, false])
+    );
 }
 
 #[test]
@@ -54,34 +89,66 @@ fn every_name_is_found_wherever_it_stands() {
         ("a.b[1:]", json!([2])),
         ("(raw | reverse | list)[:1]", json!([0])),
         ("1.26 | round(round)", json!(1.3)),
-        ("crc8(raw[:0], init=7) if a is not none and raw is not string else 1e-3", json!(7)),
+        (
+            "crc8(raw[:0], init=7) if a is not none and raw is not string else 1e-3",
+            json!(7),
+        ),
         ("text==2", json!(true)),
     ] {
-        assert_eq!(evaluate(expression, values.clone()), expected, "{expression}");
+        assert_eq!(
+            evaluate(expression, values.clone()),
+            expected,
+            "{expression}"
+        );
     }
-    assert!(render(json!("{{ rwa[0:2] }}"), values).unwrap_err().contains("did you mean `raw`?"));
+    assert!(
+        render(json!("{{ rwa[0:2] }}"), values)
+            .unwrap_err()
+            .contains("did you mean `raw`?")
+    );
 }
 
 #[test]
 fn a_parameter_may_share_its_name_with_a_function() {
-    assert_eq!(evaluate("text([104, 105]) ~ bits", json!({ "bits": 8 })), "hi8");
-    assert_eq!(render(json!({ "a": "{{ text }}" }), json!({ "text": null })), Ok(Some(json!({}))));
+    assert_eq!(
+        evaluate("text([104, 105]) ~ bits", json!({ "bits": 8 })),
+        "hi8"
+    );
+    assert_eq!(
+        render(json!({ "a": "{{ text }}" }), json!({ "text": null })),
+        Ok(Some(json!({})))
+    );
 }
 
 #[test]
 fn functions_give_known_values() {
     for (expression, expected) in [
-        ("[band(0xF0, 0x3C), bor(0xF0, 0x3C), bxor(0xF0, 0x3C)]", json!([0x30, 0xFC, 0xCC])),
-        ("[shl(1, 40), shr(-16, 2), bits(0xABCD, 4, 8)]", json!([1_u64 << 40, -4, 0xBC])),
-        ("[clamp(-1, 0, 9), clamp(2.5, 0, 9), clamp(10, 0, 9)]", json!([0, 2.5, 9])),
+        (
+            "[band(0xF0, 0x3C), bor(0xF0, 0x3C), bxor(0xF0, 0x3C)]",
+            json!([0x30, 0xFC, 0xCC]),
+        ),
+        (
+            "[shl(1, 40), shr(-16, 2), bits(0xABCD, 4, 8)]",
+            json!([1_u64 << 40, -4, 0xBC]),
+        ),
+        (
+            "[clamp(-1, 0, 9), clamp(2.5, 0, 9), clamp(10, 0, 9)]",
+            json!([0, 2.5, 9]),
+        ),
         (
             "[u8([255], 0), i8([255], 0), i24be([255, 255, 254], 0), u24le([9, 1, 2, 3], 1)]",
             json!([255, -1, -2, 0x030201]),
         ),
-        ("[bytes_be(-2, 2), bytes_le(0x1234, 3)]", json!([[0xFF, 0xFE], [0x34, 0x12, 0]])),
+        (
+            "[bytes_be(-2, 2), bytes_le(0x1234, 3)]",
+            json!([[0xFF, 0xFE], [0x34, 0x12, 0]]),
+        ),
         ("text([0xE5, 0xA5, 0xBD, 0, 0])", json!("好")),
         // Sensirion's example, and the check value of CRC-8/SMBUS.
-        ("[crc8([0xBE, 0xEF]), crc8(range(0x31, 0x3A) | list, poly=7, init=0)]", json!([0x92, 0xF4])),
+        (
+            "[crc8([0xBE, 0xEF]), crc8(range(0x31, 0x3A) | list, poly=7, init=0)]",
+            json!([0x92, 0xF4]),
+        ),
     ] {
         assert_eq!(evaluate(expression, json!({})), expected, "{expression}");
     }
@@ -108,7 +175,10 @@ fn what_cannot_be_worked_out_fails_instead_of_giving_a_wrong_number() {
         "'a' * 9999999999",
     ] {
         let outcome = render(format!("{{{{ {expression} }}}}").into(), json!({}));
-        assert!(outcome.is_err_and(|error| error.contains("cannot be worked out")), "{expression}");
+        assert!(
+            outcome.is_err_and(|error| error.contains("cannot be worked out")),
+            "{expression}"
+        );
     }
 }
 

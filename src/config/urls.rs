@@ -11,7 +11,10 @@ pub const WEBSOCKET: [&str; 2] = ["wss", "ws"];
 
 /// Also keeps a token inside it out of every message.
 pub fn parse_url(text: &str, schemes: [&str; 2]) -> Option<Url> {
-    Url::parse(text).ok().filter(|url| schemes.contains(&url.scheme())).inspect(conceal_query)
+    Url::parse(text)
+        .ok()
+        .filter(|url| schemes.contains(&url.scheme()))
+        .inspect(conceal_query)
 }
 
 impl Field<'_> {

@@ -4,7 +4,10 @@ use serde_json::{Map, Value};
 
 /// One `key = value` line for each member.
 pub fn toml_lines(members: &Map<String, Value>) -> String {
-    members.iter().map(|(key, value)| format!("{key} = {}\n", to_toml(key, value))).collect()
+    members
+        .iter()
+        .map(|(key, value)| format!("{key} = {}\n", to_toml(key, value)))
+        .collect()
 }
 
 /// Datasheets give I2C addresses in hexadecimal, and designers colours.
@@ -12,6 +15,8 @@ pub fn to_toml(key: &str, value: &Value) -> String {
     match value.as_u64() {
         Some(address) if key == "address" => format!("{address:#04x}"),
         Some(colour) if key.ends_with("colour") => format!("{colour:#08x}"),
-        _ => toml::Value::try_from(value).map(|value| value.to_string()).unwrap_or_default(),
+        _ => toml::Value::try_from(value)
+            .map(|value| value.to_string())
+            .unwrap_or_default(),
     }
 }

@@ -99,7 +99,9 @@ impl Conversation {
     pub fn is_quiet(&self, now: Instant) -> bool {
         match self.state {
             State::Idle => true,
-            State::Listening => self.listens_always() && self.last_voice.is_none_or(|voice| now >= voice + LULL),
+            State::Listening => {
+                self.listens_always() && self.last_voice.is_none_or(|voice| now >= voice + LULL)
+            }
             State::Thinking | State::Speaking => false,
         }
     }
@@ -118,26 +120,39 @@ impl Conversation {
             Input::Mute(muted) => self.mute(muted),
             Input::Announcing(announcing) => {
                 // All of the reply may have been waiting behind the announcement.
-                if std::mem::replace(&mut self.announcing, announcing) && self.state == State::Speaking {
+                if std::mem::replace(&mut self.announcing, announcing)
+                    && self.state == State::Speaking
+                {
                     self.turn.audio_until = Some(now + self.turn.audio_length);
                     self.wait_for_more(now);
                 }
             }
             Input::Cloud(news) => self.hear(news, now),
-            Input::Captured { stream, packet, voiced } => self.capture(stream, packet, voiced, now),
+            Input::Captured {
+                stream,
+                packet,
+                voiced,
+            } => self.capture(stream, packet, voiced, now),
             Input::CaptureEnded { stream } => {
-                if let Some(utterance) =
-                    self.utterance.as_mut().filter(|it| it.stream == stream && it.phase == Phase::Closing)
+                if let Some(utterance) = self
+                    .utterance
+                    .as_mut()
+                    .filter(|it| it.stream == stream && it.phase == Phase::Closing)
                 {
                     utterance.phase = Phase::Complete;
                     self.deliver();
                 }
             }
-            Input::Drained(mark) if self.turn.reply == Reply::Draining(mark) => self.finish_turn(now),
-            Input::Tick if self.deadline().is_some_and(|deadline| now >= deadline) => self.time_out(now),
+            Input::Drained(mark) if self.turn.reply == Reply::Draining(mark) => {
+                self.finish_turn(now)
+            }
+            Input::Tick if self.deadline().is_some_and(|deadline| now >= deadline) => {
+                self.time_out(now)
+            }
             Input::Drained(_) | Input::Tick => {}
         }
-        if self.state == State::Idle && self.listens_always() && self.link.is_some() && !self.muted {
+        if self.state == State::Idle && self.listens_always() && self.link.is_some() && !self.muted
+        {
             self.listen(false, now);
         }
         self.steer_microphone();
@@ -158,13 +173,19 @@ impl Conversation {
     /// Goes on with the present stream where there is one.
     fn listen(&mut self, is_wanted: bool, now: Instant) {
         match &mut self.utterance {
-            Some(utterance) if utterance.phase == Phase::Capturing => utterance.is_wanted |= is_wanted,
+            Some(utterance) if utterance.phase == Phase::Capturing => {
+                utterance.is_wanted |= is_wanted
+            }
             _ => self.utterance = Some(Utterance::new(self.next_serial(), is_wanted)),
         }
         self.begin_turn(State::Listening);
         self.turn.follow_up = self.settings.mode() != Mode::Manual;
         if !self.listens_always() {
-            let wait = if self.settings.mode() == Mode::Manual { LONGEST_UTTERANCE } else { self.settings.silence };
+            let wait = if self.settings.mode() == Mode::Manual {
+                LONGEST_UTTERANCE
+            } else {
+                self.settings.silence
+            };
             self.turn.deadline = Some(now + wait);
             self.turn.listen_until = Some(now + wait.max(LONGEST_UTTERANCE));
         }
@@ -173,7 +194,13 @@ impl Conversation {
     }
 
     fn capture(&mut self, stream: u64, packet: Vec<u8>, voiced: bool, now: Instant) {
-        let Some(utterance) = self.utterance.as_mut().filter(|utterance| utterance.stream == stream) else { return };
+        let Some(utterance) = self
+            .utterance
+            .as_mut()
+            .filter(|utterance| utterance.stream == stream)
+        else {
+            return;
+        };
         // Without echo cancelling, the cloud would answer the speaker's own announcement.
         let hears_itself = self.announcing && self.settings.mode() == Mode::Auto;
         if !hears_itself {
@@ -183,7 +210,10 @@ impl Conversation {
         if voiced || hears_itself {
             self.last_voice = Some(now);
             if let (State::Listening, Some(limit)) = (self.state, self.turn.listen_until) {
-                self.turn.deadline = self.turn.deadline.max(Some(limit.min(now + self.settings.silence)));
+                self.turn.deadline = self
+                    .turn
+                    .deadline
+                    .max(Some(limit.min(now + self.settings.silence)));
             }
         }
         self.deliver();
@@ -229,7 +259,8 @@ impl Conversation {
         if muted && self.state == State::Listening {
             self.rest();
         }
-        self.utterance.take_if(|utterance| muted && utterance.phase == Phase::Capturing);
+        self.utterance
+            .take_if(|utterance| muted && utterance.phase == Phase::Capturing);
     }
 
     fn hear(&mut self, news: News, now: Instant) {
@@ -264,7 +295,11 @@ impl Conversation {
     fn go_online(&mut self, speaks_bytes: usize, now: Instant) {
         self.link = Some(speaks_bytes);
         if self.connect_by.take().is_some() {
-            let wait = if self.state == State::Listening { self.settings.silence } else { TRANSCRIPT_WAIT };
+            let wait = if self.state == State::Listening {
+                self.settings.silence
+            } else {
+                TRANSCRIPT_WAIT
+            };
             self.turn.deadline = self.turn.deadline.map(|deadline| deadline.max(now + wait));
         }
         self.deliver();
@@ -272,8 +307,10 @@ impl Conversation {
 
     fn go_offline(&mut self, now: Instant) {
         self.link = None;
-        let unanswered =
-            self.utterance.as_mut().filter(|utterance| utterance.is_wanted && self.turn.reply == Reply::None);
+        let unanswered = self
+            .utterance
+            .as_mut()
+            .filter(|utterance| utterance.is_wanted && self.turn.reply == Reply::None);
         match self.state {
             // A farewell is followed by a close, which ends the conversation once it has been heard.
             State::Speaking => {
@@ -282,7 +319,9 @@ impl Conversation {
                     self.end_reply(now);
                 }
             }
-            State::Listening if unanswered.is_none() || self.settings.listen == Listen::Always => self.rest(),
+            State::Listening if unanswered.is_none() || self.settings.listen == Listen::Always => {
+                self.rest()
+            }
             State::Idle => {}
             State::Thinking if self.turn.saying => self.rest(),
             State::Listening | State::Thinking => {
@@ -296,10 +335,15 @@ impl Conversation {
     }
 
     fn heard(&mut self, now: Instant) {
-        let spoke_over_reply = self.state == State::Speaking && self.settings.mode() == Mode::Realtime;
+        let spoke_over_reply =
+            self.state == State::Speaking && self.settings.mode() == Mode::Realtime;
         if spoke_over_reply {
             self.drop_audio();
-            self.turn.reply = if self.turn.reply == Reply::Open { Reply::Open } else { Reply::None };
+            self.turn.reply = if self.turn.reply == Reply::Open {
+                Reply::Open
+            } else {
+                Reply::None
+            };
         }
         if spoke_over_reply || matches!(self.state, State::Listening | State::Thinking) {
             self.think(now);
@@ -320,14 +364,16 @@ impl Conversation {
     }
 
     fn think(&mut self, now: Instant) {
-        self.utterance.take_if(|_| self.settings.mode() != Mode::Realtime);
+        self.utterance
+            .take_if(|_| self.settings.mode() != Mode::Realtime);
         self.utterance.iter_mut().for_each(Utterance::acknowledge);
         self.enter(State::Thinking);
         self.wait_for_more(now);
     }
 
     fn play(&mut self, packet: Packet, now: Instant) {
-        self.turn.audio_until = Some(self.turn.audio_until.map_or(now, |until| until.max(now)) + packet.duration());
+        self.turn.audio_until =
+            Some(self.turn.audio_until.map_or(now, |until| until.max(now)) + packet.duration());
         self.turn.audio_length += packet.duration();
         self.enter(State::Speaking);
         self.wait_for_more(now);
@@ -335,7 +381,11 @@ impl Conversation {
     }
 
     fn wait_for_more(&mut self, now: Instant) {
-        let wait = if self.turn.saying && self.state != State::Speaking { SPEECH_WAIT } else { REPLY_WAIT };
+        let wait = if self.turn.saying && self.state != State::Speaking {
+            SPEECH_WAIT
+        } else {
+            REPLY_WAIT
+        };
         self.turn.deadline = Some(self.turn.audio_until.map_or(now, |until| until.max(now)) + wait);
     }
 
@@ -349,7 +399,11 @@ impl Conversation {
     }
 
     fn finish_turn(&mut self, now: Instant) {
-        if self.expects_follow_up() { self.listen(false, now) } else { self.rest() }
+        if self.expects_follow_up() {
+            self.listen(false, now)
+        } else {
+            self.rest()
+        }
     }
 
     fn expects_follow_up(&self) -> bool {
@@ -393,7 +447,8 @@ impl Conversation {
             self.drop_audio();
         }
         if self.state != State::Idle && self.link.is_some() {
-            self.actions.push(Action::Tell(Order::Abort { by_wake_word }));
+            self.actions
+                .push(Action::Tell(Order::Abort { by_wake_word }));
         }
     }
 
@@ -409,7 +464,8 @@ impl Conversation {
 
     fn begin_turn(&mut self, state: State) {
         if std::mem::take(&mut self.turn).saying {
-            self.actions.push(Action::Said(self.state == State::Speaking));
+            self.actions
+                .push(Action::Said(self.state == State::Speaking));
         }
         self.enter(state);
     }
@@ -429,15 +485,24 @@ impl Conversation {
 
     fn deliver(&mut self) {
         if self.link.is_some() {
-            self.actions.extend(self.turn.unsent_question.take().map(|question| Action::Tell(Order::Ask(question))));
-            self.utterance.iter_mut().for_each(|utterance| utterance.deliver(&mut self.actions));
+            self.actions.extend(
+                self.turn
+                    .unsent_question
+                    .take()
+                    .map(|question| Action::Tell(Order::Ask(question))),
+            );
+            self.utterance
+                .iter_mut()
+                .for_each(|utterance| utterance.deliver(&mut self.actions));
         }
     }
 
     /// The microphone follows from the state, so no path can forget to close it.
     fn steer_microphone(&mut self) {
         let wanted = match (&self.utterance, self.turn.reply) {
-            (Some(utterance), _) if utterance.phase == Phase::Capturing => Microphone::Streaming(utterance.stream),
+            (Some(utterance), _) if utterance.phase == Phase::Capturing => {
+                Microphone::Streaming(utterance.stream)
+            }
             (_, Reply::Draining(_)) if self.expects_follow_up() => Microphone::Standby,
             _ => Microphone::Closed,
         };

@@ -50,7 +50,16 @@ impl Default for Settings {
 
 impl Settings {
     pub fn read(main: Table<'_>) -> Self {
-        let table = main.section("conversation", &["listen", "duplex", "silence", "wake_word", "echo_cancellation"]);
+        let table = main.section(
+            "conversation",
+            &[
+                "listen",
+                "duplex",
+                "silence",
+                "wake_word",
+                "echo_cancellation",
+            ],
+        );
         let starts = [
             ("button", Listen::Button),
             ("hold", Listen::Hold),
@@ -59,19 +68,30 @@ impl Settings {
         ];
         let usual = Self::default();
         let listen = table.choice("listen", &starts).unwrap_or(usual.listen);
-        match (table.at("listen").filter(|_| listen == Listen::WakeWord), table.at("wake_word")) {
-            (Some(field), None) => field.error("this needs a `wake_word`, such as { model = \"okay_nabu.json\" }"),
-            (None, Some(field)) => field.warn("`wake_word` is used only with listen = \"wake-word\""),
+        match (
+            table.at("listen").filter(|_| listen == Listen::WakeWord),
+            table.at("wake_word"),
+        ) {
+            (Some(field), None) => {
+                field.error("this needs a `wake_word`, such as { model = \"okay_nabu.json\" }")
+            }
+            (None, Some(field)) => {
+                field.warn("`wake_word` is used only with listen = \"wake-word\"")
+            }
             _ => {}
         }
         let cancellers = [("software", false), ("hardware", true)];
         Self {
             listen,
-            wake_word: table.get("wake_word").filter(|_| listen == Listen::WakeWord),
+            wake_word: table
+                .get("wake_word")
+                .filter(|_| listen == Listen::WakeWord),
             hardware_cancels_echo: table
                 .choice("echo_cancellation", &cancellers)
                 .unwrap_or(usual.hardware_cancels_echo),
-            full_duplex: table.choice("duplex", &[("half", false), ("full", true)]).unwrap_or(usual.full_duplex),
+            full_duplex: table
+                .choice("duplex", &[("half", false), ("full", true)])
+                .unwrap_or(usual.full_duplex),
             silence: table.get("silence").unwrap_or(usual.silence),
         }
     }

@@ -28,8 +28,21 @@ struct Bench {
 
 impl Bench {
     fn offline(listen: Listen, full_duplex: bool) -> Self {
-        let conversation = Conversation::new(Settings { listen, full_duplex, ..Settings::default() }, false);
-        Self { conversation, now: Instant::now(), microphone: Microphone::Closed, stream: 0, mark: 0 }
+        let conversation = Conversation::new(
+            Settings {
+                listen,
+                full_duplex,
+                ..Settings::default()
+            },
+            false,
+        );
+        Self {
+            conversation,
+            now: Instant::now(),
+            microphone: Microphone::Closed,
+            stream: 0,
+            mark: 0,
+        }
     }
 
     fn online(listen: Listen, full_duplex: bool) -> Self {
@@ -39,7 +52,10 @@ impl Bench {
     }
 
     fn give(&mut self, inputs: impl IntoIterator<Item = Input>) -> Vec<Action> {
-        let actions: Vec<_> = inputs.into_iter().flat_map(|input| self.conversation.handle(input, self.now)).collect();
+        let actions: Vec<_> = inputs
+            .into_iter()
+            .flat_map(|input| self.conversation.handle(input, self.now))
+            .collect();
         for action in &actions {
             match *action {
                 Action::Microphone(Microphone::Streaming(stream)) => {
@@ -55,7 +71,11 @@ impl Bench {
 
     fn speak(&mut self, packets: std::ops::Range<u8>) -> Vec<Action> {
         let stream = self.stream;
-        self.give(packets.map(|n| Input::Captured { stream, packet: vec![n], voiced: true }))
+        self.give(packets.map(|n| Input::Captured {
+            stream,
+            packet: vec![n],
+            voiced: true,
+        }))
     }
 
     fn wait(&mut self, seconds: u64) -> Vec<Action> {
@@ -69,25 +89,49 @@ impl Bench {
 }
 
 fn orders(actions: Vec<Action>) -> Vec<Order> {
-    actions.into_iter().filter_map(|action| if let Action::Tell(order) = action { Some(order) } else { None }).collect()
+    actions
+        .into_iter()
+        .filter_map(|action| {
+            if let Action::Tell(order) = action {
+                Some(order)
+            } else {
+                None
+            }
+        })
+        .collect()
 }
 
 fn utterance(packets: std::ops::Range<u8>) -> Vec<Order> {
-    [Order::StartListening].into_iter().chain(packets.map(|n| Order::Audio(vec![n]))).collect()
+    [Order::StartListening]
+        .into_iter()
+        .chain(packets.map(|n| Order::Audio(vec![n])))
+        .collect()
 }
 
 #[test]
 fn in_half_duplex_the_microphone_reopens_only_when_the_loudspeaker_has_drained() {
     let mut bench = Bench::online(Listen::Button, false);
     bench.give([Input::Talk, heard(), START, audio()]);
-    assert_eq!((bench.state(), bench.microphone), (State::Speaking, Microphone::Closed));
+    assert_eq!(
+        (bench.state(), bench.microphone),
+        (State::Speaking, Microphone::Closed)
+    );
     assert_eq!(orders(bench.speak(0..3)), []);
     bench.give([END, END, Input::Drained(0)]);
-    assert_eq!((bench.state(), bench.microphone), (State::Speaking, Microphone::Standby));
-    assert_eq!(orders(bench.give([Input::Drained(bench.mark)])), [Order::StartListening]);
+    assert_eq!(
+        (bench.state(), bench.microphone),
+        (State::Speaking, Microphone::Standby)
+    );
+    assert_eq!(
+        orders(bench.give([Input::Drained(bench.mark)])),
+        [Order::StartListening]
+    );
     assert!(bench.wait(9).is_empty());
     assert!(bench.wait(1).contains(&Action::Sound(Sound::Done)));
-    assert_eq!((bench.state(), bench.microphone), (State::Idle, Microphone::Closed));
+    assert_eq!(
+        (bench.state(), bench.microphone),
+        (State::Idle, Microphone::Closed)
+    );
 }
 
 #[test]
@@ -97,14 +141,22 @@ fn in_full_duplex_one_stream_runs_through_and_a_voice_cuts_the_reply_off() {
     assert_eq!(orders(bench.speak(0..1)), [Order::Audio(vec![0])]);
     assert!(bench.give([END, heard()]).contains(&Action::Clear));
     bench.give([START, audio(), END]);
-    assert_eq!(bench.give([Input::Drained(bench.mark)]), [Action::Enter(State::Listening)]);
+    assert_eq!(
+        bench.give([Input::Drained(bench.mark)]),
+        [Action::Enter(State::Listening)]
+    );
 }
 
 #[test]
 fn words_spoken_while_the_link_comes_up_are_all_sent_in_order() {
     let mut bench = Bench::offline(Listen::WakeWord, false);
     assert!(bench.give([Input::Wake]).contains(&Action::Connect));
-    let actions = [bench.speak(0..20), bench.give([START, END, ONLINE]), bench.speak(20..40)].concat();
+    let actions = [
+        bench.speak(0..20),
+        bench.give([START, END, ONLINE]),
+        bench.speak(20..40),
+    ]
+    .concat();
     assert_eq!(orders(actions), utterance(0..40));
 }
 
@@ -112,10 +164,25 @@ fn words_spoken_while_the_link_comes_up_are_all_sent_in_order() {
 fn hold_sends_the_last_packet_before_the_stop_and_sends_again_once_if_the_link_was_dead() {
     let mut bench = Bench::online(Listen::Hold, false);
     let whole = [utterance(0..3), vec![Order::StopListening]].concat();
-    let actions =
-        [bench.give([Input::Talk]), bench.speak(0..2), bench.give([heard(), START, Input::Send]), bench.speak(2..3)]
-            .concat();
-    assert_eq!(orders([actions, bench.give([Input::CaptureEnded { stream: bench.stream }])].concat()), whole);
+    let actions = [
+        bench.give([Input::Talk]),
+        bench.speak(0..2),
+        bench.give([heard(), START, Input::Send]),
+        bench.speak(2..3),
+    ]
+    .concat();
+    assert_eq!(
+        orders(
+            [
+                actions,
+                bench.give([Input::CaptureEnded {
+                    stream: bench.stream
+                }])
+            ]
+            .concat()
+        ),
+        whole
+    );
     assert_eq!(orders(bench.give([OFFLINE, ONLINE])), whole);
     assert!(bench.give([OFFLINE]).contains(&Action::NoConnection));
 }
@@ -136,9 +203,10 @@ fn what_the_cloud_has_acted_on_is_never_sent_again() {
 
 #[test]
 fn whoever_speaks_to_an_unreachable_cloud_is_told_so() {
-    for ending in
-        [|bench: &mut Bench| bench.wait(10), |bench: &mut Bench| bench.give([Input::Cloud(News::Unreachable)])]
-    {
+    for ending in [
+        |bench: &mut Bench| bench.wait(10),
+        |bench: &mut Bench| bench.give([Input::Cloud(News::Unreachable)]),
+    ] {
         let mut bench = Bench::offline(Listen::Button, false);
         bench.give([Input::Talk]);
         assert!(ending(&mut bench).contains(&Action::NoConnection));
@@ -150,8 +218,13 @@ fn whoever_speaks_to_an_unreachable_cloud_is_told_so() {
 fn stop_drops_the_reply_at_once_and_what_still_comes_of_it() {
     let mut bench = Bench::online(Listen::Button, false);
     bench.give([Input::Ask("a".into()), START, audio()]);
-    let abort = Action::Tell(Order::Abort { by_wake_word: false });
-    assert_eq!(bench.give([Input::Stop]), [Action::Clear, abort, Action::Enter(State::Idle)]);
+    let abort = Action::Tell(Order::Abort {
+        by_wake_word: false,
+    });
+    assert_eq!(
+        bench.give([Input::Stop]),
+        [Action::Clear, abort, Action::Enter(State::Idle)]
+    );
     assert_eq!(bench.give([audio(), END]), []);
 }
 
@@ -183,19 +256,38 @@ fn the_speakers_own_announcement_is_not_sent_in_half_duplex() {
 fn the_clouds_voice_is_used_between_turns_and_a_silent_cloud_gives_the_text_back() {
     let say = |text: &str| Input::Say(text.into());
     let mut bench = Bench::online(Listen::Button, false);
-    assert_eq!(bench.give([say("more than twenty bytes")]), [Action::Said(false)]);
-    assert_eq!(orders(bench.give([say("hi"), START, audio(), END])), [Order::Speak("hi".into())]);
-    assert!(bench.give([Input::Drained(bench.mark)]).contains(&Action::Said(true)));
+    assert_eq!(
+        bench.give([say("more than twenty bytes")]),
+        [Action::Said(false)]
+    );
+    assert_eq!(
+        orders(bench.give([say("hi"), START, audio(), END])),
+        [Order::Speak("hi".into())]
+    );
+    assert!(
+        bench
+            .give([Input::Drained(bench.mark)])
+            .contains(&Action::Said(true))
+    );
     bench.give([say("hi")]);
     assert!(bench.wait(4).contains(&Action::Said(false)));
-    assert!(bench.give([Input::Talk, say("hi")]).contains(&Action::Said(false)));
+    assert!(
+        bench
+            .give([Input::Talk, say("hi")])
+            .contains(&Action::Said(false))
+    );
 }
 
 #[test]
 fn a_reply_outwaits_a_long_announcement_and_half_an_utterance_is_not_sent_again() {
     let mut bench = Bench::online(Listen::Hold, false);
     bench.give([Input::Announcing(true), START, audio(), END]);
-    let actions = [bench.wait(100), bench.wait(34), bench.give([Input::Announcing(false)]), bench.wait(34)];
+    let actions = [
+        bench.wait(100),
+        bench.wait(34),
+        bench.give([Input::Announcing(false)]),
+        bench.wait(34),
+    ];
     assert_eq!(actions.concat(), []);
 
     bench.give([Input::Talk]);

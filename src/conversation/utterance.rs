@@ -31,7 +31,15 @@ pub enum Phase {
 impl Utterance {
     pub fn new(stream: u64, is_wanted: bool) -> Self {
         let (packets, phase) = (VecDeque::new(), Phase::Capturing);
-        Self { stream, phase, is_wanted, packets, sent: 0, is_announced: false, can_rewind: true }
+        Self {
+            stream,
+            phase,
+            is_wanted,
+            packets,
+            sent: 0,
+            is_announced: false,
+            can_rewind: true,
+        }
     }
 
     pub fn push(&mut self, packet: Vec<u8>) {
@@ -48,9 +56,16 @@ impl Utterance {
         if !std::mem::replace(&mut self.is_announced, true) {
             actions.push(Action::Tell(Order::StartListening));
         }
-        let until =
-            if self.phase == Phase::Complete { self.packets.len() } else { self.packets.len().min(self.sent + 2) };
-        actions.extend(self.packets.range(self.sent..until).map(|packet| Action::Tell(Order::Audio(packet.clone()))));
+        let until = if self.phase == Phase::Complete {
+            self.packets.len()
+        } else {
+            self.packets.len().min(self.sent + 2)
+        };
+        actions.extend(
+            self.packets
+                .range(self.sent..until)
+                .map(|packet| Action::Tell(Order::Audio(packet.clone()))),
+        );
         self.sent = until;
         if self.phase == Phase::Complete {
             self.phase = Phase::Delivered;

@@ -33,15 +33,32 @@ impl Announcer {
         let mut speakers = JoinSet::new();
         let [urgent, ordinary] = [Channel::Urgent, Channel::Local].map(|channel| {
             let (queue, texts) = mpsc::channel(QUEUED_TEXTS);
-            speakers.spawn(speak_in_turn(texts, channel, synthesiser.clone(), loader.clone(), need.clone()));
+            speakers.spawn(speak_in_turn(
+                texts,
+                channel,
+                synthesiser.clone(),
+                loader.clone(),
+                need.clone(),
+            ));
             queue
         });
-        Self { urgent, ordinary, needs, _speakers: speakers }
+        Self {
+            urgent,
+            ordinary,
+            needs,
+            _speakers: speakers,
+        }
     }
 
     pub fn say(&self, channel: Channel, text: String) -> Result<(), Failure> {
-        let queue = if channel == Channel::Urgent { &self.urgent } else { &self.ordinary };
-        queue.try_send(text).map_err(|_| Code::Busy.because("Too much is waiting to be said. Try again in a moment."))
+        let queue = if channel == Channel::Urgent {
+            &self.urgent
+        } else {
+            &self.ordinary
+        };
+        queue.try_send(text).map_err(|_| {
+            Code::Busy.because("Too much is waiting to be said. Try again in a moment.")
+        })
     }
 }
 
@@ -58,10 +75,13 @@ async fn speak_in_turn(
         if was_said.await == Ok(true) {
             continue;
         }
-        let speech = synthesiser.speak(&text, &loader).await.unwrap_or_else(|cause| {
-            log::warn!("{cause}; a tone plays in its place");
-            Synthesiser::tone()
-        });
+        let speech = synthesiser
+            .speak(&text, &loader)
+            .await
+            .unwrap_or_else(|cause| {
+                log::warn!("{cause}; a tone plays in its place");
+                Synthesiser::tone()
+            });
         let _ = need.send(Need::Play(channel, speech)).await;
     }
 }
@@ -74,7 +94,9 @@ pub struct Phrases {
 
 impl Phrases {
     pub fn of(language: &str) -> Self {
-        Self { chinese: language.starts_with("zh") }
+        Self {
+            chinese: language.starts_with("zh"),
+        }
     }
 
     fn pick(self, english: &str, chinese: &str) -> String {
@@ -86,9 +108,10 @@ impl Phrases {
             Announcement::Text(text) => text,
             Announcement::Done => self.pick("Done.", "已完成。"),
             Announcement::Failed => self.pick("Sorry, that failed.", "抱歉，操作失败了。"),
-            Announcement::Unconfirmed => {
-                self.pick("That was requested, but not confirmed.", "已发出请求，但没有收到确认。")
-            }
+            Announcement::Unconfirmed => self.pick(
+                "That was requested, but not confirmed.",
+                "已发出请求，但没有收到确认。",
+            ),
         }
     }
 
@@ -98,7 +121,16 @@ impl Phrases {
 
     /// Digit by digit, so that a leading zero is heard.
     pub fn activation(self, code: &str) -> String {
-        let digits: Vec<String> = code.chars().filter(char::is_ascii_alphanumeric).take(20).map(String::from).collect();
-        format!("{} {}", self.pick("The activation code is", "激活码是"), digits.join(", "))
+        let digits: Vec<String> = code
+            .chars()
+            .filter(char::is_ascii_alphanumeric)
+            .take(20)
+            .map(String::from)
+            .collect();
+        format!(
+            "{} {}",
+            self.pick("The activation code is", "激活码是"),
+            digits.join(", ")
+        )
     }
 }

@@ -12,8 +12,18 @@ use crate::tools::{DEFINITION_KEYS, Registry};
 use crate::{cloud, conversation};
 
 /// The sections that only the main file may hold.
-const SECTIONS: &[&str] =
-    &["speaker", "cloud", "audio", "conversation", "sounds", "speech", "log", "executor", "mcp", "caller"];
+const SECTIONS: &[&str] = &[
+    "speaker",
+    "cloud",
+    "audio",
+    "conversation",
+    "sounds",
+    "speech",
+    "log",
+    "executor",
+    "mcp",
+    "caller",
+];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
@@ -63,7 +73,11 @@ impl Settings {
             ("sounds", self.sounds != new.sounds),
             ("speech", self.speech != new.speech),
         ];
-        sections.into_iter().filter(|(_, differs)| *differs).map(|(name, _)| name).collect()
+        sections
+            .into_iter()
+            .filter(|(_, differs)| *differs)
+            .map(|(name, _)| name)
+            .collect()
     }
 }
 
@@ -89,7 +103,13 @@ impl Configuration {
             speaker,
         };
         let (settings, registry, http, surroundings) = read(locations, surround, None, problems)?;
-        Some(Self { settings, registry, http, surroundings, requests })
+        Some(Self {
+            settings,
+            registry,
+            http,
+            surroundings,
+            requests,
+        })
     }
 }
 
@@ -101,14 +121,27 @@ pub(super) fn read(
 ) -> Option<(Settings, Registry, Option<HttpSettings>, Surroundings)> {
     let nodes = read_all(&locations.config, problems);
     nodes.first()?.as_ref()?;
-    let files: Vec<Table<'_>> =
-        nodes.iter().flatten().filter_map(|node| Field { key: "", node, problems }.open_table()).collect();
+    let files: Vec<Table<'_>> = nodes
+        .iter()
+        .flatten()
+        .filter_map(|node| {
+            Field {
+                key: "",
+                node,
+                problems,
+            }
+            .open_table()
+        })
+        .collect();
     let (main, others) = files.split_first()?;
     for file in &files {
         file.allow_only("section", &[SECTIONS, DEFINITION_KEYS].concat());
     }
     for other in others {
-        other.forbid(SECTIONS, &format!("belongs in {}", locations.config.display()));
+        other.forbid(
+            SECTIONS,
+            &format!("belongs in {}", locations.config.display()),
+        );
     }
     let mcp = main.section("mcp", &[HTTP_KEYS, &["endpoint"]].concat());
     let (settings, http) = (Settings::read(*main, mcp), HttpSettings::read(mcp));

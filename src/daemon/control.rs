@@ -95,20 +95,35 @@ pub(super) struct Socket {
 impl Socket {
     pub fn bind(locations: &Locations) -> io::Result<Self> {
         let path = locations.socket();
-        let explain =
-            |error: io::Error| io::Error::new(error.kind(), format!("cannot create {}: {error}", path.display()));
-        DirBuilder::new().recursive(true).mode(0o750).create(&locations.runtime).map_err(explain)?;
+        let explain = |error: io::Error| {
+            io::Error::new(
+                error.kind(),
+                format!("cannot create {}: {error}", path.display()),
+            )
+        };
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o750)
+            .create(&locations.runtime)
+            .map_err(explain)?;
         let lock = File::create(locations.runtime.join("lock")).map_err(explain)?;
         match lock.try_lock() {
             Err(TryLockError::WouldBlock) => {
-                return Err(io::Error::other(format!("another speakerd is running on {}", path.display())));
+                return Err(io::Error::other(format!(
+                    "another speakerd is running on {}",
+                    path.display()
+                )));
             }
             other => other.map_err(|error| explain(error.into()))?,
         }
         let _ = fs::remove_file(&path);
         let listener = UnixListener::bind(&path).map_err(explain)?;
         fs::set_permissions(&path, Permissions::from_mode(0o660)).map_err(explain)?;
-        Ok(Self { listener, path, _lock: lock })
+        Ok(Self {
+            listener,
+            path,
+            _lock: lock,
+        })
     }
 
     pub async fn serve(self, daemon: Arc<Daemon>) {
@@ -137,24 +152,42 @@ impl Drop for Socket {
 }
 
 async fn converse(daemon: &Arc<Daemon>, stream: UnixStream) -> io::Result<()> {
-    let origin = if peer::is_own_descendant(&stream) { Origin::Remote } else { Origin::Local };
+    let origin = if peer::is_own_descendant(&stream) {
+        Origin::Remote
+    } else {
+        Origin::Local
+    };
     let (mut stream, mut line) = (BufReader::new(stream), Vec::new());
-    (&mut stream).take(MAX_LINE_BYTES + 1).read_until(b'\n', &mut line).await?;
+    (&mut stream)
+        .take(MAX_LINE_BYTES + 1)
+        .read_until(b'\n', &mut line)
+        .await?;
     if !is_greeting(&line) {
         serve_mcp(daemon, line, stream).await;
         return Ok(());
     }
     if line.len() as u64 > MAX_LINE_BYTES {
-        return send(&mut stream, &Reply::Refused("the request is over the limit of 2 MiB".into())).await;
+        return send(
+            &mut stream,
+            &Reply::Refused("the request is over the limit of 2 MiB".into()),
+        )
+        .await;
     }
     let greeting: Greeting = match serde_json::from_slice(&line) {
         Ok(greeting) => greeting,
         Err(error) => {
-            return send(&mut stream, &Reply::Refused(format!("the daemon does not understand this request: {error}")))
-                .await;
+            return send(
+                &mut stream,
+                &Reply::Refused(format!(
+                    "the daemon does not understand this request: {error}"
+                )),
+            )
+            .await;
         }
     };
-    let is_other_configuration = greeting.config.is_some_and(|config| config != daemon.config);
+    let is_other_configuration = greeting
+        .config
+        .is_some_and(|config| config != daemon.config);
     if is_other_configuration || (greeting.simulate && !daemon.surroundings.simulate) {
         return send(&mut stream, &Reply::Elsewhere).await;
     }
@@ -171,7 +204,9 @@ async fn converse(daemon: &Arc<Daemon>, stream: UnixStream) -> io::Result<()> {
         hung_up = keep_company(&mut stream), if is_call => return hung_up,
     };
     send(&mut stream, &reply).await?;
-    let Some(mut entries) = entries else { return Ok(()) };
+    let Some(mut entries) = entries else {
+        return Ok(());
+    };
     let mut unexpected = [0];
     loop {
         let entry = tokio::select! {
@@ -180,7 +215,9 @@ async fn converse(daemon: &Arc<Daemon>, stream: UnixStream) -> io::Result<()> {
         };
         let line = match entry {
             Ok(entry) => format!("{entry}\n"),
-            Err(RecvError::Lagged(count)) => Feed::entry("missed", json!({ "count": count })) + "\n",
+            Err(RecvError::Lagged(count)) => {
+                Feed::entry("missed", json!({ "count": count })) + "\n"
+            }
             Err(RecvError::Closed) => return Ok(()),
         };
         stream.write_all(line.as_bytes()).await?;
@@ -189,7 +226,10 @@ async fn converse(daemon: &Arc<Daemon>, stream: UnixStream) -> io::Result<()> {
 
 /// Shows a waiting caller that the daemon lives, with spaces ahead of the reply. Returns when the caller hangs up.
 async fn keep_company(stream: &mut BufReader<UnixStream>) -> io::Result<()> {
-    while tokio::time::timeout(Duration::from_secs(2), stream.read_u8()).await.is_err() {
+    while tokio::time::timeout(Duration::from_secs(2), stream.read_u8())
+        .await
+        .is_err()
+    {
         stream.write_all(b" ").await?;
     }
     Ok(())
@@ -198,17 +238,27 @@ async fn keep_company(stream: &mut BufReader<UnixStream>) -> io::Result<()> {
 /// Whether it has the key `speakerd`. A line that is cut off or broken is judged by how it starts.
 fn is_greeting(line: &[u8]) -> bool {
     let keys = serde_json::from_slice::<HashMap<String, IgnoredAny>>(line);
-    keys.map_or_else(|_| line.starts_with(br#"{"speakerd""#), |keys| keys.contains_key("speakerd"))
+    keys.map_or_else(
+        |_| line.starts_with(br#"{"speakerd""#),
+        |keys| keys.contains_key("speakerd"),
+    )
 }
 
 /// `first_line` is what has been read of it already.
 async fn serve_mcp(daemon: &Daemon, first_line: Vec<u8>, stream: BufReader<UnixStream>) {
     let (input, output) = tokio::io::split(stream);
-    serve_stream(daemon.door.clone(), BufReader::new(io::Cursor::new(first_line).chain(input)), output).await;
+    serve_stream(
+        daemon.door.clone(),
+        BufReader::new(io::Cursor::new(first_line).chain(input)),
+        output,
+    )
+    .await;
 }
 
 async fn send(stream: &mut BufReader<UnixStream>, reply: &Reply) -> io::Result<()> {
-    stream.write_all((serde_json::to_string(reply)? + "\n").as_bytes()).await
+    stream
+        .write_all((serde_json::to_string(reply)? + "\n").as_bytes())
+        .await
 }
 
 impl Daemon {
@@ -219,13 +269,21 @@ impl Daemon {
             Command::Mcp => return Reply::Done(Value::Null),
             Command::Tools => return list_tools(&self.door.registry()),
             Command::CloudTools => return self.cloud_tools(),
-            Command::Call { tool, arguments } => return call(&self.door, &tool, arguments, origin).await,
+            Command::Call { tool, arguments } => {
+                return call(&self.door, &tool, arguments, origin).await;
+            }
             Command::Doctor { skip } => return Reply::Done(json!(self.examine(&skip).await)),
             Command::Reload => return Reply::Done(json!(self.reload().await)),
             Command::Confirm | Command::Trigger { .. } if origin == Origin::Remote => {
-                return Reply::Refused("a program that a tool started cannot stand in for a person".into());
+                return Reply::Refused(
+                    "a program that a tool started cannot stand in for a person".into(),
+                );
             }
-            Command::Trigger { device, event, data } => return self.trigger(&device, &event, data),
+            Command::Trigger {
+                device,
+                event,
+                data,
+            } => return self.trigger(&device, &event, data),
             Command::Confirm => return self.door.confirm().await.into(),
             Command::Talk => Request::Talk,
             Command::Send => Request::Send,
@@ -238,7 +296,9 @@ impl Daemon {
 
     fn cloud_tools(&self) -> Reply {
         match self.cloud.as_ref().map(|link| link.status.borrow()) {
-            Some(status) if status.online || !status.tools.is_empty() => Reply::Done(json!(*status.tools)),
+            Some(status) if status.online || !status.tools.is_empty() => {
+                Reply::Done(json!(*status.tools))
+            }
             _ => Reply::Refused("the cloud is not connected".into()),
         }
     }
@@ -246,14 +306,19 @@ impl Daemon {
     /// Only a twin's events can be made up, so that a real button means a real person.
     fn trigger(&self, name: &str, event: &str, data: Value) -> Reply {
         let registry = self.door.registry();
-        match registry.devices.iter().find(|device| device.name == name && name != speaker::NAME) {
+        match registry
+            .devices
+            .iter()
+            .find(|device| device.name == name && name != speaker::NAME)
+        {
             None => Reply::Refused(format!("no device is declared as {name}")),
-            Some(device) if !device.simulated => {
-                Reply::Refused(format!("{name} is real; only a simulated device can be triggered"))
-            }
-            Some(device) if !device.driver.events().contains(&event) => {
-                Reply::Refused(format!("{name} has no event {event}; it has: {}", device.driver.events().join(", ")))
-            }
+            Some(device) if !device.simulated => Reply::Refused(format!(
+                "{name} is real; only a simulated device can be triggered"
+            )),
+            Some(device) if !device.driver.events().contains(&event) => Reply::Refused(format!(
+                "{name} has no event {event}; it has: {}",
+                device.driver.events().join(", ")
+            )),
             Some(_) => {
                 Emitter::new(name, self.events.clone()).emit(event, data);
                 Reply::Done(json!({ "ok": true }))
@@ -263,10 +328,21 @@ impl Daemon {
 }
 
 pub fn list_tools(registry: &Registry) -> Reply {
-    Reply::Done(registry.visible(LOCAL, Audience::User).map(|(tool, limits)| tool.standard_listing(limits)).collect())
+    Reply::Done(
+        registry
+            .visible(LOCAL, Audience::User)
+            .map(|(tool, limits)| tool.standard_listing(limits))
+            .collect(),
+    )
 }
 
 pub async fn call(door: &Arc<Door>, tool: &str, arguments: Value, origin: Origin) -> Reply {
-    let answer = door.call(Call { chooser: Audience::User, origin, ..Call::new(LOCAL, tool, arguments) }).await;
+    let answer = door
+        .call(Call {
+            chooser: Audience::User,
+            origin,
+            ..Call::new(LOCAL, tool, arguments)
+        })
+        .await;
     answer.map_or_else(|unknown| Reply::Refused(unknown.0), Reply::from)
 }

@@ -26,7 +26,10 @@ impl Settings {
         let table = main.section("speaker", &["name", "language", "id"]);
         Self {
             name: table.get("name").unwrap_or_else(|| "Speaker".into()),
-            language: table.at("language").and_then(read_language).unwrap_or_else(|| "en-US".into()),
+            language: table
+                .at("language")
+                .and_then(read_language)
+                .unwrap_or_else(|| "en-US".into()),
             id: table.at("id").and_then(read_id),
         }
     }
@@ -36,22 +39,35 @@ fn read_language(field: Field<'_>) -> Option<String> {
     let tag = field.parse::<String>()?.to_lowercase().replace('_', "-");
     let parts: Vec<&str> = tag.split('-').collect();
     if !(2..=3).contains(&parts[0].len())
-        || !parts.iter().all(|part| part.len() >= 2 && part.chars().all(|c| c.is_ascii_alphanumeric()))
+        || !parts
+            .iter()
+            .all(|part| part.len() >= 2 && part.chars().all(|c| c.is_ascii_alphanumeric()))
     {
         return field.expected("a language tag such as \"en-US\" or \"zh-CN\"");
     }
-    Some(if let [language, region] = parts[..] { format!("{language}-{}", region.to_uppercase()) } else { tag })
+    Some(if let [language, region] = parts[..] {
+        format!("{language}-{}", region.to_uppercase())
+    } else {
+        tag
+    })
 }
 
 fn read_id(field: Field<'_>) -> Option<String> {
     let id: String = field.parse()?;
     if id.len() > 64 || !id.chars().all(|c| c.is_ascii_graphic()) {
-        return field.expected("up to 64 ASCII characters with no spaces, such as \"02:00:00:00:00:01\"");
+        return field
+            .expected("up to 64 ASCII characters with no spaces, such as \"02:00:00:00:00:01\"");
     }
     // Xiaozhi binds an account to a MAC address in lower case with colons, however the label prints it.
-    let is_mac =
-        id.len() == 17 && id.split([':', '-']).all(|pair| pair.len() == 2 && u8::from_str_radix(pair, 16).is_ok());
-    Some(if is_mac { id.to_lowercase().replace('-', ":") } else { id })
+    let is_mac = id.len() == 17
+        && id
+            .split([':', '-'])
+            .all(|pair| pair.len() == 2 && u8::from_str_radix(pair, 16).is_ok());
+    Some(if is_mac {
+        id.to_lowercase().replace('-', ":")
+    } else {
+        id
+    })
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -63,7 +79,10 @@ pub struct Identity {
 impl Identity {
     /// A disk that fails does not keep the speaker from starting: the store reports it, and a task keeps trying.
     pub fn establish(settings: &Settings, store: &Store, state_folder: &Path) -> Self {
-        let fresh = || Self { device_id: derive_device_id(state_folder), client_id: uuid::Uuid::new_v4().to_string() };
+        let fresh = || Self {
+            device_id: derive_device_id(state_folder),
+            client_id: uuid::Uuid::new_v4().to_string(),
+        };
         let stored = match store.load(STATE_FILE) {
             Ok(Some(stored)) => stored,
             Ok(None) => {
@@ -75,12 +94,19 @@ impl Identity {
             }
             Err(_) => fresh(),
         };
-        Self { device_id: settings.id.clone().unwrap_or(stored.device_id), ..stored }
+        Self {
+            device_id: settings.id.clone().unwrap_or(stored.device_id),
+            ..stored
+        }
     }
 
     async fn store_when_possible(self, store: Store) {
         let disk = Blocking::new((store, self));
-        while !matches!(disk.run(|(store, identity)| store.save(STATE_FILE, identity)).await, Ok(Ok(()))) {
+        while !matches!(
+            disk.run(|(store, identity)| store.save(STATE_FILE, identity))
+                .await,
+            Ok(Ok(()))
+        ) {
             tokio::time::sleep(DISK_RETRY).await;
         }
     }
@@ -93,22 +119,33 @@ fn derive_device_id(state_folder: &Path) -> String {
         .or_else(permanent_mac)
         .or_else(|| meaningful("/etc/machine-id".as_ref()))
         .unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
-    let mut digest = Sha256::new().chain_update(board).chain_update(state_folder.as_os_str().as_bytes()).finalize();
+    let mut digest = Sha256::new()
+        .chain_update(board)
+        .chain_update(state_folder.as_os_str().as_bytes())
+        .finalize();
     digest[0] = digest[0] & 0xFC | 0x02;
-    digest[..6].iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(":")
+    digest[..6]
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect::<Vec<_>>()
+        .join(":")
 }
 
 /// Boards with no serial number report zeros.
 fn meaningful(path: &Path) -> Option<String> {
-    fs::read_to_string(path)
-        .ok()
-        .filter(|text| text.trim() != "uninitialized" && text.contains(|c: char| c.is_alphanumeric() && c != '0'))
+    fs::read_to_string(path).ok().filter(|text| {
+        text.trim() != "uninitialized" && text.contains(|c: char| c.is_alphanumeric() && c != '0')
+    })
 }
 
 fn permanent_mac() -> Option<String> {
-    let is_permanent =
-        |path: &Path| fs::read_to_string(path.join("addr_assign_type")).is_ok_and(|kind| kind.trim() == "0");
-    interfaces::physical().filter(|path| is_permanent(path)).filter_map(|path| meaningful(&path.join("address"))).min()
+    let is_permanent = |path: &Path| {
+        fs::read_to_string(path.join("addr_assign_type")).is_ok_and(|kind| kind.trim() == "0")
+    };
+    interfaces::physical()
+        .filter(|path| is_permanent(path))
+        .filter_map(|path| meaningful(&path.join("address")))
+        .min()
 }
 
 #[cfg(test)]
@@ -121,9 +158,20 @@ mod tests {
         let stored = r#"{"version":1,"data":{"device_id":"02:00:00:00:00:01","client_id":"3f2b"}}"#;
         fs::write(folder.path().join("identity.json"), stored).unwrap();
         for (id, expected) in [(Some("SN-7"), "SN-7"), (None, "02:00:00:00:00:01")] {
-            let settings = Settings { name: "A".into(), language: "en-US".into(), id: id.map(Into::into) };
-            let identity = Identity::establish(&settings, &Store::new(folder.path()), folder.path());
-            assert_eq!(identity, Identity { device_id: expected.into(), client_id: "3f2b".into() });
+            let settings = Settings {
+                name: "A".into(),
+                language: "en-US".into(),
+                id: id.map(Into::into),
+            };
+            let identity =
+                Identity::establish(&settings, &Store::new(folder.path()), folder.path());
+            assert_eq!(
+                identity,
+                Identity {
+                    device_id: expected.into(),
+                    client_id: "3f2b".into()
+                }
+            );
         }
     }
 }

@@ -34,7 +34,11 @@ pub struct Settings {
 impl Settings {
     pub fn read(main: Table<'_>) -> Self {
         let table = main.section("log", &["level", "transcripts"]);
-        let levels = [("warn", LevelFilter::Warn), ("info", LevelFilter::Info), ("debug", LevelFilter::Debug)];
+        let levels = [
+            ("warn", LevelFilter::Warn),
+            ("info", LevelFilter::Info),
+            ("debug", LevelFilter::Debug),
+        ];
         Self {
             level: table.choice("level", &levels).unwrap_or(LevelFilter::Info),
             transcripts: table.flag("transcripts"),
@@ -57,7 +61,11 @@ pub fn transcript(role: &str, text: &str) {
 
 pub fn start() {
     let (queue, queued) = mpsc::channel();
-    if std::thread::Builder::new().name("log".into()).spawn(move || write_all(&queued)).is_ok() {
+    if std::thread::Builder::new()
+        .name("log".into())
+        .spawn(move || write_all(&queued))
+        .is_ok()
+    {
         let _ = log::set_boxed_logger(Box::new(Logger(queue)));
         log::set_max_level(LevelFilter::Info);
     }
@@ -80,7 +88,13 @@ struct Entry {
 
 impl Entry {
     fn new(level: Level, target: &str, message: String) -> Self {
-        Self { time: jiff::Timestamp::now(), level, target: target.to_owned(), message, fields: Vec::new() }
+        Self {
+            time: jiff::Timestamp::now(),
+            level,
+            target: target.to_owned(),
+            message,
+            fields: Vec::new(),
+        }
     }
 }
 
@@ -93,8 +107,12 @@ impl<'a> VisitSource<'a> for Entry {
 
 impl Log for Logger {
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
-        let is_hushed = QUIET.load(Relaxed) && metadata.level() > Level::Warn && metadata.target() != "audit";
-        !is_hushed && OWN_TARGETS.iter().any(|own| metadata.target().starts_with(own))
+        let is_hushed =
+            QUIET.load(Relaxed) && metadata.level() > Level::Warn && metadata.target() != "audit";
+        !is_hushed
+            && OWN_TARGETS
+                .iter()
+                .any(|own| metadata.target().starts_with(own))
     }
 
     fn log(&self, record: &Record<'_>) {
@@ -119,7 +137,9 @@ impl Log for Logger {
 }
 
 fn write_all(queued: &Receiver<Job>) {
-    let journal = systemd_journal_logger::connected_to_journal().then(JournalLog::new).and_then(Result::ok);
+    let journal = systemd_journal_logger::connected_to_journal()
+        .then(JournalLog::new)
+        .and_then(Result::ok);
     for job in queued {
         match job {
             Job::Write(entry) => {
@@ -144,16 +164,35 @@ fn write_all(queued: &Receiver<Job>) {
 
 fn write(mut entry: Entry, journal: Option<&JournalLog>) {
     entry.fields.retain(|(_, value)| !value.is_empty());
-    for text in entry.fields.iter_mut().map(|(_, value)| value).chain([&mut entry.message]) {
+    for text in entry
+        .fields
+        .iter_mut()
+        .map(|(_, value)| value)
+        .chain([&mut entry.message])
+    {
         *text = printable(&redact(text));
     }
-    let Entry { time, level, target, message, fields } = &entry;
+    let Entry {
+        time,
+        level,
+        target,
+        message,
+        fields,
+    } = &entry;
     if let Some(journal) = journal {
-        let fields: Vec<(&str, &str)> = fields.iter().map(|(key, value)| (key.as_str(), value.as_str())).collect();
+        let fields: Vec<(&str, &str)> = fields
+            .iter()
+            .map(|(key, value)| (key.as_str(), value.as_str()))
+            .collect();
         let mut record = Record::builder();
         if journal
             .journal_send(
-                &record.level(*level).target(target).key_values(&fields).args(format_args!("{message}")).build(),
+                &record
+                    .level(*level)
+                    .target(target)
+                    .key_values(&fields)
+                    .args(format_args!("{message}"))
+                    .build(),
             )
             .is_ok()
         {
@@ -176,7 +215,11 @@ fn write(mut entry: Entry, journal: Option<&JournalLog>) {
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
-        if c.is_control() { shown.extend(c.escape_default()) } else { shown.push(c) }
+        if c.is_control() {
+            shown.extend(c.escape_default())
+        } else {
+            shown.push(c)
+        }
     }
     shown
 }

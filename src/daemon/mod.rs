@@ -69,9 +69,19 @@ pub struct Daemon {
 
 impl Daemon {
     /// Waits for neither the network nor any device. None of the tasks ends unless it panics.
-    pub fn start(configuration: Configuration, locations: Locations) -> io::Result<(Arc<Self>, JoinSet<()>)> {
-        let Configuration { settings, registry, http, surroundings, requests } = configuration;
-        let identity = Identity::establish(&settings.speaker, &surroundings.store, &locations.state);
+    pub fn start(
+        configuration: Configuration,
+        locations: Locations,
+    ) -> io::Result<(Arc<Self>, JoinSet<()>)> {
+        let Configuration {
+            settings,
+            registry,
+            http,
+            surroundings,
+            requests,
+        } = configuration;
+        let identity =
+            Identity::establish(&settings.speaker, &surroundings.store, &locations.state);
         outputs::note(&registry, &locations);
         let feed = Feed::default();
         let door = Door::new(registry, surroundings.speaker.clone(), feed.clone());
@@ -83,24 +93,40 @@ impl Daemon {
         tasks.spawn(run_rules(door.clone(), happened, feed.clone()));
 
         let (audio_events, audio) = mpsc::channel(EVENT_QUEUE);
-        let codec = settings.cloud.as_ref().map_or(Codec::Opus, cloud::Settings::codec);
+        let codec = settings
+            .cloud
+            .as_ref()
+            .map_or(Codec::Opus, cloud::Settings::codec);
         let (tap, reference) = loopback();
         let ear = Ear::new(settings.conversation.cleaning(), reference);
         let capture = Capture::start(settings.audio.clone(), codec, ear, audio_events.clone())?;
         if let Some(word) = settings.conversation.wake_word.clone() {
             tasks.spawn(word.keep_listening(capture.clone(), audio_events.clone()));
         }
-        let playback = Playback::start(settings.audio.playback.clone(), surroundings.gain.clone(), tap, audio_events)?;
+        let playback = Playback::start(
+            settings.audio.playback.clone(),
+            surroundings.gain.clone(),
+            tap,
+            audio_events,
+        )?;
 
         let profile = settings.profile(&identity);
         let (report, reports) = mpsc::channel(64);
         let mut dial = |peer: &Option<cloud::Settings>, reports| {
-            let (link, running) =
-                Link::new(peer.as_ref()?, profile.clone(), surroundings.store.clone(), door.clone(), reports);
+            let (link, running) = Link::new(
+                peer.as_ref()?,
+                profile.clone(),
+                surroundings.store.clone(),
+                door.clone(),
+                reports,
+            );
             tasks.spawn(running);
             Some(link)
         };
-        let (cloud, endpoint) = (dial(&settings.cloud, report), dial(&settings.endpoint, mpsc::channel(1).0));
+        let (cloud, endpoint) = (
+            dial(&settings.cloud, report),
+            dial(&settings.endpoint, mpsc::channel(1).0),
+        );
 
         let listener = Listener::new(door.clone());
         listener.configure(http);
@@ -128,22 +154,34 @@ impl Daemon {
             changed: Notify::new(),
         });
         let observed = daemon.clone();
-        tasks.spawn(listener.run(Arc::new(move || metrics::render(&observed.status_with_calls()))));
-        tasks.spawn(Voice::new(daemon.clone(), capture, playback).run(Inboxes { audio, reports, requests }));
+        tasks.spawn(listener.run(Arc::new(move || {
+            metrics::render(&observed.status_with_calls())
+        })));
+        tasks.spawn(Voice::new(daemon.clone(), capture, playback).run(Inboxes {
+            audio,
+            reports,
+            requests,
+        }));
         Ok((daemon, tasks))
     }
 }
 
 /// One thread does all but audio and blocking calls. Each device has at most one of those at a time.
 pub fn runtime() -> io::Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_current_thread().enable_all().thread_name("blocking").build()
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .thread_name("blocking")
+        .build()
 }
 
 /// Runs until SIGTERM or SIGINT, and then puts the outputs back.
 pub fn run(configuration: Configuration, locations: Locations) -> io::Result<()> {
     let main = runtime()?;
     let (daemon, stopped) = main.block_on(async {
-        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let (mut terminate, mut interrupt) = (
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::interrupt())?,
+        );
         let mut hangup = signal(SignalKind::hangup())?;
         let socket = control::Socket::bind(&locations)?;
         let (daemon, mut tasks) = Daemon::start(configuration, locations)?;

@@ -17,7 +17,10 @@ pub fn file(locations: &Locations) -> PathBuf {
 
 /// Blocks, though under systemd the folder is in memory.
 pub(super) fn note(registry: &Registry, locations: &Locations) {
-    let driven = registry.devices.iter().filter_map(|device| Some((device.name.clone(), device.output.clone()?)));
+    let driven = registry
+        .devices
+        .iter()
+        .filter_map(|device| Some((device.name.clone(), device.output.clone()?)));
     let (driven, path) = (driven.collect::<Map<_, _>>(), file(locations));
     if driven.is_empty() && !path.exists() {
         return;
@@ -25,10 +28,16 @@ pub(super) fn note(registry: &Registry, locations: &Locations) {
     let write = || {
         let draft = path.with_extension("new");
         fs::create_dir_all(path.with_file_name(""))?;
-        fs::write(&draft, toml::to_string(&json!({ "device": driven })).map_err(io::Error::other)?)?;
+        fs::write(
+            &draft,
+            toml::to_string(&json!({ "device": driven })).map_err(io::Error::other)?,
+        )?;
         fs::rename(draft, &path)
     };
     if let Err(error) = write() {
-        log::warn!("cannot write {}, so a kill would leave the outputs as they are: {error}", path.display());
+        log::warn!(
+            "cannot write {}, so a kill would leave the outputs as they are: {error}",
+            path.display()
+        );
     }
 }

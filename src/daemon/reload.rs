@@ -28,27 +28,44 @@ impl Daemon {
         let daemon = self.clone();
         let read = self.reader.run(move |()| {
             let (problems, previous) = (Problems::default(), daemon.door.registry());
-            let read =
-                configuration::read(&daemon.locations, |_| daemon.surroundings.clone(), Some(&previous), &problems);
-            read.iter().for_each(|(_, registry, ..)| outputs::note(registry, &daemon.locations));
+            let read = configuration::read(
+                &daemon.locations,
+                |_| daemon.surroundings.clone(),
+                Some(&previous),
+                &problems,
+            );
+            read.iter()
+                .for_each(|(_, registry, ..)| outputs::note(registry, &daemon.locations));
             (read, redact(&problems.to_string()).into_owned())
         });
         let (read, problems) = match tokio::time::timeout(TIMEOUT, read).await {
             Ok(Ok(read)) => read,
             Ok(Err(error)) => (None, format!("cannot read the configuration: {error}")),
-            Err(_) => (None, "cannot read the configuration: it took more than 30 s".into()),
+            Err(_) => (
+                None,
+                "cannot read the configuration: it took more than 30 s".into(),
+            ),
         };
         let outcome = if let Some((settings, registry, http, _)) = read {
-            let (tools, needs_restart) = (registry.tool_count(), self.settings.needing_restart(&settings));
+            let (tools, needs_restart) = (
+                registry.tool_count(),
+                self.settings.needing_restart(&settings),
+            );
             self.door.replace(registry);
             self.listener.configure(http);
             supervisor.update(&self.door, &self.events);
             settings.log.apply();
             problems.lines().for_each(|line| log::warn!("{line}"));
             log::info!("reloaded: {tools} tools");
-            needs_restart.iter().for_each(|section| log::warn!("the change to [{section}] needs a restart"));
+            needs_restart
+                .iter()
+                .for_each(|section| log::warn!("the change to [{section}] needs a restart"));
             let needs_restart = needs_restart.into_iter().map(String::from).collect();
-            Outcome { error: None, warnings: Some(problems).filter(|warnings| !warnings.is_empty()), needs_restart }
+            Outcome {
+                error: None,
+                warnings: Some(problems).filter(|warnings| !warnings.is_empty()),
+                needs_restart,
+            }
         } else {
             log::error!("the reload was refused, and the old configuration goes on");
             problems.lines().for_each(|line| log::error!("{line}"));

@@ -16,7 +16,12 @@ use crate::system::Lock;
 use crate::tools::Answer;
 
 impl Voice {
-    pub(super) fn on_request(&mut self, request: Request, responder: Responder, clips: &mpsc::Sender<Packet>) {
+    pub(super) fn on_request(
+        &mut self,
+        request: Request,
+        responder: Responder,
+        clips: &mpsc::Sender<Packet>,
+    ) {
         let answer = match request {
             Request::Status => Ok(self.daemon.status()),
             Request::Talk => self.talk(Input::Talk),
@@ -31,10 +36,14 @@ impl Voice {
                 Ok(done())
             }
             Request::Say(text) => self.say(Channel::Local, text),
-            Request::Announce(announcement) => return self.announce(self.phrases.announcement(announcement)),
+            Request::Announce(announcement) => {
+                return self.announce(self.phrases.announcement(announcement));
+            }
             Request::Confirming(question) => {
                 self.sound(Sound::Confirm);
-                return self.events.emit("confirming", json!({ "question": question }));
+                return self
+                    .events
+                    .emit("confirming", json!({ "question": question }));
             }
             Request::Ring => return self.ringer.start(responder),
             Request::Confirm => {
@@ -51,8 +60,8 @@ impl Voice {
             Request::Ask(question) => match self.usable_link() {
                 Ok(_) => {
                     if let Some(earlier) = self.asking.replace(responder) {
-                        let _ = earlier
-                            .send(Err(Code::Busy.because("The question was not sent: a later one took its place.")));
+                        let _ = earlier.send(Err(Code::Busy
+                            .because("The question was not sent: a later one took its place.")));
                     }
                     return self.feed(Input::Ask(question));
                 }
@@ -74,32 +83,48 @@ impl Voice {
             return Err(Code::Offline.because(format!("There is no microphone: {cause}.")));
         }
         self.feed(input);
-        if self.conversation.is_muted() { Err(Code::Denied.because("The microphone is muted.")) } else { Ok(done()) }
+        if self.conversation.is_muted() {
+            Err(Code::Denied.because("The microphone is muted."))
+        } else {
+            Ok(done())
+        }
     }
 
     /// Tells whoever is at the speaker why it is not usable.
     fn usable_link(&self) -> Result<&Link, Failure> {
         let Some(link) = &self.daemon.cloud else {
             self.sound(Sound::Offline);
-            return Err(Code::Offline.because("No cloud is configured: set `protocol` under [cloud]."));
+            return Err(
+                Code::Offline.because("No cloud is configured: set `protocol` under [cloud].")
+            );
         };
         let activation = link.status.borrow().activation.clone();
         match activation.filter(|activation| !activation.code.is_empty()) {
             Some(activation) => {
                 self.announce(self.phrases.activation(&activation.code));
-                Err(Code::Offline
-                    .because(format!("The speaker is not activated yet. Its code is {}.", activation.code)))
+                Err(Code::Offline.because(format!(
+                    "The speaker is not activated yet. Its code is {}.",
+                    activation.code
+                )))
             }
             None => Ok(link),
         }
     }
 
-    fn load_clip(&self, path: PathBuf, clips: mpsc::Sender<Packet>) -> impl Future<Output = Answer> + use<> {
+    fn load_clip(
+        &self,
+        path: PathBuf,
+        clips: mpsc::Sender<Packet>,
+    ) -> impl Future<Output = Answer> + use<> {
         let loader = self.loader.clone();
         async move {
-            let clip =
-                loader.run(move |()| read_clip(&path)).await.map_err(|error| Failure::blocked("The disk", error))?;
-            let _ = clips.send(clip.map_err(|cause| Code::Failed.because(format!("{cause}.")))?).await;
+            let clip = loader
+                .run(move |()| read_clip(&path))
+                .await
+                .map_err(|error| Failure::blocked("The disk", error))?;
+            let _ = clips
+                .send(clip.map_err(|cause| Code::Failed.because(format!("{cause}.")))?)
+                .await;
             Ok(done())
         }
     }
@@ -110,12 +135,15 @@ impl Voice {
             self.daemon.voice.locked().muted = muted;
             self.capture.mute(muted);
             self.feed(Input::Mute(muted));
-            self.events.emit(if muted { "muted" } else { "unmuted" }, json!({}));
+            self.events
+                .emit(if muted { "muted" } else { "unmuted" }, json!({}));
         }
         let (disk, store) = (self.disk.clone(), self.daemon.surroundings.store.clone());
         async move {
             // The store reports a failure in `status`; the microphone is as asked either way.
-            let _ = disk.run(move |()| store.save(MUTE_STATE_FILE, &muted)).await;
+            let _ = disk
+                .run(move |()| store.save(MUTE_STATE_FILE, &muted))
+                .await;
             Ok(done())
         }
     }

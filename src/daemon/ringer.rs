@@ -21,7 +21,12 @@ pub struct Ringer {
 
 impl Ringer {
     pub fn new(playback: Playback, sound: Option<Packet>) -> Self {
-        Self { playback, sound, clocks: Vec::new(), next: Instant::now() }
+        Self {
+            playback,
+            sound,
+            clocks: Vec::new(),
+            next: Instant::now(),
+        }
     }
 
     pub fn start(&mut self, clock: Responder) {
@@ -31,7 +36,9 @@ impl Ringer {
     /// Somebody has pressed a button or said the wake word.
     pub fn answer(&mut self) {
         if !self.clocks.is_empty() {
-            self.clocks.drain(..).for_each(|clock| drop(clock.send(Ok(done()))));
+            self.clocks
+                .drain(..)
+                .for_each(|clock| drop(clock.send(Ok(done()))));
             self.playback.clear(Channel::Tone);
             self.next = Instant::now();
         }

@@ -10,11 +10,19 @@ use crate::system::Lock;
 
 impl Daemon {
     pub fn status(&self) -> Value {
-        let (registry, voice, reload) =
-            (self.door.registry(), self.voice.locked().clone(), self.last_reload.locked().clone());
+        let (registry, voice, reload) = (
+            self.door.registry(),
+            self.voice.locked().clone(),
+            self.last_reload.locked().clone(),
+        );
         let (running, waiting) = self.door.load();
-        let declared = registry.devices.iter().filter(|device| !device.is_speaker());
-        let devices: Map<String, Value> = declared.map(|device| (device.name.clone(), device.status())).collect();
+        let declared = registry
+            .devices
+            .iter()
+            .filter(|device| !device.is_speaker());
+        let devices: Map<String, Value> = declared
+            .map(|device| (device.name.clone(), device.status()))
+            .collect();
         json!({
             "name": self.settings.speaker.name,
             "id": self.identity.device_id,
@@ -68,13 +76,23 @@ impl Daemon {
             format!("{name} {}{detail}", status.state())
         };
         let parts = [
-            Some(self.cloud.as_ref().map_or("no cloud configured".into(), |cloud| link("cloud", cloud))),
-            self.endpoint.as_ref().map(|endpoint| link("endpoint", endpoint)),
+            Some(
+                self.cloud
+                    .as_ref()
+                    .map_or("no cloud configured".into(), |cloud| link("cloud", cloud)),
+            ),
+            self.endpoint
+                .as_ref()
+                .map(|endpoint| link("endpoint", endpoint)),
             Some(format!("{} tools", self.door.registry().tool_count())),
             voice.capture_error.map(|_| "no microphone".into()),
             voice.playback_error.map(|_| "no loudspeaker".into()),
             voice.wake_word_error.map(|_| "no wake word".into()),
-            self.last_reload.locked().error.as_ref().map(|_| "the last reload was refused".into()),
+            self.last_reload
+                .locked()
+                .error
+                .as_ref()
+                .map(|_| "the last reload was refused".into()),
         ];
         super::logging::printable(&parts.into_iter().flatten().collect::<Vec<_>>().join("; "))
     }

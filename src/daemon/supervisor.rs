@@ -22,16 +22,19 @@ impl Supervisor {
     /// its successor.
     pub fn update(&mut self, door: &Arc<Door>, events: &mpsc::Sender<Event>) {
         let declared = &door.registry().devices;
-        for (device, task) in
-            self.0.extract_if(.., |(device, _)| !declared.iter().any(|other| Arc::ptr_eq(device, other)))
-        {
+        for (device, task) in self.0.extract_if(.., |(device, _)| {
+            !declared.iter().any(|other| Arc::ptr_eq(device, other))
+        }) {
             task.abort();
             tokio::spawn(door.retire(device));
         }
         for device in declared {
             if !self.0.iter().any(|(known, _)| Arc::ptr_eq(known, device)) {
-                let task =
-                    tokio::spawn(look_after(door.clone(), device.clone(), Emitter::new(&device.name, events.clone())));
+                let task = tokio::spawn(look_after(
+                    door.clone(),
+                    device.clone(),
+                    Emitter::new(&device.name, events.clone()),
+                ));
                 self.0.push((device.clone(), task));
             }
         }
@@ -56,7 +59,10 @@ pub async fn close_all(devices: &[Arc<Device>]) {
     let close = |device: &Arc<Device>| {
         let device = device.clone();
         async move {
-            if tokio::time::timeout(CLOSE_TIMEOUT, device.driver.close()).await.is_err() {
+            if tokio::time::timeout(CLOSE_TIMEOUT, device.driver.close())
+                .await
+                .is_err()
+            {
                 log::error!(device = device.name.as_str(); "{} did not close, and may have been left as it was", device.name);
             }
         }

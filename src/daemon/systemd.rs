@@ -51,13 +51,22 @@ pub async fn report_status(daemon: Arc<Daemon>) {
 
 /// That this runs shows that the event loop does. The cloud's health has no say: a restart would not mend it.
 pub async fn feed_watchdog(daemon: Arc<Daemon>) {
-    let Some(timeout) = sd_notify::watchdog_enabled() else { return pending().await };
-    let mut threads = [("capture", &daemon.capture, 0), ("playback", &daemon.playback, 0)];
+    let Some(timeout) = sd_notify::watchdog_enabled() else {
+        return pending().await;
+    };
+    let mut threads = [
+        ("capture", &daemon.capture, 0),
+        ("playback", &daemon.playback, 0),
+    ];
     loop {
         tokio::time::sleep(timeout / 4).await;
-        let stalled = threads.each_mut().map(|(name, progress, seen)| (!progress.is_alive(seen)).then_some(*name));
+        let stalled = threads
+            .each_mut()
+            .map(|(name, progress, seen)| (!progress.is_alive(seen)).then_some(*name));
         match stalled.into_iter().flatten().next() {
-            Some(name) => log::error!("the {name} thread makes no progress, so the watchdog is not fed"),
+            Some(name) => {
+                log::error!("the {name} thread makes no progress, so the watchdog is not fed")
+            }
             None => notify(&[NotifyState::Watchdog]),
         }
     }

@@ -91,7 +91,8 @@ impl Voice {
     }
 
     pub async fn run(mut self, mut inboxes: Inboxes) {
-        self.events.emit("start", json!({ "muted": self.conversation.is_muted() }));
+        self.events
+            .emit("start", json!({ "muted": self.conversation.is_muted() }));
         let (loaded, mut clips) = mpsc::channel(1);
         loop {
             tokio::select! {
@@ -108,12 +109,24 @@ impl Voice {
 
     fn on_audio(&mut self, event: audio::Event) {
         match event {
-            audio::Event::Captured { stream, packet, voiced } => self.feed(Input::Captured { stream, packet, voiced }),
+            audio::Event::Captured {
+                stream,
+                packet,
+                voiced,
+            } => self.feed(Input::Captured {
+                stream,
+                packet,
+                voiced,
+            }),
             audio::Event::Woke { from } => self.wake(from),
             audio::Event::CaptureEnded { stream } => self.feed(Input::CaptureEnded { stream }),
-            audio::Event::Drained { channel: Channel::Reply, mark } => self.feed(Input::Drained(mark)),
+            audio::Event::Drained {
+                channel: Channel::Reply,
+                mark,
+            } => self.feed(Input::Drained(mark)),
             audio::Event::Drained { channel, mark } => {
-                self.announcing.retain(|playing| *playing != (channel, mark));
+                self.announcing
+                    .retain(|playing| *playing != (channel, mark));
                 self.feed(Input::Announcing(!self.announcing.is_empty()));
             }
             audio::Event::Health { side, error } => {
@@ -151,8 +164,11 @@ impl Voice {
                 match &news {
                     News::Online { .. } => self.events.emit("online", json!({})),
                     News::Offline => {
-                        let expected =
-                            self.daemon.cloud.as_ref().is_some_and(|link| link.status.borrow().error.is_none());
+                        let expected = self
+                            .daemon
+                            .cloud
+                            .as_ref()
+                            .is_some_and(|link| link.status.borrow().error.is_none());
                         self.events.emit("offline", json!({ "expected": expected }));
                     }
                     News::Heard(text) => self.transcribe("user", text),
@@ -190,22 +206,37 @@ impl Voice {
         if self.conversation.state() != State::Thinking
             && let Some(asking) = self.asking.take()
         {
-            let _ = asking.send(Err(Code::Offline.because("The question was not sent: the cloud is not connected.")));
+            let _ = asking.send(Err(
+                Code::Offline.because("The question was not sent: the cloud is not connected.")
+            ));
         }
-        self.daemon.cloud.iter().for_each(|link| link.set_quiet(self.conversation.is_quiet(now)));
+        self.daemon
+            .cloud
+            .iter()
+            .for_each(|link| link.set_quiet(self.conversation.is_quiet(now)));
     }
 
     fn act(&mut self, action: Action) {
         match action {
             Action::Enter(state) => {
                 self.daemon.voice.locked().state = state;
-                let cancels_echo = self.daemon.settings.conversation.cleaning() != Cleaning::Nothing;
-                self.playback.keep_running(cancels_echo && state != State::Idle);
-                self.daemon.feed.publish("state", || json!({ "state": state.name() }));
+                let cancels_echo =
+                    self.daemon.settings.conversation.cleaning() != Cleaning::Nothing;
+                self.playback
+                    .keep_running(cancels_echo && state != State::Idle);
+                self.daemon
+                    .feed
+                    .publish("state", || json!({ "state": state.name() }));
                 // Reading a text out is no conversation, and a rule that speaks on `idle` would never end.
-                if self.saying.is_none() && std::mem::replace(&mut self.state_for_rules, state) != state {
+                if self.saying.is_none()
+                    && std::mem::replace(&mut self.state_for_rules, state) != state
+                {
                     let always = self.daemon.settings.conversation.listen == Listen::Always;
-                    let data = if state == State::Listening { json!({ "always": always }) } else { json!({}) };
+                    let data = if state == State::Listening {
+                        json!({ "always": always })
+                    } else {
+                        json!({})
+                    };
                     self.events.emit(state.name(), data);
                 }
             }
@@ -238,7 +269,11 @@ impl Voice {
         }
     }
 
-    pub(super) fn say(&self, channel: Channel, text: String) -> Result<Value, crate::devices::Failure> {
+    pub(super) fn say(
+        &self,
+        channel: Channel,
+        text: String,
+    ) -> Result<Value, crate::devices::Failure> {
         self.announcer.say(channel, text.clone())?;
         self.transcribe("speaker", &text);
         Ok(done())
@@ -253,7 +288,9 @@ impl Voice {
     /// Cuts off what is playing, so that somebody can be heard. What is still being synthesised plays after it.
     pub(super) fn hush(&mut self) {
         self.ringer.answer();
-        self.announcing.drain(..).for_each(|(channel, _)| self.playback.clear(channel));
+        self.announcing
+            .drain(..)
+            .for_each(|(channel, _)| self.playback.clear(channel));
         self.feed(Input::Announcing(false));
     }
 
@@ -273,10 +310,14 @@ impl Voice {
 /// A file that cannot be understood may have said "muted".
 fn stored_mute(store: &Store) -> bool {
     store.has(MUTE_STATE_FILE)
-        && store.load(MUTE_STATE_FILE).ok().flatten().unwrap_or_else(|| {
-            let _ = store.save(MUTE_STATE_FILE, &true);
-            true
-        })
+        && store
+            .load(MUTE_STATE_FILE)
+            .ok()
+            .flatten()
+            .unwrap_or_else(|| {
+                let _ = store.save(MUTE_STATE_FILE, &true);
+                true
+            })
 }
 
 pub(super) fn done() -> Value {

@@ -13,7 +13,10 @@ pub const EVENTS: &[&str] = &["press", "release", "long_press"];
 pub const RETRY: Duration = Duration::from_secs(2);
 
 pub fn long_press_setting(declaration: &Declaration<'_>) -> Duration {
-    declaration.settings.get("long_press").unwrap_or(Duration::from_secs(1))
+    declaration
+        .settings
+        .get("long_press")
+        .unwrap_or(Duration::from_secs(1))
 }
 
 pub struct Button {
@@ -30,34 +33,58 @@ struct Held {
 
 impl Button {
     pub fn new(events: Emitter, long_press: Duration) -> Self {
-        Self { events, long_press, held: None }
+        Self {
+            events,
+            long_press,
+            held: None,
+        }
     }
 
     pub fn press(&mut self, details: Map<String, Value>, now: Instant) {
-        if self.held.as_ref().is_some_and(|held| held.details == details) {
+        if self
+            .held
+            .as_ref()
+            .is_some_and(|held| held.details == details)
+        {
             return;
         }
         self.release(now);
         self.events.emit("press", details.clone().into());
-        self.held = Some(Held { since: now, long: false, details });
+        self.held = Some(Held {
+            since: now,
+            long: false,
+            details,
+        });
     }
 
     /// Call this when the hardware vanishes too, so that nothing stays held for ever.
     pub fn release(&mut self, now: Instant) {
-        if let Some(Held { since, long, mut details }) = self.held.take() {
+        if let Some(Held {
+            since,
+            long,
+            mut details,
+        }) = self.held.take()
+        {
             details.insert("long".into(), long.into());
-            details.insert("seconds".into(), ((now - since).as_millis() as f64 / 1000.0).into());
+            details.insert(
+                "seconds".into(),
+                ((now - since).as_millis() as f64 / 1000.0).into(),
+            );
             self.events.emit("release", details.into());
         }
     }
 
     pub fn is_held(&self, details: &Map<String, Value>) -> bool {
-        self.held.as_ref().is_some_and(|held| &held.details == details)
+        self.held
+            .as_ref()
+            .is_some_and(|held| &held.details == details)
     }
 
     /// Emits `long_press` when it is due. Pends while there is none to wait for.
     pub async fn long_press(&mut self) {
-        let Some(held) = self.held.as_mut().filter(|held| !held.long) else { return std::future::pending().await };
+        let Some(held) = self.held.as_mut().filter(|held| !held.long) else {
+            return std::future::pending().await;
+        };
         tokio::time::sleep_until(held.since + self.long_press).await;
         held.long = true;
         self.events.emit("long_press", held.details.clone().into());
@@ -86,7 +113,9 @@ mod tests {
             let _ = tokio::time::timeout(Duration::from_millis(held), holding).await;
             button.release(Instant::now());
         }
-        let seen: Vec<_> = std::iter::from_fn(|| events.try_recv().ok()).map(|e| json!([e.name, e.data])).collect();
+        let seen: Vec<_> = std::iter::from_fn(|| events.try_recv().ok())
+            .map(|e| json!([e.name, e.data]))
+            .collect();
         let expected = json!([
             ["press", {}],
             ["release", { "long": false, "seconds": 0.3 }],

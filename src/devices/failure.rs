@@ -33,7 +33,11 @@ impl Code {
 
     /// A failure with this code. The executor corrects the outcome where a step may have changed something.
     pub fn because(self, error: impl Into<String>) -> Failure {
-        Failure { code: self, outcome: Outcome::NotRun, error: error.into() }
+        Failure {
+            code: self,
+            outcome: Outcome::NotRun,
+            error: error.into(),
+        }
     }
 }
 

@@ -3,39 +3,77 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use hyper::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, USER_AGENT};
+use hyper::header::{
+    ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, USER_AGENT,
+};
 use hyper::{Method, StatusCode};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use url::Url;
 use wildmatch::WildMatch;
 
-use super::{Code, Declaration, Driver, Failure, Kind, MAX_VALUE_BYTES, Pending, Step, log_simulated};
-use crate::config::{Field, Fragment, HTTP, Secret, Table, as_text, conceal, excerpt, names_secret, spoken};
+use super::{
+    Code, Declaration, Driver, Failure, Kind, MAX_VALUE_BYTES, Pending, Step, log_simulated,
+};
+use crate::config::{
+    Field, Fragment, HTTP, Secret, Table, as_text, conceal, excerpt, names_secret, spoken,
+};
 use crate::system::http::{HttpError, Reply, exchange};
 use crate::system::net::{ConnectError, Connection, Dialer};
 
 pub const KIND: Kind = Kind {
     name: "http",
-    settings: &["url", "token", "headers", "ca_file", "concurrency", "connect_timeout"],
+    settings: &[
+        "url",
+        "token",
+        "headers",
+        "ca_file",
+        "concurrency",
+        "connect_timeout",
+    ],
     verbs: &["method", "path", "query", "headers", "json", "safe"],
     build,
 };
 
-const METHODS: &[(&str, ())] =
-    &[("GET", ()), ("HEAD", ()), ("POST", ()), ("PUT", ()), ("PATCH", ()), ("DELETE", ()), ("OPTIONS", ())];
+const METHODS: &[(&str, ())] = &[
+    ("GET", ()),
+    ("HEAD", ()),
+    ("POST", ()),
+    ("PUT", ()),
+    ("PATCH", ()),
+    ("DELETE", ()),
+    ("OPTIONS", ()),
+];
 /// Headers that say where a request goes and where it ends.
-const FRAMING_HEADERS: &[&str] = &["host", "content-length", "transfer-encoding", "connection", "upgrade"];
-const ALL_BUT_UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const FRAMING_HEADERS: &[&str] = &[
+    "host",
+    "content-length",
+    "transfer-encoding",
+    "connection",
+    "upgrade",
+];
+const ALL_BUT_UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
 /// Under a call's usual deadline, so that a host that swallows packets is `offline` and not a timeout.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
 fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
     let settings = declaration.settings;
-    let headers =
-        settings.fields_of("headers").filter_map(|field| Some((header_name(field)?, field.parse()?))).collect();
-    let replies = declaration.twin().and_then(Field::open_table).into_iter().flat_map(Table::fields);
-    let replies = replies.map(|reply| (WildMatch::new(reply.key), reply.node.to_json())).collect();
+    let headers = settings
+        .fields_of("headers")
+        .filter_map(|field| Some((header_name(field)?, field.parse()?)))
+        .collect();
+    let replies = declaration
+        .twin()
+        .and_then(Field::open_table)
+        .into_iter()
+        .flat_map(Table::fields);
+    let replies = replies
+        .map(|reply| (WildMatch::new(reply.key), reply.node.to_json()))
+        .collect();
     Some(Arc::new(Http {
         name: declaration.name.to_owned(),
         token: settings.get("token"),
@@ -50,13 +88,17 @@ fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
 
 fn read_base(field: Field<'_>) -> Option<Url> {
     match field.url(HTTP)? {
-        url if url.authority().contains('@') => field.expected("without a user and password; use `token` or `headers`"),
+        url if url.authority().contains('@') => {
+            field.expected("without a user and password; use `token` or `headers`")
+        }
         url => Some(url),
     }
 }
 
 fn header_name(field: Field<'_>) -> Option<HeaderName> {
-    let name = HeaderName::try_from(field.key).ok().filter(|name| !FRAMING_HEADERS.contains(&name.as_str()));
+    let name = HeaderName::try_from(field.key)
+        .ok()
+        .filter(|name| !FRAMING_HEADERS.contains(&name.as_str()));
     if name.is_none() {
         field.error(format!("`{}` is not a header that can be set", field.key));
     }
@@ -77,10 +119,15 @@ struct Http {
 
 impl Driver for Http {
     fn check(&self, step: Table<'_>) {
-        step.at("method").and_then(Field::fixed).and_then(|method| method.choice(METHODS));
+        step.at("method")
+            .and_then(Field::fixed)
+            .and_then(|method| method.choice(METHODS));
         step.at("path").and_then(Field::parse::<String>);
-        step.at("query").filter(|query| query.is_literal()).and_then(Field::open_table);
-        step.fields_of("headers").for_each(|header| drop(header_name(header)));
+        step.at("query")
+            .filter(|query| query.is_literal())
+            .and_then(Field::open_table);
+        step.fields_of("headers")
+            .for_each(|header| drop(header_name(header)));
         step.flag("safe");
     }
 
@@ -93,7 +140,9 @@ impl Driver for Http {
                 None => Method::GET,
             };
             // Many relays switch on a GET, so the method alone does not show that a request is harmless.
-            let safe = step.get("safe")?.unwrap_or(method.is_safe() && step.effect.is_of_reading());
+            let safe = step
+                .get("safe")?
+                .unwrap_or(method.is_safe() && step.effect.is_of_reading());
             let (url, own_headers) = (self.url(&step)?, step_headers(&step)?);
             if let Some(replies) = &self.twin {
                 let request = format!("{method} {}", url.path());
@@ -101,13 +150,19 @@ impl Driver for Http {
                     step.effect.begin()?;
                     log_simulated(device, format_args!("{request}"));
                 }
-                let reply = replies.iter().find(|(pattern, _)| pattern.matches(&request));
-                return Ok(reply.map_or_else(|| Value::Object(Default::default()), |(_, reply)| reply.clone()));
+                let reply = replies
+                    .iter()
+                    .find(|(pattern, _)| pattern.matches(&request));
+                return Ok(reply.map_or_else(
+                    || Value::Object(Default::default()),
+                    |(_, reply)| reply.clone(),
+                ));
             }
 
             let headers = self.headers(json.is_some()).await;
-            let mut headers =
-                headers.map_err(|cause| Code::Failed.because(format!("{device} cannot be used: {cause}.")))?;
+            let mut headers = headers.map_err(|cause| {
+                Code::Failed.because(format!("{device} cannot be used: {cause}."))
+            })?;
             headers.extend(own_headers);
             let connection = self.connect(device, &url).await?;
             if !safe {
@@ -117,7 +172,9 @@ impl Driver for Http {
             let reply = exchange(connection, method, &url, headers, body, MAX_VALUE_BYTES).await;
             let reply = reply.map_err(|error| match error {
                 HttpError::TooLarge(_) => Failure::too_large(device),
-                HttpError::Broken(cause) => Code::Failed.because(format!("{device} gave no complete answer: {cause}.")),
+                HttpError::Broken(cause) => {
+                    Code::Failed.because(format!("{device} gave no complete answer: {cause}."))
+                }
             })?;
             if reply.status.is_client_error() && !safe {
                 step.effect.retract();
@@ -129,7 +186,11 @@ impl Driver for Http {
     /// It only connects, as no request is known to be harmless.
     fn probe(&self) -> Pending<'_, ()> {
         Box::pin(async {
-            if self.twin.is_some() { Ok(()) } else { self.connect(&self.name, &self.base).await.map(drop) }
+            if self.twin.is_some() {
+                Ok(())
+            } else {
+                self.connect(&self.name, &self.base).await.map(drop)
+            }
         })
     }
 
@@ -142,15 +203,34 @@ impl Http {
     fn url(&self, step: &Step<'_>) -> Result<Url, Failure> {
         let mut url = self.base.clone();
         if let Some(path) = step.template("path") {
-            let written = encode_path(&path.fragments(step.scope).map_err(Failure::in_definition)?)?;
-            let (path, query) = written.trim().split_once('?').unwrap_or((written.trim(), ""));
-            url.set_path(&format!("{}/{}", self.base.path().trim_end_matches('/'), path.trim_start_matches('/')));
+            let written =
+                encode_path(&path.fragments(step.scope).map_err(Failure::in_definition)?)?;
+            let (path, query) = written
+                .trim()
+                .split_once('?')
+                .unwrap_or((written.trim(), ""));
+            url.set_path(&format!(
+                "{}/{}",
+                self.base.path().trim_end_matches('/'),
+                path.trim_start_matches('/')
+            ));
             if !query.is_empty() {
-                url.set_query(Some(&self.base.query().into_iter().chain([query]).collect::<Vec<_>>().join("&")));
+                url.set_query(Some(
+                    &self
+                        .base
+                        .query()
+                        .into_iter()
+                        .chain([query])
+                        .collect::<Vec<_>>()
+                        .join("&"),
+                ));
             }
         }
         for (name, value) in &members(step, "query")? {
-            for item in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
+            for item in value
+                .as_array()
+                .map_or(std::slice::from_ref(value), Vec::as_slice)
+            {
                 url.query_pairs_mut().append_pair(name, &as_text(item));
             }
         }
@@ -159,20 +239,34 @@ impl Http {
 
     async fn headers(&self, has_json: bool) -> Result<HeaderMap, String> {
         let mut headers = HeaderMap::new();
-        headers.insert(USER_AGENT, HeaderValue::from_static(concat!("speakerd/", env!("CARGO_PKG_VERSION"))));
-        headers.insert(ACCEPT, HeaderValue::from_static("application/json, */*;q=0.5"));
-        headers.extend(has_json.then_some((CONTENT_TYPE, HeaderValue::from_static("application/json"))));
+        headers.insert(
+            USER_AGENT,
+            HeaderValue::from_static(concat!("speakerd/", env!("CARGO_PKG_VERSION"))),
+        );
+        headers.insert(
+            ACCEPT,
+            HeaderValue::from_static("application/json, */*;q=0.5"),
+        );
+        headers.extend(
+            has_json.then_some((CONTENT_TYPE, HeaderValue::from_static("application/json"))),
+        );
         let unfit = |name: &HeaderName| format!("the value for {name} does not fit in a header");
         if let Some(token) = &self.token {
             let value = format!("Bearer {}", token.fetch().await?);
-            headers.insert(AUTHORIZATION, value.try_into().map_err(|_| unfit(&AUTHORIZATION))?);
+            headers.insert(
+                AUTHORIZATION,
+                value.try_into().map_err(|_| unfit(&AUTHORIZATION))?,
+            );
         }
         for (name, source) in &self.headers {
             let value = match source {
                 // Reading it as a secret would blank out a value such as `application/json` in every message.
                 Secret::Text(text) if !names_secret(name.as_str()) => text.trim().to_owned(),
                 // A peer may echo the credential without the scheme before it.
-                secret => secret.fetch().await.inspect(|value| value.split(' ').skip(1).for_each(conceal))?,
+                secret => secret
+                    .fetch()
+                    .await
+                    .inspect(|value| value.split(' ').skip(1).for_each(conceal))?,
             };
             headers.insert(name, value.try_into().map_err(|_| unfit(name))?);
         }
@@ -184,8 +278,13 @@ impl Http {
         match tokio::time::timeout(self.connect_timeout, self.dialer.connect(url)).await {
             Ok(Ok(connection)) => Ok(connection),
             Ok(Err(ConnectError::Unreachable(cause))) => Err(offline(&cause)),
-            Ok(Err(other)) => Err(Code::Failed.because(format!("{device} cannot be used: {other}."))),
-            Err(_) => Err(offline(&format!("no connection within {}", spoken(self.connect_timeout)))),
+            Ok(Err(other)) => {
+                Err(Code::Failed.because(format!("{device} cannot be used: {other}.")))
+            }
+            Err(_) => Err(offline(&format!(
+                "no connection within {}",
+                spoken(self.connect_timeout)
+            ))),
         }
     }
 }
@@ -194,10 +293,11 @@ impl Http {
 fn encode_path(fragments: &[Fragment<'_>]) -> Result<String, Failure> {
     let encode = |fragment: &Fragment<'_>| match (fragment, &*fragment.text()) {
         (Fragment::Written(_), text) => Ok(text.to_owned()),
-        (Fragment::Computed(_), "" | "." | "..") => {
-            Err(Code::InvalidArguments.because("An argument that names something may not be empty, \".\" or \"..\"."))
+        (Fragment::Computed(_), "" | "." | "..") => Err(Code::InvalidArguments
+            .because("An argument that names something may not be empty, \".\" or \"..\".")),
+        (Fragment::Computed(_), text) => {
+            Ok(utf8_percent_encode(text, ALL_BUT_UNRESERVED).to_string())
         }
-        (Fragment::Computed(_), text) => Ok(utf8_percent_encode(text, ALL_BUT_UNRESERVED).to_string()),
     };
     fragments.iter().map(encode).collect()
 }
@@ -205,7 +305,10 @@ fn encode_path(fragments: &[Fragment<'_>]) -> Result<String, Failure> {
 /// The members of a table verb, without those that are null.
 fn members(step: &Step<'_>, verb: &str) -> Result<Vec<(String, Value)>, Failure> {
     match step.get(verb)? {
-        Some(Value::Object(members)) => Ok(members.into_iter().filter(|(_, value)| !value.is_null()).collect()),
+        Some(Value::Object(members)) => Ok(members
+            .into_iter()
+            .filter(|(_, value)| !value.is_null())
+            .collect()),
         Some(_) => Err(Failure::in_definition(format!("`{verb}` must be a table"))),
         None => Ok(Vec::new()),
     }
@@ -213,10 +316,13 @@ fn members(step: &Step<'_>, verb: &str) -> Result<Vec<(String, Value)>, Failure>
 
 fn step_headers(step: &Step<'_>) -> Result<HeaderMap, Failure> {
     let header = |(name, value): (String, Value)| {
-        let header = HeaderName::try_from(&name).ok().zip(HeaderValue::try_from(&*as_text(&value)).ok());
+        let header = HeaderName::try_from(&name)
+            .ok()
+            .zip(HeaderValue::try_from(&*as_text(&value)).ok());
         header.ok_or_else(|| {
-            Code::InvalidArguments
-                .because(format!("The text for {name} may not hold a line break or a control character."))
+            Code::InvalidArguments.because(format!(
+                "The text for {name} may not hold a line break or a control character."
+            ))
         })
     };
     members(step, "headers")?.into_iter().map(header).collect()
@@ -227,9 +333,16 @@ fn value(device: &str, reply: &Reply) -> Result<Value, Failure> {
     let text = text.trim_start_matches('\u{feff}').trim();
     let code = match reply.status {
         status if status.is_success() && reply.is_json && !text.is_empty() => {
-            let parsed = serde_json::from_slice(reply.body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&reply.body));
+            let parsed = serde_json::from_slice(
+                reply
+                    .body
+                    .strip_prefix("\u{feff}".as_bytes())
+                    .unwrap_or(&reply.body),
+            );
             let cause = |error| {
-                format!("{device} answered with JSON that is broken, not UTF-8 or nested to the limit of 128: {error}.")
+                format!(
+                    "{device} answered with JSON that is broken, not UTF-8 or nested to the limit of 128: {error}."
+                )
             };
             return parsed.map_err(|error| Code::Failed.because(cause(error)));
         }
@@ -240,6 +353,17 @@ fn value(device: &str, reply: &Reply) -> Result<Value, Failure> {
         StatusCode::GATEWAY_TIMEOUT => Code::Timeout,
         _ => Code::Failed,
     };
-    let advice = if reply.status.is_redirection() { ", and redirects are not followed" } else { "" };
-    Err(code.because(format!("{device} answered {}{advice}. {}", reply.status, excerpt(text)).trim_end()))
+    let advice = if reply.status.is_redirection() {
+        ", and redirects are not followed"
+    } else {
+        ""
+    };
+    Err(code.because(
+        format!(
+            "{device} answered {}{advice}. {}",
+            reply.status,
+            excerpt(text)
+        )
+        .trim_end(),
+    ))
 }

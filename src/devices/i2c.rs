@@ -15,17 +15,33 @@ use super::{Code, Declaration, Driver, Effect, Failure, Kind, Pending, Step};
 use crate::config::Table;
 use crate::system::Blocking;
 
-pub const KIND: Kind = Kind { name: "i2c", settings: &["bus", "address"], verbs: &["write", "read", "pause"], build };
+pub const KIND: Kind = Kind {
+    name: "i2c",
+    settings: &["bus", "address"],
+    verbs: &["write", "read", "pause"],
+    build,
+};
 
 /// The longest block that SMBus moves.
 const SMBUS_BLOCK: usize = 32;
 
 fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
-    let bus = declaration.settings.need_at("bus").and_then(|field| field.within(0..=u16::MAX));
-    let address = declaration.settings.need_at("address").and_then(|field| field.within(0x03..=0x77));
+    let bus = declaration
+        .settings
+        .need_at("bus")
+        .and_then(|field| field.within(0..=u16::MAX));
+    let address = declaration
+        .settings
+        .need_at("address")
+        .and_then(|field| field.within(0x03..=0x77));
     let twin = Twin::read(declaration);
     let (bus, address) = (bus?, address?);
-    let chip = Chip { device: declaration.name.to_owned(), bus, address, twin: declaration.simulated.then_some(twin) };
+    let chip = Chip {
+        device: declaration.name.to_owned(),
+        bus,
+        address,
+        twin: declaration.simulated.then_some(twin),
+    };
     Some(Arc::new(I2c {
         name: declaration.name.to_owned(),
         shares: format!("I2C address {address:#04x} on bus {bus}"),
@@ -54,7 +70,9 @@ impl Driver for I2c {
                 Some(_) => Ok(()),
                 None => knock(chip.bus, chip.address).map_err(|error| chip.explain(&error).0),
             });
-            answered.await.map_err(|error| Failure::blocked(&self.name, error))?
+            answered
+                .await
+                .map_err(|error| Failure::blocked(&self.name, error))?
         })
     }
 
@@ -71,7 +89,12 @@ struct Chip {
 }
 
 impl Chip {
-    fn transact(&mut self, write: &[u8], count: usize, effect: &Effect) -> Result<Vec<u8>, Failure> {
+    fn transact(
+        &mut self,
+        write: &[u8],
+        count: usize,
+        effect: &Effect,
+    ) -> Result<Vec<u8>, Failure> {
         let changes = !write.is_empty();
         if changes {
             effect.begin()?;
@@ -95,20 +118,38 @@ impl Chip {
         let mut operations = Vec::new();
         operations.extend((!write.is_empty()).then_some(Operation::Write(write)));
         operations.extend((count > 0).then_some(Operation::Read(&mut read)));
-        let Err(error) = bus.transaction(self.address, &mut operations) else { return Ok(read) };
+        let Err(error) = bus.transaction(self.address, &mut operations) else {
+            return Ok(read);
+        };
         let error = match error.inner() {
             LinuxI2CError::Errno(errno) => io::Error::from_raw_os_error(*errno),
-            LinuxI2CError::Io(error) => error.raw_os_error().map_or(error.kind().into(), io::Error::from_raw_os_error),
+            LinuxI2CError::Io(error) => error
+                .raw_os_error()
+                .map_or(error.kind().into(), io::Error::from_raw_os_error),
         };
-        if Errno::from_io_error(&error) == Some(Errno::OPNOTSUPP) { smbus(&mut bus, write, count) } else { Err(error) }
+        if Errno::from_io_error(&error) == Some(Errno::OPNOTSUPP) {
+            smbus(&mut bus, write, count)
+        } else {
+            Err(error)
+        }
     }
 
     /// The failure, and whether it proves that the chip got nothing.
     fn explain(&self, error: &io::Error) -> (Failure, bool) {
-        let Self { device, bus, address, .. } = self;
-        let silent = format!("{device} is offline: nothing answers at {address:#04x} on I2C bus {bus}.");
+        let Self {
+            device,
+            bus,
+            address,
+            ..
+        } = self;
+        let silent =
+            format!("{device} is offline: nothing answers at {address:#04x} on I2C bus {bus}.");
         let (code, sentence, untouched) = match Errno::from_io_error(error) {
-            Some(Errno::NOENT) => (Code::Offline, format!("{device} is offline: there is no I2C bus {bus}."), true),
+            Some(Errno::NOENT) => (
+                Code::Offline,
+                format!("{device} is offline: there is no I2C bus {bus}."),
+                true,
+            ),
             Some(Errno::NXIO | Errno::NODEV) => (Code::Offline, silent, true),
             // A Raspberry Pi reports this for a refused address and for a refused later byte alike.
             Some(Errno::REMOTEIO) => (Code::Offline, silent, false),
@@ -116,14 +157,20 @@ impl Chip {
                 let advice = "Read it through that driver, with a device of the kind sysfs.";
                 (
                     Code::Failed,
-                    format!("A kernel driver owns {device} at {address:#04x} on I2C bus {bus}. {advice}"),
+                    format!(
+                        "A kernel driver owns {device} at {address:#04x} on I2C bus {bus}. {advice}"
+                    ),
                     true,
                 )
             }
             other => {
-                let untouched =
-                    matches!(other, Some(Errno::ACCESS | Errno::PERM)) || error.kind() == io::ErrorKind::Unsupported;
-                (Code::Failed, format!("{device} failed on I2C bus {bus}: {error}."), untouched)
+                let untouched = matches!(other, Some(Errno::ACCESS | Errno::PERM))
+                    || error.kind() == io::ErrorKind::Unsupported;
+                (
+                    Code::Failed,
+                    format!("{device} failed on I2C bus {bus}: {error}."),
+                    untouched,
+                )
             }
         };
         (code.because(sentence), untouched)
@@ -150,19 +197,27 @@ fn smbus(chip: &mut LinuxI2CDevice, write: &[u8], count: usize) -> io::Result<Ve
         ([], 1) => chip.smbus_read_byte().map(|byte| vec![byte]),
         (&[byte], 0) => chip.smbus_write_byte(byte).map(nothing),
         (&[register], 1) => chip.smbus_read_byte_data(register).map(|byte| vec![byte]),
-        (&[register], 2) => chip.smbus_read_word_data(register).map(|word| word.to_le_bytes().to_vec()),
+        (&[register], 2) => chip
+            .smbus_read_word_data(register)
+            .map(|word| word.to_le_bytes().to_vec()),
         (&[register], ..=SMBUS_BLOCK) => chip.smbus_read_i2c_block_data(register, count as u8),
         (&[register, byte], 0) => chip.smbus_write_byte_data(register, byte).map(nothing),
-        (&[register, low, high], 0) => {
-            chip.smbus_write_word_data(register, u16::from_le_bytes([low, high])).map(nothing)
-        }
-        ([register, block @ ..], 0) if block.len() <= SMBUS_BLOCK => {
-            chip.smbus_write_i2c_block_data(*register, block).map(nothing)
-        }
+        (&[register, low, high], 0) => chip
+            .smbus_write_word_data(register, u16::from_le_bytes([low, high]))
+            .map(nothing),
+        ([register, block @ ..], 0) if block.len() <= SMBUS_BLOCK => chip
+            .smbus_write_i2c_block_data(*register, block)
+            .map(nothing),
         _ => {
             let reason = "its adapter speaks only SMBus, which has no transfer of this shape";
             return Err(io::Error::new(io::ErrorKind::Unsupported, reason));
         }
     }?;
-    if read.len() == count { Ok(read) } else { Err(io::Error::other("the chip sent fewer bytes than were asked for")) }
+    if read.len() == count {
+        Ok(read)
+    } else {
+        Err(io::Error::other(
+            "the chip sent fewer bytes than were asked for",
+        ))
+    }
 }

@@ -14,7 +14,12 @@ use super::{Code, Declaration, Driver, Emitter, Failure, Kind, Pending, Step};
 use crate::config::{Field, Problem, Table};
 use crate::system::Blocking;
 
-pub const KIND: Kind = Kind { name: "input", settings: &["name", "key", "long_press"], verbs: &[], build };
+pub const KIND: Kind = Kind {
+    name: "input",
+    settings: &["name", "key", "long_press"],
+    verbs: &[],
+    build,
+};
 
 /// What the device listens for.
 #[derive(Clone, Copy)]
@@ -25,7 +30,10 @@ enum Filter {
 }
 
 fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
-    let filter = declaration.settings.at("key").map_or(Some(Filter::Everything), read_filter);
+    let filter = declaration
+        .settings
+        .at("key")
+        .map_or(Some(Filter::Everything), read_filter);
     let long_press = button::long_press_setting(declaration);
     Some(Arc::new(Input {
         device: declaration.name.to_owned(),
@@ -40,13 +48,25 @@ fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
 fn read_filter(field: Field<'_>) -> Option<Filter> {
     const LAST_KEY: u16 = 0x2ff;
     let Some(name) = field.node.as_str().map(|name| name.trim().to_uppercase()) else {
-        return field.within(0..=LAST_KEY).map(|code| Filter::Key(KeyCode(code)));
+        return field
+            .within(0..=LAST_KEY)
+            .map(|code| Filter::Key(KeyCode(code)));
     };
-    let key = name.parse().or_else(|_| format!("KEY_{name}").parse()).map(Filter::Key);
+    let key = name
+        .parse()
+        .or_else(|_| format!("KEY_{name}").parse())
+        .map(Filter::Key);
     let filter = key.or_else(|_| name.parse().map(Filter::Axis)).ok();
     if filter.is_none() {
-        let known: Vec<String> = (0..=LAST_KEY).map(|code| format!("{:?}", KeyCode(code))).collect();
-        field.problems.add(Problem::unknown(field.place(), "key", &name, known.iter().map(String::as_str)));
+        let known: Vec<String> = (0..=LAST_KEY)
+            .map(|code| format!("{:?}", KeyCode(code)))
+            .collect();
+        field.problems.add(Problem::unknown(
+            field.place(),
+            "key",
+            &name,
+            known.iter().map(String::as_str),
+        ));
     }
     filter
 }
@@ -68,20 +88,38 @@ impl Input {
             candidate.name().map(str::trim) == Some(&name)
                 && match filter {
                     Filter::Everything => true,
-                    Filter::Key(key) => candidate.supported_keys().is_some_and(|keys| keys.contains(key)),
-                    Filter::Axis(axis) => candidate.supported_relative_axes().is_some_and(|axes| axes.contains(axis)),
+                    Filter::Key(key) => candidate
+                        .supported_keys()
+                        .is_some_and(|keys| keys.contains(key)),
+                    Filter::Axis(axis) => candidate
+                        .supported_relative_axes()
+                        .is_some_and(|axes| axes.contains(axis)),
                 }
         };
-        let found = self.search.run(move |()| evdev::enumerate().map(|(_, candidate)| candidate).find(fits)).await;
-        found.map_err(|error| Failure::blocked(&self.device, error))?.ok_or_else(|| {
-            Code::Offline.because(format!(
-                "{} is offline: no readable input device is named \"{}\" and has that key.",
-                self.device, self.name
-            ))
-        })
+        let found = self
+            .search
+            .run(move |()| {
+                evdev::enumerate()
+                    .map(|(_, candidate)| candidate)
+                    .find(fits)
+            })
+            .await;
+        found
+            .map_err(|error| Failure::blocked(&self.device, error))?
+            .ok_or_else(|| {
+                Code::Offline.because(format!(
+                    "{} is offline: no readable input device is named \"{}\" and has that key.",
+                    self.device, self.name
+                ))
+            })
     }
 
-    async fn follow(&self, found: evdev::Device, button: &mut Button, events: &Emitter) -> io::Result<()> {
+    async fn follow(
+        &self,
+        found: evdev::Device,
+        button: &mut Button,
+        events: &Emitter,
+    ) -> io::Result<()> {
         const RELEASED: i32 = 0;
         const PRESSED: i32 = 1;
         let mut stream = found.into_event_stream()?;
@@ -100,7 +138,8 @@ impl Input {
                         _ => {}
                     }
                 }
-                (EventSummary::RelativeAxis(_, axis, _), Filter::Axis(wanted)) if axis != wanted => {}
+                (EventSummary::RelativeAxis(_, axis, _), Filter::Axis(wanted))
+                    if axis != wanted => {}
                 (EventSummary::RelativeAxis(_, _, steps), Filter::Axis(_) | Filter::Everything) => {
                     events.emit("rotate", json!({ "steps": steps }));
                 }
@@ -113,7 +152,10 @@ impl Input {
 
 impl Driver for Input {
     fn check(&self, step: Table<'_>) {
-        step.field.error(format!("{} has no steps: it emits events for a [[rule]]", self.device));
+        step.field.error(format!(
+            "{} has no steps: it emits events for a [[rule]]",
+            self.device
+        ));
     }
 
     fn run<'a>(&'a self, _step: Step<'a>) -> Pending<'a, Value> {
@@ -121,7 +163,13 @@ impl Driver for Input {
     }
 
     fn open(&self) -> Pending<'_, ()> {
-        Box::pin(async { if self.simulated { Ok(()) } else { self.find().await.map(drop) } })
+        Box::pin(async {
+            if self.simulated {
+                Ok(())
+            } else {
+                self.find().await.map(drop)
+            }
+        })
     }
 
     fn events(&self) -> &'static [&'static str] {

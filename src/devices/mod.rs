@@ -162,12 +162,19 @@ pub struct Emitter {
 
 impl Emitter {
     pub fn new(device: &str, events: mpsc::Sender<Event>) -> Self {
-        Self { device: device.to_owned(), events }
+        Self {
+            device: device.to_owned(),
+            events,
+        }
     }
 
     /// Never waits. The rules take events as fast as they come, so a full queue means a flood, which is dropped.
     pub fn emit(&self, name: &str, data: Value) {
-        let _ = self.events.try_send(Event { device: self.device.clone(), name: name.to_owned(), data });
+        let _ = self.events.try_send(Event {
+            device: self.device.clone(),
+            name: name.to_owned(),
+            data,
+        });
     }
 }
 

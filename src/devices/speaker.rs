@@ -16,7 +16,15 @@ pub const NAME: &str = "speaker";
 pub const KIND: Kind = Kind {
     name: NAME,
     settings: &[],
-    verbs: &["do", "say", "ask", "play", "mute_microphone", "call", "arguments"],
+    verbs: &[
+        "do",
+        "say",
+        "ask",
+        "play",
+        "mute_microphone",
+        "call",
+        "arguments",
+    ],
     build,
 };
 
@@ -93,12 +101,19 @@ impl Port {
         if let Request::Ask(text) | Request::Say(text) = &request
             && (text.trim().is_empty() || text.len() > MAX_TEXT_BYTES)
         {
-            return Err(Code::InvalidArguments.because(format!("The text must have from 1 to {MAX_TEXT_BYTES} bytes.")));
+            return Err(Code::InvalidArguments.because(format!(
+                "The text must have from 1 to {MAX_TEXT_BYTES} bytes."
+            )));
         }
         let absent = || Code::Offline.because("The speaker is offline: the daemon is not running.");
         let (responder, response) = oneshot::channel();
-        self.0.send((request, responder)).await.map_err(|_| absent())?;
-        response.await.map_err(|_| absent().with_outcome(Outcome::Unknown))?
+        self.0
+            .send((request, responder))
+            .await
+            .map_err(|_| absent())?;
+        response
+            .await
+            .map_err(|_| absent().with_outcome(Outcome::Unknown))?
     }
 
     /// Neither waits nor fails: an announcement must not hold up the call that it is about.
@@ -109,7 +124,11 @@ impl Port {
 
 fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
     let folder = declaration.settings.field.place().source.folder.clone();
-    Some(Arc::new(Speaker { port: declaration.surroundings.speaker.clone(), folder, sysfs: Blocking::new(()) }))
+    Some(Arc::new(Speaker {
+        port: declaration.surroundings.speaker.clone(),
+        folder,
+        sysfs: Blocking::new(()),
+    }))
 }
 
 struct Speaker {
@@ -154,30 +173,54 @@ impl Speaker {
         }
         if let Some(mute) = step.get::<bool>("mute_microphone")? {
             if !mute && step.origin == Origin::Remote {
-                return Err(Code::Denied.because("Only a person at the speaker can switch the microphone back on."));
+                return Err(Code::Denied
+                    .because("Only a person at the speaker can switch the microphone back on."));
             }
             return Ok(Request::MuteMicrophone(mute));
         }
         if let Some(file) = step.get::<String>("play")? {
-            let computed = step.template("play").map(|play| play.fragments(step.scope)).and_then(Result::ok);
-            let supplied =
-                computed.iter().flatten().filter(|part| matches!(part, crate::config::Fragment::Computed(_)));
-            if supplied.map(crate::config::Fragment::text).any(|text| text.contains('/') || text.contains("..")) {
-                return Err(Code::InvalidArguments.because("The name of a sound may not hold \"/\" or \"..\"."));
+            let computed = step
+                .template("play")
+                .map(|play| play.fragments(step.scope))
+                .and_then(Result::ok);
+            let supplied = computed
+                .iter()
+                .flatten()
+                .filter(|part| matches!(part, crate::config::Fragment::Computed(_)));
+            if supplied
+                .map(crate::config::Fragment::text)
+                .any(|text| text.contains('/') || text.contains(".."))
+            {
+                return Err(Code::InvalidArguments
+                    .because("The name of a sound may not hold \"/\" or \"..\"."));
             }
             return Ok(Request::Play(self.folder.join(file)));
         }
         if let Some(tool) = step.get("call")? {
-            return Ok(Request::CallCloud { tool, arguments: step.get("arguments")?.unwrap_or_else(|| json!({})) });
+            return Ok(Request::CallCloud {
+                tool,
+                arguments: step.get("arguments")?.unwrap_or_else(|| json!({})),
+            });
         }
-        Ok(step.get("say")?.map(Request::Say).or(step.get("ask")?.map(Request::Ask)).unwrap_or(Request::Status))
+        Ok(step
+            .get("say")?
+            .map(Request::Say)
+            .or(step.get("ask")?.map(Request::Ask))
+            .unwrap_or(Request::Status))
     }
 }
 
 impl Driver for Speaker {
     fn check(&self, step: Table<'_>) {
-        if KIND.verbs.iter().filter(|&&verb| verb != "arguments" && step.has(verb)).count() > 1 {
-            step.field.error("a step on the speaker does one thing: split this one");
+        if KIND
+            .verbs
+            .iter()
+            .filter(|&&verb| verb != "arguments" && step.has(verb))
+            .count()
+            > 1
+        {
+            step.field
+                .error("a step on the speaker does one thing: split this one");
         }
         if !step.has("call") {
             step.forbid(&["arguments"], "goes with `call`");
@@ -194,7 +237,8 @@ impl Driver for Speaker {
             let request = self.request_of(&step)?;
             if request == Request::Status {
                 let mut status = self.port.request(request).await?;
-                if let Ok(Some(network)) = self.sysfs.run(|()| interfaces::describe_active()).await {
+                if let Ok(Some(network)) = self.sysfs.run(|()| interfaces::describe_active()).await
+                {
                     status["network"] = network;
                 }
                 return Ok(status);

@@ -25,19 +25,31 @@ const DEFAULT_SPEED: u32 = 1_000_000;
 
 fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
     let settings = declaration.settings;
-    let bus = settings.need_at("bus").and_then(|field| field.within(0..=u16::MAX));
+    let bus = settings
+        .need_at("bus")
+        .and_then(|field| field.within(0..=u16::MAX));
     let select = settings.within("select", 0..=u8::MAX).unwrap_or(0);
-    let speed = settings.within("speed", 1000..=250_000_000).unwrap_or(DEFAULT_SPEED);
+    let speed = settings
+        .within("speed", 1000..=250_000_000)
+        .unwrap_or(DEFAULT_SPEED);
     let mode = SpiModeFlags::from_bits_truncate(settings.within("mode", 0..=3).unwrap_or(0));
     let twin = Twin::read(declaration);
     let path = format!("/dev/spidev{}.{select}", bus?);
     let chip = Chip {
         device: declaration.name.to_owned(),
         path: path.clone(),
-        options: SpidevOptions::new().bits_per_word(8).max_speed_hz(speed).mode(mode).build(),
+        options: SpidevOptions::new()
+            .bits_per_word(8)
+            .max_speed_hz(speed)
+            .mode(mode)
+            .build(),
         twin: declaration.simulated.then_some(twin),
     };
-    Some(Arc::new(Spi { name: declaration.name.to_owned(), path, chip: Blocking::new(chip) }))
+    Some(Arc::new(Spi {
+        name: declaration.name.to_owned(),
+        path,
+        chip: Blocking::new(chip),
+    }))
 }
 
 struct Spi {
@@ -59,7 +71,8 @@ impl Driver for Spi {
     fn run<'a>(&'a self, step: Step<'a>) -> Pending<'a, Value> {
         Box::pin(async move {
             if let Some(Bytes(bytes)) = step.get("exchange")? {
-                let exchange = move |chip: &mut Chip, effect: &Effect| chip.exchange(&bytes, effect);
+                let exchange =
+                    move |chip: &mut Chip, effect: &Effect| chip.exchange(&bytes, effect);
                 return step.blocking(&self.chip, exchange).await.map(Value::from);
             }
             transfer::run(&step, &self.chip, Chip::transfer).await
@@ -69,8 +82,16 @@ impl Driver for Spi {
     /// SPI has no acknowledgement, so this finds the bus but cannot tell whether a chip is on it.
     fn probe(&self) -> Pending<'_, ()> {
         Box::pin(async {
-            let opened = self.chip.run(|chip| if chip.twin.is_some() { Ok(()) } else { chip.open().map(drop) });
-            opened.await.map_err(|error| Failure::blocked(&self.name, error))?
+            let opened = self.chip.run(|chip| {
+                if chip.twin.is_some() {
+                    Ok(())
+                } else {
+                    chip.open().map(drop)
+                }
+            });
+            opened
+                .await
+                .map_err(|error| Failure::blocked(&self.name, error))?
         })
     }
 
@@ -90,13 +111,25 @@ impl Chip {
     /// Opened for each step, which follows a bus that came or went, and undoes another program's speed and mode.
     fn open(&self) -> Result<Spidev, Failure> {
         let mut bus = Spidev::open(&self.path).map_err(|error| self.failure(&error))?;
-        bus.configure(&self.options).map_err(|error| self.failure(&error))?;
+        bus.configure(&self.options)
+            .map_err(|error| self.failure(&error))?;
         Ok(bus)
     }
 
     /// The chip stays selected from the first byte written to the last one read.
-    fn transfer(&mut self, write: &[u8], count: usize, effect: &Effect) -> Result<Vec<u8>, Failure> {
-        let begin = || if write.is_empty() { Ok(()) } else { effect.begin() };
+    fn transfer(
+        &mut self,
+        write: &[u8],
+        count: usize,
+        effect: &Effect,
+    ) -> Result<Vec<u8>, Failure> {
+        let begin = || {
+            if write.is_empty() {
+                Ok(())
+            } else {
+                effect.begin()
+            }
+        };
         if let Some(twin) = &mut self.twin {
             return begin().map(|()| twin.transfer(write, count));
         }
@@ -106,7 +139,8 @@ impl Chip {
         parts.extend((!write.is_empty()).then(|| SpidevTransfer::write(write)));
         parts.extend((count > 0).then(|| SpidevTransfer::read(&mut read)));
         begin()?;
-        bus.transfer_multiple(&mut parts).map_err(|error| self.failure(&error))?;
+        bus.transfer_multiple(&mut parts)
+            .map_err(|error| self.failure(&error))?;
         Ok(read)
     }
 
@@ -118,7 +152,8 @@ impl Chip {
         let bus = self.open()?;
         let mut read = vec![0; write.len()];
         effect.begin()?;
-        bus.transfer(&mut SpidevTransfer::read_write(write, &mut read)).map_err(|error| self.failure(&error))?;
+        bus.transfer(&mut SpidevTransfer::read_write(write, &mut read))
+            .map_err(|error| self.failure(&error))?;
         Ok(read)
     }
 
@@ -128,9 +163,9 @@ impl Chip {
             Some(Errno::NOENT | Errno::NODEV | Errno::NXIO | Errno::SHUTDOWN) => {
                 Code::Offline.because(format!("{device} is offline: there is no {path}."))
             }
-            Some(Errno::MSGSIZE) => {
-                Code::Failed.because(format!("{device} failed: the transfer is longer than spidev.bufsiz allows."))
-            }
+            Some(Errno::MSGSIZE) => Code::Failed.because(format!(
+                "{device} failed: the transfer is longer than spidev.bufsiz allows."
+            )),
             _ => Code::Failed.because(format!("{device} failed on {path}: {error}.")),
         }
     }
@@ -157,14 +192,20 @@ mod tests {
 
     #[tokio::test]
     async fn an_exchange_returns_a_byte_for_each_one_sent() {
-        assert_eq!(Rig::new(ADC).call("sample", json!({})).await, json!({ "count": 666 }));
+        assert_eq!(
+            Rig::new(ADC).call("sample", json!({})).await,
+            json!({ "count": 666 })
+        );
     }
 
     #[tokio::test]
     async fn a_missing_bus_is_offline_and_untouched() {
         let error = "adc is offline: there is no /dev/spidev60000.1.";
         assert_eq!(
-            Rig::load(ADC, false).unwrap().call("sample", json!({})).await,
+            Rig::load(ADC, false)
+                .unwrap()
+                .call("sample", json!({}))
+                .await,
             json!({ "ok": false, "code": "offline", "outcome": "not_run", "error": error })
         );
     }

@@ -28,14 +28,30 @@ pub struct Step<'a> {
 
 impl Step<'_> {
     pub fn template(&self, verb: &str) -> Option<&Template> {
-        self.verbs.iter().find(|(name, _)| name == verb).map(|(_, template)| template)
+        self.verbs
+            .iter()
+            .find(|(name, _)| name == verb)
+            .map(|(_, template)| template)
     }
 
     /// `None` where the step lacks the verb, or its value is undefined.
     pub fn get<T: Operand>(&self, verb: &str) -> Result<Option<T>, Failure> {
-        let Some(template) = self.template(verb) else { return Ok(None) };
-        let Some(value) = template.render(self.scope).map_err(Failure::in_definition)? else { return Ok(None) };
-        let wrong = || Code::Failed.because(format!("`{verb}` on {} must be {}.", self.device, T::EXPECTED));
+        let Some(template) = self.template(verb) else {
+            return Ok(None);
+        };
+        let Some(value) = template
+            .render(self.scope)
+            .map_err(Failure::in_definition)?
+        else {
+            return Ok(None);
+        };
+        let wrong = || {
+            Code::Failed.because(format!(
+                "`{verb}` on {} must be {}.",
+                self.device,
+                T::EXPECTED
+            ))
+        };
         T::convert(&value).ok_or_else(wrong).map(Some)
     }
 
@@ -68,7 +84,10 @@ struct Changes {
 impl Effect {
     /// For a tool that is declared only to read.
     pub fn of_reading() -> Self {
-        Self(Arc::new(Mutex::new(Changes { reading: true, ..Changes::default() })))
+        Self(Arc::new(Mutex::new(Changes {
+            reading: true,
+            ..Changes::default()
+        })))
     }
 
     /// Settles it for a device that cannot tell by itself whether a step reads.
@@ -95,7 +114,11 @@ impl Effect {
     pub fn conclude(&self) -> Outcome {
         let mut changes = self.0.locked();
         changes.answered = true;
-        if changes.begun == 0 { Outcome::NotRun } else { Outcome::Unknown }
+        if changes.begun == 0 {
+            Outcome::NotRun
+        } else {
+            Outcome::Unknown
+        }
     }
 }
 
@@ -127,7 +150,9 @@ impl Operand for bool {
     const EXPECTED: &'static str = "true or false";
 
     fn convert(value: &Value) -> Option<Self> {
-        value.as_bool().or_else(|| whole(value, 1).map(|bit| bit == 1))
+        value
+            .as_bool()
+            .or_else(|| whole(value, 1).map(|bit| bit == 1))
     }
 }
 
@@ -135,7 +160,8 @@ impl Operand for String {
     const EXPECTED: &'static str = "a text";
 
     fn convert(value: &Value) -> Option<Self> {
-        (value.is_string() || value.is_number() || value.is_boolean()).then(|| as_text(value).into_owned())
+        (value.is_string() || value.is_number() || value.is_boolean())
+            .then(|| as_text(value).into_owned())
     }
 }
 
@@ -173,7 +199,9 @@ impl Operand for Bytes {
         }
         let mut bytes = Vec::new();
         flatten(value, &mut bytes)?;
-        (1..=MAX_TRANSFER as usize).contains(&bytes.len()).then_some(Self(bytes))
+        (1..=MAX_TRANSFER as usize)
+            .contains(&bytes.len())
+            .then_some(Self(bytes))
     }
 }
 
@@ -184,11 +212,16 @@ impl Operand for Count {
     const EXPECTED: &'static str = "a number of bytes from 1 to 8192";
 
     fn convert(value: &Value) -> Option<Self> {
-        whole(value, MAX_TRANSFER).filter(|&count| count > 0).map(|count| Self(count as usize))
+        whole(value, MAX_TRANSFER)
+            .filter(|&count| count > 0)
+            .map(|count| Self(count as usize))
     }
 }
 
 /// Jinja's `/` and `round` give floats, so `3.0` counts as whole.
 fn whole(value: &Value, most: u32) -> Option<u32> {
-    value.as_f64().filter(|number| number.fract() == 0.0 && (0.0..=f64::from(most)).contains(number)).map(|n| n as u32)
+    value
+        .as_f64()
+        .filter(|number| number.fract() == 0.0 && (0.0..=f64::from(most)).contains(number))
+        .map(|n| n as u32)
 }

@@ -16,7 +16,10 @@ pub fn check(step: Table<'_>) {
     match (step.has("write"), step.has("read")) {
         (false, false) => step.field.error("this step needs `write`, `read` or both"),
         (true, true) => Duration::check(step, "pause"),
-        _ => step.forbid(&["pause"], "comes between `write` and `read`, and needs both"),
+        _ => step.forbid(
+            &["pause"],
+            "comes between `write` and `read`, and needs both",
+        ),
     }
     Bytes::check(step, "write");
     Count::check(step, "read");
@@ -28,17 +31,30 @@ pub async fn run<Chip: Send + 'static>(
     chip: &Blocking<Chip>,
     transact: Transact<Chip>,
 ) -> Result<Value, Failure> {
-    let mut write = step.get::<Bytes>("write")?.map(|bytes| bytes.0).unwrap_or_default();
+    let mut write = step
+        .get::<Bytes>("write")?
+        .map(|bytes| bytes.0)
+        .unwrap_or_default();
     let count = step.get::<Count>("read")?.map_or(0, |count| count.0);
     if write.is_empty() && count == 0 {
         return Err(Code::Failed.because(format!("There is nothing to write to {}.", step.device)));
     }
-    if let Some(pause) = step.get::<Duration>("pause")?.filter(|_| !write.is_empty() && count > 0) {
+    if let Some(pause) = step
+        .get::<Duration>("pause")?
+        .filter(|_| !write.is_empty() && count > 0)
+    {
         let command = std::mem::take(&mut write);
-        step.blocking(chip, move |chip, effect| transact(chip, &command, 0, effect)).await?;
+        step.blocking(chip, move |chip, effect| {
+            transact(chip, &command, 0, effect)
+        })
+        .await?;
         tokio::time::sleep(pause).await;
     }
-    step.blocking(chip, move |chip, effect| transact(chip, &write, count, effect)).await.map(Value::from)
+    step.blocking(chip, move |chip, effect| {
+        transact(chip, &write, count, effect)
+    })
+    .await
+    .map(Value::from)
 }
 
 /// A simulated chip: canned replies to commands, and otherwise 256 registers that read back what was written.
@@ -58,17 +74,33 @@ struct CannedReply {
 impl FromField for CannedReply {
     fn from_field(field: Field<'_>) -> Option<Self> {
         let table = field.table(&["write", "read"])?;
-        let bytes =
-            |field: Field<'_>| Bytes::convert(&field.node.to_json()).or_else(|| field.expected(Bytes::EXPECTED));
-        let write = table.at("write").and_then(bytes).map(|bytes| bytes.0).unwrap_or_default();
-        Some(Self { write, read: bytes(table.need_at("read")?)?.0 })
+        let bytes = |field: Field<'_>| {
+            Bytes::convert(&field.node.to_json()).or_else(|| field.expected(Bytes::EXPECTED))
+        };
+        let write = table
+            .at("write")
+            .and_then(bytes)
+            .map(|bytes| bytes.0)
+            .unwrap_or_default();
+        Some(Self {
+            write,
+            read: bytes(table.need_at("read")?)?.0,
+        })
     }
 }
 
 impl Twin {
     pub fn read(declaration: &Declaration<'_>) -> Self {
-        let replies = declaration.twin().and_then(Field::parse).unwrap_or_default();
-        Self { device: declaration.name.to_owned(), replies, registers: vec![0; 256], last_write: Vec::new() }
+        let replies = declaration
+            .twin()
+            .and_then(Field::parse)
+            .unwrap_or_default();
+        Self {
+            device: declaration.name.to_owned(),
+            replies,
+            registers: vec![0; 256],
+            last_write: Vec::new(),
+        }
     }
 
     pub fn transfer(&mut self, write: &[u8], count: usize) -> Vec<u8> {
@@ -81,12 +113,27 @@ impl Twin {
                 log_simulated(&self.device, format_args!("wrote {write:02x?}"));
             }
         }
-        let matching = self.replies.iter().filter(|reply| self.last_write.starts_with(&reply.write));
+        let matching = self
+            .replies
+            .iter()
+            .filter(|reply| self.last_write.starts_with(&reply.write));
         match matching.max_by_key(|reply| reply.write.len()) {
-            Some(reply) => reply.read.iter().copied().chain(std::iter::repeat(0)).take(count).collect(),
+            Some(reply) => reply
+                .read
+                .iter()
+                .copied()
+                .chain(std::iter::repeat(0))
+                .take(count)
+                .collect(),
             None => {
                 let register = self.last_write.first().copied().unwrap_or(0);
-                self.registers.iter().copied().cycle().skip(register.into()).take(count).collect()
+                self.registers
+                    .iter()
+                    .copied()
+                    .cycle()
+                    .skip(register.into())
+                    .take(count)
+                    .collect()
             }
         }
     }

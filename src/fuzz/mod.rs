@@ -48,8 +48,16 @@ pub fn configuration(file: &[u8]) {
     match load(file) {
         Ok(Configuration { registry, .. }) => {
             let catalogue = Catalogue::of(&registry, CLOUD);
-            for tool in catalogue.starting_at("", crate::tools::Audience::User).into_iter().flatten() {
-                assert!(tool.json.len() < MAX_FRAME_BYTES, "{} fits no frame", tool.name);
+            for tool in catalogue
+                .starting_at("", crate::tools::Audience::User)
+                .into_iter()
+                .flatten()
+            {
+                assert!(
+                    tool.json.len() < MAX_FRAME_BYTES,
+                    "{} fits no frame",
+                    tool.name
+                );
             }
         }
         Err(problems) => assert!(!problems.is_empty(), "refused without a word"),
@@ -59,7 +67,12 @@ pub fn configuration(file: &[u8]) {
 /// A document is refused with a message, or else what is printed for it is a valid configuration.
 pub fn import(document: &[u8]) {
     match crate::import::import(&String::from_utf8_lossy(document), &Default::default()) {
-        Ok(imported) => assert_eq!(load(imported.toml.as_bytes()).err(), None, "{}", imported.toml),
+        Ok(imported) => assert_eq!(
+            load(imported.toml.as_bytes()).err(),
+            None,
+            "{}",
+            imported.toml
+        ),
         Err(message) => assert!(!message.is_empty(), "refused without a word"),
     }
 }
@@ -69,7 +82,8 @@ pub fn model(files: &[u8]) {
     let mut files = files.splitn(2, |&byte| byte == b'\n');
     let folder = FOLDER.with(|folder| folder.path().to_owned());
     for name in ["manifest", "model"] {
-        std::fs::write(folder.join(name), files.next().unwrap_or_default()).expect("a writable temporary folder");
+        std::fs::write(folder.join(name), files.next().unwrap_or_default())
+            .expect("a writable temporary folder");
     }
     crate::audio::fuzz::listen(&folder.join("manifest"));
 }
@@ -77,7 +91,11 @@ pub fn model(files: &[u8]) {
 /// Opens no device and calls no tool.
 fn load(file: &[u8]) -> Result<Configuration, String> {
     let folder = FOLDER.with(|folder| folder.path().to_owned());
-    let locations = Locations { config: folder.join("speakerd.toml"), state: folder.clone(), runtime: folder };
+    let locations = Locations {
+        config: folder.join("speakerd.toml"),
+        state: folder.clone(),
+        runtime: folder,
+    };
     std::fs::write(&locations.config, file).expect("a writable temporary folder");
     let problems = Problems::default();
     let loaded = Configuration::load(&locations, true, &problems);

@@ -30,9 +30,13 @@ pub struct Options {
 }
 
 pub fn import_file(path: &Path, options: &Options) -> Result<Imported, String> {
-    let bytes = read_at_most(path, MAX_DOCUMENT_BYTES).map_err(|error| format!("cannot be read: {error}"))?;
+    let bytes = read_at_most(path, MAX_DOCUMENT_BYTES)
+        .map_err(|error| format!("cannot be read: {error}"))?;
     let bytes = bytes.ok_or("is larger than the limit of 16 MiB")?;
-    import(str::from_utf8(&bytes).map_err(|_| "is not UTF-8; save it again as UTF-8")?, options)
+    import(
+        str::from_utf8(&bytes).map_err(|_| "is not UTF-8; save it again as UTF-8")?,
+        options,
+    )
 }
 
 /// An error completes a sentence that starts with the file's name.
@@ -54,11 +58,14 @@ pub fn import(text: &str, options: &Options) -> Result<Imported, String> {
 
 fn parse(text: &str) -> Result<Value, String> {
     if text.trim_start().starts_with(['{', '[']) {
-        return text.parse().map_err(|error| format!("is not valid JSON: {error}"));
+        return text
+            .parse()
+            .map_err(|error| format!("is not valid JSON: {error}"));
     }
     // OpenAPI is YAML 1.2, where `on` and `off` are words.
     let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
-    serde_saphyr::from_str_with_options(text, options).map_err(|error| format!("cannot be read as YAML: {error}"))
+    serde_saphyr::from_str_with_options(text, options)
+        .map_err(|error| format!("cannot be read as YAML: {error}"))
 }
 
 /// What a format's reader found.
@@ -79,9 +86,15 @@ fn items(value: &Value) -> &[Value] {
 
 /// The document's words on one line, with nothing in them that could open an expression.
 fn prose(words: &str, most_characters: usize) -> String {
-    let words = words.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+    let words = words
+        .split(|c: char| c.is_whitespace() || c.is_control())
+        .filter(|word| !word.is_empty());
     let mut prose = String::new();
-    for (count, c) in words.flat_map(|word| " ".chars().chain(word.chars())).skip(1).enumerate() {
+    for (count, c) in words
+        .flat_map(|word| " ".chars().chain(word.chars()))
+        .skip(1)
+        .enumerate()
+    {
         if count == most_characters {
             prose.push('…');
             break;
@@ -94,7 +107,9 @@ fn prose(words: &str, most_characters: usize) -> String {
 
 /// Up to `length` ASCII letters, digits and `_`, starting with a letter.
 fn identifier(words: &str, fallback: &str, length: usize) -> String {
-    let words = words.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let words = words
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty());
     let mut name = words.take(length).collect::<Vec<_>>().join("_");
     if !name.starts_with(|c: char| c.is_ascii_alphabetic()) {
         name = format!("{fallback}_{name}");
@@ -106,5 +121,8 @@ fn identifier(words: &str, fallback: &str, length: usize) -> String {
 /// `name`, or the first of `name_2`, `name_3`… that is free.
 fn unique(name: String, is_taken: impl Fn(&str) -> bool) -> String {
     let numbered = (2_u32..).map(|number| format!("{name}_{number}"));
-    std::iter::once(name.clone()).chain(numbered).find(|name| !is_taken(name)).unwrap_or(name)
+    std::iter::once(name.clone())
+        .chain(numbered)
+        .find(|name| !is_taken(name))
+        .unwrap_or(name)
 }

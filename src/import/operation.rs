@@ -70,16 +70,25 @@ pub fn risk_of_method(method: &str) -> &'static str {
 }
 
 pub fn is_json(content_type: &str) -> bool {
-    let essence = content_type.split(';').next().unwrap_or_default().trim().to_lowercase();
+    let essence = content_type
+        .split(';')
+        .next()
+        .unwrap_or_default()
+        .trim()
+        .to_lowercase();
     essence == "application/json" || essence.ends_with("+json")
 }
 
 /// `reference` as an HTTP URL, starting from `base` if it is relative.
 pub fn locate(reference: &str, base: Option<&str>) -> Result<Url, String> {
     let base = Url::parse(NO_ADDRESS).and_then(|nowhere| nowhere.join(base.unwrap_or_default()));
-    let url = base.and_then(|base| base.join(reference)).map_err(|error| format!("its address is no URL: {error}"))?;
+    let url = base
+        .and_then(|base| base.join(reference))
+        .map_err(|error| format!("its address is no URL: {error}"))?;
     match url.scheme() {
-        "http" | "https" if url.authority().contains('@') => Err("its address holds a user or a password".into()),
+        "http" | "https" if url.authority().contains('@') => {
+            Err("its address holds a user or a password".into())
+        }
         "http" | "https" => Ok(url),
         other => Err(format!("it uses {other}, not HTTP")),
     }

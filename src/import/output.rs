@@ -25,32 +25,73 @@ pub struct Imported {
     pub left_out: Vec<String>,
 }
 
-pub fn write(document: &Value, description: Description<'_>, name: Option<&str>) -> Result<Imported, String> {
-    let prefix = identifier(&name.map_or_else(|| description.title.to_lowercase(), str::to_owned), "service", 20);
-    let mut draft = Draft { prefix, ..Draft::default() };
+pub fn write(
+    document: &Value,
+    description: Description<'_>,
+    name: Option<&str>,
+) -> Result<Imported, String> {
+    let prefix = identifier(
+        &name.map_or_else(|| description.title.to_lowercase(), str::to_owned),
+        "service",
+        20,
+    );
+    let mut draft = Draft {
+        prefix,
+        ..Draft::default()
+    };
     let mut left_out = Vec::new();
     for (count, (label, operation)) in description.operations.iter().enumerate() {
-        if count == MAX_OPERATIONS || draft.devices.len() + draft.tools.len() > MAX_DEFINITION_BYTES {
+        if count == MAX_OPERATIONS || draft.devices.len() + draft.tools.len() > MAX_DEFINITION_BYTES
+        {
             let rest = description.operations.len() - count;
-            left_out.insert(0, format!("the last {rest} operations: the limit is {MAX_OPERATIONS} of them, and 3 MiB"));
+            left_out.insert(
+                0,
+                format!(
+                    "the last {rest} operations: the limit is {MAX_OPERATIONS} of them, and 3 MiB"
+                ),
+            );
             break;
         }
-        let added = operation.as_ref().map_err(String::clone).and_then(|operation| draft.add(document, operation));
+        let added = operation
+            .as_ref()
+            .map_err(String::clone)
+            .and_then(|operation| draft.add(document, operation));
         let reasons = added.unwrap_or_else(|reason| vec![reason]);
-        left_out.extend(reasons.iter().map(|reason| format!("{}: {}", prose(label, 100), prose(reason, 240))));
+        left_out.extend(
+            reasons
+                .iter()
+                .map(|reason| format!("{}: {}", prose(label, 100), prose(reason, 240))),
+        );
     }
     if draft.names.is_empty() {
-        let reasons: String = left_out.iter().take(20).map(|reason| format!("\n  {reason}")).collect();
+        let reasons: String = left_out
+            .iter()
+            .take(20)
+            .map(|reason| format!("\n  {reason}"))
+            .collect();
         return Err(format!("describes nothing that can be a tool{reasons}"));
     }
     let mut toml = format!("# Imported from \"{}\".\n", prose(description.title, 80));
     toml += "# Review each address, risk and description before you keep this: a model reads descriptions as instructions.\n";
     if !left_out.is_empty() {
         toml += "#\n# Left out:\n";
-        toml.extend(left_out.iter().take(MAX_NOTES).map(|note| format!("# - {note}\n")));
-        toml.extend(left_out.get(MAX_NOTES).map(|_| format!("# - and {} more\n", left_out.len() - MAX_NOTES)));
+        toml.extend(
+            left_out
+                .iter()
+                .take(MAX_NOTES)
+                .map(|note| format!("# - {note}\n")),
+        );
+        toml.extend(
+            left_out
+                .get(MAX_NOTES)
+                .map(|_| format!("# - and {} more\n", left_out.len() - MAX_NOTES)),
+        );
     }
-    Ok(Imported { toml: toml + &draft.devices + &draft.tools, tools: draft.names.len(), left_out })
+    Ok(Imported {
+        toml: toml + &draft.devices + &draft.tools,
+        tools: draft.names.len(),
+        left_out,
+    })
 }
 
 #[derive(Default)]
@@ -64,21 +105,33 @@ struct Draft {
 
 impl Draft {
     /// Returns what the tool lacks of its operation.
-    fn add(&mut self, document: &Value, operation: &super::Operation<'_>) -> Result<Vec<String>, String> {
+    fn add(
+        &mut self,
+        document: &Value,
+        operation: &super::Operation<'_>,
+    ) -> Result<Vec<String>, String> {
         let device = match (self.services.get(&operation.service), self.services.len()) {
             (Some(known), _) => known.clone(),
             (None, 0) if self.prefix != speaker::NAME => self.prefix.clone(),
             (None, others) => format!("{}_{}", self.prefix, others + 1),
         };
         let declaration = declare(&device, &operation.service)?;
-        let name = format!("{}.{}", self.prefix, identifier(&operation.name, "action", 58 - self.prefix.len()));
+        let name = format!(
+            "{}.{}",
+            self.prefix,
+            identifier(&operation.name, "action", 58 - self.prefix.len())
+        );
         let name = unique(name, |name| self.names.contains(name));
         let (tool, notes) = tool::write(document, operation, &name, &device)?;
         if declaration.len() + tool.len() > 64 << 10 {
             return Err("its definition would be larger than 64 KiB".into());
         }
         check(&format!("{declaration}\n{tool}"))?;
-        if self.services.insert(operation.service.clone(), device).is_none() {
+        if self
+            .services
+            .insert(operation.service.clone(), device)
+            .is_none()
+        {
             self.devices += &format!("\n{declaration}");
         }
         self.tools += &format!("\n{tool}");
@@ -89,7 +142,10 @@ impl Draft {
 
 fn declare(device: &str, service: &Service) -> Result<String, String> {
     let url = service.url.as_str().replace('{', "%7B");
-    let mut toml = format!("[device.{device}]\nkind = \"http\"\nurl = {}", inline(&url.trim_end_matches('/').into())?);
+    let mut toml = format!(
+        "[device.{device}]\nkind = \"http\"\nurl = {}",
+        inline(&url.trim_end_matches('/').into())?
+    );
     if Url::parse(NO_ADDRESS).is_ok_and(|nowhere| nowhere.host() == service.url.host()) {
         toml += "  # The document gives no host: put it in.";
     }
@@ -116,7 +172,8 @@ fn declare(device: &str, service: &Service) -> Result<String, String> {
 }
 
 pub fn inline(value: &Value) -> Result<String, String> {
-    let value = toml::Value::try_from(value).map_err(|error| format!("it holds a value that TOML lacks ({error})"))?;
+    let value = toml::Value::try_from(value)
+        .map_err(|error| format!("it holds a value that TOML lacks ({error})"))?;
     Ok(value.to_string())
 }
 
@@ -130,9 +187,23 @@ pub fn check(toml: &str) -> Result<(), String> {
         gain: Gain::default(),
         speaker: speaker::Port::new().0,
     };
-    let source = Source { name: String::new(), folder: nowhere.into(), text: toml.into(), used_at: None };
+    let source = Source {
+        name: String::new(),
+        folder: nowhere.into(),
+        text: toml.into(),
+        used_at: None,
+    };
     Node::parse(source, &problems).and_then(|node| {
-        Registry::read(&[Field { key: "", node: &node, problems: &problems }.open_table()?], &surroundings, None)
+        Registry::read(
+            &[Field {
+                key: "",
+                node: &node,
+                problems: &problems,
+            }
+            .open_table()?],
+            &surroundings,
+            None,
+        )
     });
     problems.first_error().map_or(Ok(()), Err)
 }

@@ -23,15 +23,35 @@ fn listings(toml: &str) -> Value {
 }
 
 fn risks(toml: &str) -> Vec<String> {
-    let tools = toml.parse::<toml::Table>().unwrap()["tool"].as_array().unwrap().clone();
-    tools.iter().map(|tool| ["name", "risk"].map(|key| tool[key].as_str().unwrap()).join(" ")).collect()
+    let tools = toml.parse::<toml::Table>().unwrap()["tool"]
+        .as_array()
+        .unwrap()
+        .clone();
+    tools
+        .iter()
+        .map(|tool| {
+            ["name", "risk"]
+                .map(|key| tool[key].as_str().unwrap())
+                .join(" ")
+        })
+        .collect()
 }
 
 /// Calls imported tools for real, and gives each request's first line and body.
 async fn requests(text: &str, calls: &[(&str, Value)]) -> Vec<String> {
     let mut server = Canned::start(|_| Some(("200 OK", "21".into()))).await;
-    let options = Options { name: Some("it".into()), url: format!("http://{}", server.address).parse().ok() };
-    let rig = Rig::load(&format!("executor.timeout = '60s'\n{}", import(text, &options).unwrap().toml), false).unwrap();
+    let options = Options {
+        name: Some("it".into()),
+        url: format!("http://{}", server.address).parse().ok(),
+    };
+    let rig = Rig::load(
+        &format!(
+            "executor.timeout = '60s'\n{}",
+            import(text, &options).unwrap().toml
+        ),
+        false,
+    )
+    .unwrap();
     for secret in ["it.token", "it.authorization"] {
         std::fs::write(rig.folder.path().join(secret), "imported-secret").unwrap();
     }
@@ -41,7 +61,10 @@ async fn requests(text: &str, calls: &[(&str, Value)]) -> Vec<String> {
         assert_eq!(answer["value"], 21, "{answer}");
         let request = server.requests.recv().await.unwrap();
         assert!(request.contains("imported-secret\r\n"), "{request}");
-        let (line, body) = (request.split(" HTTP/").next().unwrap(), request.split("\r\n\r\n").nth(1).unwrap());
+        let (line, body) = (
+            request.split(" HTTP/").next().unwrap(),
+            request.split("\r\n\r\n").nth(1).unwrap(),
+        );
         requests.push(format!("{line} {body}").trim().to_owned());
     }
     requests
@@ -50,10 +73,19 @@ async fn requests(text: &str, calls: &[(&str, Value)]) -> Vec<String> {
 #[test]
 fn openapi_keeps_types_ranges_enums_and_risks() {
     let Imported { toml, left_out, .. } = imported(OPENAPI);
-    assert!(toml.contains("url = \"https://eu.heating.example/v2\"\ntoken = { file = \"heating.token\" }"), "{toml}");
+    assert!(
+        toml.contains(
+            "url = \"https://eu.heating.example/v2\"\ntoken = { file = \"heating.token\" }"
+        ),
+        "{toml}"
+    );
     assert_eq!(
         risks(&toml),
-        ["heating.getZone read", "heating.updateZone write", "heating.delete_zones_zone_id dangerous"]
+        [
+            "heating.getZone read",
+            "heating.updateZone write",
+            "heating.delete_zones_zone_id dangerous"
+        ]
     );
     let expected = json!({
         "type": "object",
@@ -65,7 +97,10 @@ fn openapi_keeps_types_ranges_enums_and_risks() {
         },
         "required": ["zone_id", "target"],
     });
-    assert_eq!(listings(&toml)["heating.updateZone"]["inputSchema"], expected);
+    assert_eq!(
+        listings(&toml)["heating.updateZone"]["inputSchema"],
+        expected
+    );
     let expected = [
         "GET /zones/{zone-id}: the optional `session`, as it is a cookie",
         "PATCH /zones/{zone-id}: `multipleOf` of `target`, which a parameter cannot express",
@@ -79,9 +114,15 @@ fn openapi_keeps_types_ranges_enums_and_risks() {
 async fn openapi_tools_make_the_described_requests() {
     let calls = [
         ("it.getZone", json!({ "zone_id": 2 })),
-        ("it.getZone", json!({ "zone_id": 2, "fields": ["mode", "target"], "range": "day" })),
+        (
+            "it.getZone",
+            json!({ "zone_id": 2, "fields": ["mode", "target"], "range": "day" }),
+        ),
         ("it.updateZone", json!({ "zone_id": 2, "target": 20.5 })),
-        ("it.updateZone", json!({ "zone_id": 2, "target": 20, "mode": "on", "boost_minutes": 5 })),
+        (
+            "it.updateZone",
+            json!({ "zone_id": 2, "target": 20, "mode": "on", "boost_minutes": 5 }),
+        ),
     ];
     let expected = [
         "GET /zones/2",
@@ -105,10 +146,18 @@ fn a_thing_description_keeps_units_and_the_safe_flag() {
         ];
         assert_eq!(risks(&toml), expected);
         let value = json!({ "type": "integer", "description": "Unit: percent.", "minimum": 0, "maximum": 100 });
-        assert_eq!(listings(&toml)["desk_lamp.set_brightness"]["inputSchema"]["properties"]["value"], value);
-        assert!(toml.contains(r#"result = { value = "{{ reply }}", unit = "celsius" }"#), "{toml}");
-        let expected =
-            ["action blink: it uses mqtt, not HTTP", "event overheated: a tool answers a call, and cannot subscribe"];
+        assert_eq!(
+            listings(&toml)["desk_lamp.set_brightness"]["inputSchema"]["properties"]["value"],
+            value
+        );
+        assert!(
+            toml.contains(r#"result = { value = "{{ reply }}", unit = "celsius" }"#),
+            "{toml}"
+        );
+        let expected = [
+            "action blink: it uses mqtt, not HTTP",
+            "event overheated: a tool answers a call, and cannot subscribe",
+        ];
         assert_eq!(left_out, expected);
     }
 }
@@ -117,7 +166,10 @@ fn a_thing_description_keeps_units_and_the_safe_flag() {
 async fn a_things_tools_make_the_described_requests() {
     let calls = [
         ("it.set_brightness", json!({ "value": 40 })),
-        ("it.get_temperature", json!({ "sensor": "head", "samples": 3 })),
+        (
+            "it.get_temperature",
+            json!({ "sensor": "head", "samples": 3 }),
+        ),
         ("it.fade", json!({ "to": 0 })),
         ("it.selfTest", json!({})),
     ];
@@ -133,14 +185,22 @@ async fn a_things_tools_make_the_described_requests() {
 #[test]
 fn a_file_as_people_save_it_gives_the_same() {
     for text in [OPENAPI, THING] {
-        assert_eq!(imported(&format!("\u{feff}\r\n{}", text.replace('\n', "\r\n"))).toml, imported(text).toml);
+        assert_eq!(
+            imported(&format!("\u{feff}\r\n{}", text.replace('\n', "\r\n"))).toml,
+            imported(text).toml
+        );
     }
-    assert_eq!(imported(&super::parse(OPENAPI).unwrap().to_string()).toml, imported(OPENAPI).toml);
+    assert_eq!(
+        imported(&super::parse(OPENAPI).unwrap().to_string()).toml,
+        imported(OPENAPI).toml
+    );
 }
 
 #[test]
 fn what_cannot_be_imported_says_why() {
-    let laughs: String = (1..40).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}, *a{0}]\n", n - 1)).collect();
+    let laughs: String = (1..40)
+        .map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}, *a{0}]\n", n - 1))
+        .collect();
     let body = |schema: Value| {
         let content = json!({ "application/json": { "schema": { "$ref": "#/it" } } });
         json!({ "openapi": "3.1.0", "it": schema, "paths": { "/": { "put": { "requestBody": { "content": content } } } } }).to_string()
@@ -155,7 +215,10 @@ fn what_cannot_be_imported_says_why() {
         ("swagger: '2.0'", "Swagger 2.0"),
         ("openapi: 3.0.0", "nothing that can be a tool"),
         (&body(json!({ "allOf": [itself, itself] })), "in a circle"),
-        (&body(json!({ "properties": { "next": itself }, "required": ["next"] })), "nested too deeply"),
+        (
+            &body(json!({ "properties": { "next": itself }, "required": ["next"] })),
+            "nested too deeply",
+        ),
     ] {
         let error = import(text, &Options::default()).err().unwrap();
         assert!(error.contains(reason), "{error}");
@@ -165,11 +228,20 @@ fn what_cannot_be_imported_says_why() {
 /// Every place in a document that holds a value.
 fn pointers(value: &Value, at: String, all: &mut Vec<String>) {
     let children: Vec<(String, &Value)> = match value {
-        Value::Object(members) => members.iter().map(|(key, member)| (key.replace('/', "~1"), member)).collect(),
-        Value::Array(items) => items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect(),
+        Value::Object(members) => members
+            .iter()
+            .map(|(key, member)| (key.replace('/', "~1"), member))
+            .collect(),
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .map(|(index, item)| (index.to_string(), item))
+            .collect(),
         _ => Vec::new(),
     };
-    children.into_iter().for_each(|(key, child)| pointers(child, format!("{at}/{key}"), all));
+    children
+        .into_iter()
+        .for_each(|(key, child)| pointers(child, format!("{at}/{key}"), all));
     all.push(at);
 }
 
@@ -177,20 +249,32 @@ fn strings(value: &toml::Value) -> Vec<&str> {
     match value {
         toml::Value::String(text) => vec![text],
         toml::Value::Array(items) => items.iter().flat_map(strings).collect(),
-        toml::Value::Table(table) => {
-            table.iter().flat_map(|(key, value)| strings(value).into_iter().chain([key.as_str()])).collect()
-        }
+        toml::Value::Table(table) => table
+            .iter()
+            .flat_map(|(key, value)| strings(value).into_iter().chain([key.as_str()]))
+            .collect(),
         _ => Vec::new(),
     }
 }
 
 /// The output loads, and each expression in it is one of ours.
 fn assert_harmless(document: &Value) {
-    let ours = regex_lite::Regex::new(r"\{\{ \w+( if \w+| \| join\('.'\) if \w+ is defined)? \}\}").unwrap();
-    let Ok(Imported { toml, tools, .. }) = import(&document.to_string(), &Options::default()) else { return };
-    assert_eq!(Rig::new(&toml).door.registry().tool_count(), tools, "{toml}");
+    let ours = regex_lite::Regex::new(r"\{\{ \w+( if \w+| \| join\('.'\) if \w+ is defined)? \}\}")
+        .unwrap();
+    let Ok(Imported { toml, tools, .. }) = import(&document.to_string(), &Options::default())
+    else {
+        return;
+    };
+    assert_eq!(
+        Rig::new(&toml).door.registry().tool_count(),
+        tools,
+        "{toml}"
+    );
     for text in strings(&toml::Value::Table(toml.parse().unwrap())) {
-        assert!(!ours.replace_all(text, "x").contains("{{"), "{text} in\n{toml}");
+        assert!(
+            !ours.replace_all(text, "x").contains("{{"),
+            "{text} in\n{toml}"
+        );
     }
 }
 
@@ -204,9 +288,13 @@ fn no_text_and_no_key_can_become_an_expression() {
             let mut changed = document.clone();
             match changed.pointer_mut(&pointer).unwrap() {
                 Value::String(text) => text.push_str(TEXT),
-                Value::Object(members) => {
-                    members.extend(members.values().next().cloned().map(|first| (TEXT.into(), first)))
-                }
+                Value::Object(members) => members.extend(
+                    members
+                        .values()
+                        .next()
+                        .cloned()
+                        .map(|first| (TEXT.into(), first)),
+                ),
                 _ => continue,
             }
             assert_harmless(&changed);

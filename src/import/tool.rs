@@ -13,8 +13,10 @@ use super::{identifier, prose, unique};
 const MAX_PARAMETERS: usize = 64;
 const MAX_NESTING: usize = 4;
 /// Keywords of expressions, and names that a tool has uses of its own for.
-const RESERVED: &[&str] =
-    &["and", "or", "not", "in", "is", "if", "else", "true", "false", "none", "self", "reply", "result", "setup"];
+const RESERVED: &[&str] = &[
+    "and", "or", "not", "in", "is", "if", "else", "true", "false", "none", "self", "reply",
+    "result", "setup",
+];
 
 /// A tool's TOML, and what of the operation it lacks.
 pub fn write(
@@ -23,18 +25,30 @@ pub fn write(
     name: &str,
     device: &str,
 ) -> Result<(String, Vec<String>), String> {
-    let mut form = Form { document, parameters: Map::new(), groups: Map::new(), notes: Vec::new(), visits: 0 };
+    let mut form = Form {
+        document,
+        parameters: Map::new(),
+        groups: Map::new(),
+        notes: Vec::new(),
+        visits: 0,
+    };
     let (mut in_path, mut query, mut headers) = (Vec::new(), Map::new(), Map::new());
     for input in &operation.inputs {
         let added = form.add_input(input);
-        let Some(value) = form.settle(input.name, input.required, added)? else { continue };
+        let Some(value) = form.settle(input.name, input.required, added)? else {
+            continue;
+        };
         match input.place {
             Place::Path => in_path.push((input.name, value)),
             Place::Header => drop(headers.insert(input.name.to_owned(), value.into())),
             _ => drop(query.insert(input.name.to_owned(), value.into())),
         }
     }
-    let body = operation.body.as_ref().map(|body| form.add_body(body)).transpose()?;
+    let body = operation
+        .body
+        .as_ref()
+        .map(|body| form.add_body(body))
+        .transpose()?;
     let content_type = operation.body.as_ref().and_then(|body| body.content_type);
     headers.extend(content_type.map(|kind| ("Content-Type".into(), prose(kind, 200).into())));
 
@@ -45,13 +59,20 @@ pub fn write(
         ("query", (!query.is_empty()).then(|| query.into())),
         ("headers", (!headers.is_empty()).then(|| headers.into())),
         ("json", body),
-        ("safe", (operation.risk == "read" && operation.method != "GET").then_some(true.into())),
+        (
+            "safe",
+            (operation.risk == "read" && operation.method != "GET").then_some(true.into()),
+        ),
         ("as", Some("reply".into())),
     ];
-    let request: Value =
-        request.into_iter().filter_map(|(key, value): (_, Option<Value>)| Some((key, value?))).collect();
+    let request: Value = request
+        .into_iter()
+        .filter_map(|(key, value): (_, Option<Value>)| Some((key, value?)))
+        .collect();
     let mut result = json!({ "value": "{{ reply }}" });
-    operation.unit.inspect(|unit| result["unit"] = prose(unit, 60).into());
+    operation
+        .unit
+        .inspect(|unit| result["unit"] = prose(unit, 60).into());
 
     let mut toml = format!("[[tool]]\nname = \"{name}\"\n");
     toml += &format!(
@@ -63,25 +84,44 @@ pub fn write(
         toml += &format!("params.{name} = {}\n", inline(parameter)?);
     }
     toml += "steps = [\n";
-    for step in (!form.groups.is_empty()).then(|| json!({ "let": form.groups })).iter().chain([&request]) {
+    for step in (!form.groups.is_empty())
+        .then(|| json!({ "let": form.groups }))
+        .iter()
+        .chain([&request])
+    {
         toml += &format!("  {},\n", inline(step)?);
     }
-    Ok((toml + &format!("]\nresult = {}\n", inline(&result)?), form.notes))
+    Ok((
+        toml + &format!("]\nresult = {}\n", inline(&result)?),
+        form.notes,
+    ))
 }
 
 /// Joins what is not empty, and ends each part as a sentence.
 pub fn sentences(parts: &[&str]) -> String {
     let end = |part: &str| {
-        if part.ends_with(['.', '!', '?', '。', '！', '？', '…']) { part.to_owned() } else { format!("{part}.") }
+        if part.ends_with(['.', '!', '?', '。', '！', '？', '…']) {
+            part.to_owned()
+        } else {
+            format!("{part}.")
+        }
     };
-    parts.iter().map(|part| part.trim()).filter(|part| !part.is_empty()).map(end).collect::<Vec<_>>().join(" ")
+    parts
+        .iter()
+        .map(|part| part.trim())
+        .filter(|part| !part.is_empty())
+        .map(end)
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 fn path(template: &str, values: &[(&str, String)]) -> Result<String, String> {
     let mut pieces = template.split('{');
     let mut path = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
-        let (name, rest) = piece.split_once('}').ok_or("its path has a `{` without a `}`")?;
+        let (name, rest) = piece
+            .split_once('}')
+            .ok_or("its path has a `{` without a `}`")?;
         let value = values
             .iter()
             .find(|(own, _)| *own == name)
@@ -103,12 +143,18 @@ struct Form<'a> {
 
 impl<'a> Form<'a> {
     /// Something optional that cannot be carried over is noted. Something required takes its operation with it.
-    fn settle<T>(&mut self, name: &str, required: bool, added: Result<T, String>) -> Result<Option<T>, String> {
+    fn settle<T>(
+        &mut self,
+        name: &str,
+        required: bool,
+        added: Result<T, String>,
+    ) -> Result<Option<T>, String> {
         match added {
             Ok(value) => Ok(Some(value)),
             Err(reason) if required => Err(format!("`{name}` is required, and {reason}")),
             Err(reason) => {
-                self.notes.push(format!("the optional `{name}`, as {reason}"));
+                self.notes
+                    .push(format!("the optional `{name}`, as {reason}"));
                 Ok(None)
             }
         }
@@ -121,15 +167,26 @@ impl<'a> Form<'a> {
             Place::Path | Place::Header => Some(','),
         };
         let schema = Schema::read(self.document, input.schema)?;
-        let name = self.add_parameter(input.name, &schema, input.required, schema.words(input.description), true)?;
-        Ok(match separator.filter(|_| self.parameters[&name]["type"] == "array") {
-            Some(separator) => format!("{{{{ {name} | join('{separator}') if {name} is defined }}}}"),
-            None => format!("{{{{ {name} }}}}"),
-        })
+        let name = self.add_parameter(
+            input.name,
+            &schema,
+            input.required,
+            schema.words(input.description),
+            true,
+        )?;
+        Ok(
+            match separator.filter(|_| self.parameters[&name]["type"] == "array") {
+                Some(separator) => {
+                    format!("{{{{ {name} | join('{separator}') if {name} is defined }}}}")
+                }
+                None => format!("{{{{ {name} }}}}"),
+            },
+        )
     }
 
     fn add_body(&mut self, body: &Body<'a>) -> Result<Value, String> {
-        let schema = Schema::read(self.document, body.schema).map_err(|reason| format!("in its body, {reason}"))?;
+        let schema = Schema::read(self.document, body.schema)
+            .map_err(|reason| format!("in its body, {reason}"))?;
         // Documents seldom mark a body as required, and its required members say more.
         let value = if schema.is_object() {
             self.add_members("", &schema, true, 0)
@@ -160,18 +217,32 @@ impl<'a> Form<'a> {
                 return Err("it has too many members".into());
             }
             let schema = Schema::read(self.document, schema);
-            if members.contains_key(key) || schema.as_ref().is_ok_and(|schema| schema.get("readOnly") == true) {
+            if members.contains_key(key)
+                || schema
+                    .as_ref()
+                    .is_ok_and(|schema| schema.get("readOnly") == true)
+            {
                 continue;
             }
             let name = format!("{prefix}{key}");
-            let added =
-                schema.and_then(|schema| self.add_value(&name, &schema, required && object.requires(key), depth));
-            members.extend(self.settle(&name, object.requires(key), added)?.map(|value| (key.clone(), value)));
+            let added = schema.and_then(|schema| {
+                self.add_value(&name, &schema, required && object.requires(key), depth)
+            });
+            members.extend(
+                self.settle(&name, object.requires(key), added)?
+                    .map(|value| (key.clone(), value)),
+            );
         }
         Ok(members.into())
     }
 
-    fn add_value(&mut self, name: &str, schema: &Schema<'a>, required: bool, depth: usize) -> Result<Value, String> {
+    fn add_value(
+        &mut self,
+        name: &str,
+        schema: &Schema<'a>,
+        required: bool,
+        depth: usize,
+    ) -> Result<Value, String> {
         if !schema.is_object() {
             // A default in a body would overwrite what a partial update leaves out.
             return Ok(format!(
@@ -181,7 +252,8 @@ impl<'a> Form<'a> {
             .into());
         }
         let before = (self.parameters.clone(), self.groups.clone());
-        let members = exact(name).and_then(|()| self.add_members(&format!("{name}."), schema, required, depth + 1));
+        let members = exact(name)
+            .and_then(|()| self.add_members(&format!("{name}."), schema, required, depth + 1));
         let members = members.inspect_err(|_| (self.parameters, self.groups) = before)?;
         if required {
             return Ok(members);
@@ -201,26 +273,41 @@ impl<'a> Form<'a> {
     ) -> Result<String, String> {
         exact(source)?;
         if self.parameters.len() == MAX_PARAMETERS {
-            return Err(format!("it is past the limit of {MAX_PARAMETERS} parameters"));
+            return Err(format!(
+                "it is past the limit of {MAX_PARAMETERS} parameters"
+            ));
         }
         let mut lost = Vec::new();
         let mut parameter = schema.parameter(&mut lost, true)?;
-        let default = Some(schema.get("default")).filter(|default| with_default && !default.is_null());
-        let extras = [("pattern", parameter.shift_remove("pattern")), ("default", default.cloned())];
+        let default =
+            Some(schema.get("default")).filter(|default| with_default && !default.is_null());
+        let extras = [
+            ("pattern", parameter.shift_remove("pattern")),
+            ("default", default.cloned()),
+        ];
         check_parameter(&parameter)?;
-        for (key, value) in extras.into_iter().filter_map(|(key, value)| Some((key, value?))) {
+        for (key, value) in extras
+            .into_iter()
+            .filter_map(|(key, value)| Some((key, value?)))
+        {
             parameter.insert(key.into(), value);
             if check_parameter(&parameter).is_err() {
                 parameter.shift_remove(key);
                 lost.push(key);
             }
         }
-        self.notes.extend(lost.iter().map(|key| format!("`{key}` of `{source}`, which a parameter cannot express")));
+        self.notes.extend(
+            lost.iter()
+                .map(|key| format!("`{key}` of `{source}`, which a parameter cannot express")),
+        );
         if !source.is_ascii() {
             words = sentences(&[&prose(source, 60), &words]);
         }
         parameter.extend((!words.is_empty()).then(|| ("description".into(), words.into())));
-        parameter.extend((!required && !parameter.contains_key("default")).then(|| ("optional".into(), true.into())));
+        parameter.extend(
+            (!required && !parameter.contains_key("default"))
+                .then(|| ("optional".into(), true.into())),
+        );
         let name = self.free_name(source);
         self.parameters.insert(name.clone(), parameter.into());
         Ok(name)
@@ -247,5 +334,7 @@ fn exact(text: &str) -> Result<(), String> {
 fn check_parameter(parameter: &Map<String, Value>) -> Result<(), String> {
     let declaration = inline(&parameter.clone().into())?;
     exact(&declaration)?;
-    check(&format!("[[tool]]\nname = \"t\"\ndescription = \"t\"\nresult = {{}}\nparams.it = {declaration}"))
+    check(&format!(
+        "[[tool]]\nname = \"t\"\ndescription = \"t\"\nresult = {{}}\nparams.it = {declaration}"
+    ))
 }

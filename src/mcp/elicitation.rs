@@ -1,8 +1,8 @@
 //! Asks a client's user to confirm a dangerous call. Anything but a plain yes is a no.
 
 use rmcp::model::{
-    ElicitRequest, ElicitRequestParams, ElicitResult, ElicitationAction, ElicitationSchema, InputRequest,
-    InputRequiredResult, InputResponses,
+    ElicitRequest, ElicitRequestParams, ElicitResult, ElicitationAction, ElicitationSchema,
+    InputRequest, InputRequiredResult, InputResponses,
 };
 use rmcp::service::RequestContext;
 use rmcp::{Peer, RoleServer};
@@ -23,26 +23,42 @@ pub fn is_offered(context: &RequestContext<RoleServer>) -> bool {
 
 /// For a client with a session, which takes requests from us.
 pub async fn ask(client: &Peer<RoleServer>, question: String) -> bool {
-    client.create_elicitation_with_timeout(form(question), Some(CONFIRM_WITHIN)).await.is_ok_and(is_yes)
+    client
+        .create_elicitation_with_timeout(form(question), Some(CONFIRM_WITHIN))
+        .await
+        .is_ok_and(is_yes)
 }
 
 /// For a stateless client, which makes its call again with the receipt and the answer.
 pub fn require_input(receipt: Uuid, question: String) -> InputRequiredResult {
     let request = InputRequest::Elicitation(ElicitRequest::new(form(question)));
-    InputRequiredResult::new(Some([(CONFIRM.to_owned(), request)].into()), Some(receipt.to_string()))
+    InputRequiredResult::new(
+        Some([(CONFIRM.to_owned(), request)].into()),
+        Some(receipt.to_string()),
+    )
 }
 
 pub fn is_agreement(responses: Option<&InputResponses>) -> bool {
-    responses.and_then(|responses| ElicitResult::deserialize(responses.get(CONFIRM)?).ok()).is_some_and(is_yes)
+    responses
+        .and_then(|responses| ElicitResult::deserialize(responses.get(CONFIRM)?).ok())
+        .is_some_and(is_yes)
 }
 
 /// It has a field to tick, so that a client that accepts every form unseen confirms nothing.
 fn form(question: String) -> ElicitRequestParams {
-    let requested_schema =
-        ElicitationSchema::builder().required_bool_with(CONFIRM, |field| field.title("Confirm")).build_unchecked();
-    ElicitRequestParams::FormElicitationParams { meta: None, message: question, requested_schema }
+    let requested_schema = ElicitationSchema::builder()
+        .required_bool_with(CONFIRM, |field| field.title("Confirm"))
+        .build_unchecked();
+    ElicitRequestParams::FormElicitationParams {
+        meta: None,
+        message: question,
+        requested_schema,
+    }
 }
 
 fn is_yes(result: ElicitResult) -> bool {
-    result.action == ElicitationAction::Accept && result.content.is_some_and(|content| content[CONFIRM] == true)
+    result.action == ElicitationAction::Accept
+        && result
+            .content
+            .is_some_and(|content| content[CONFIRM] == true)
 }

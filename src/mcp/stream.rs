@@ -28,7 +28,14 @@ pub async fn serve_stream(
     let hung_up = CancellationToken::new();
     let server = Server::new(door, LOCAL.into(), &hung_up);
     let (output, calls) = (Arc::new(Mutex::new(output)), server.calls.clone());
-    let lines = Lines { input, line: Vec::new(), skipping: false, output, hung_up, calls };
+    let lines = Lines {
+        input,
+        line: Vec::new(),
+        skipping: false,
+        output,
+        hung_up,
+        calls,
+    };
     if let Ok(session) = server.serve(lines).await {
         let _ = session.waiting().await;
     }
@@ -45,10 +52,15 @@ struct Lines<R, W> {
     calls: Arc<RwLock<()>>,
 }
 
-impl<R: AsyncBufRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Transport<RoleServer> for Lines<R, W> {
+impl<R: AsyncBufRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Transport<RoleServer>
+    for Lines<R, W>
+{
     type Error = io::Error;
 
-    fn send(&mut self, message: ServerJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
+    fn send(
+        &mut self,
+        message: ServerJsonRpcMessage,
+    ) -> impl Future<Output = io::Result<()>> + Send + 'static {
         let output = self.output.clone();
         async move {
             let mut line = serde_json::to_vec(&message)?;
@@ -64,7 +76,10 @@ impl<R: AsyncBufRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Tra
             // Nothing more is read until the client has taken what it was sent.
             drop(self.output.lock().await);
             let room = MAX_MESSAGE_BYTES + 1 - self.line.len();
-            let read = (&mut self.input).take(room as u64).read_until(b'\n', &mut self.line).await;
+            let read = (&mut self.input)
+                .take(room as u64)
+                .read_until(b'\n', &mut self.line)
+                .await;
             if read.is_err() || self.line.is_empty() {
                 self.hung_up.cancel();
                 // `rmcp` would cut them off after 5 s. The last one may not have started yet.
@@ -83,13 +98,18 @@ impl<R: AsyncBufRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Tra
                 Some(Err(error)) if error.is_data() => {
                     ErrorData::invalid_request("This is not one JSON-RPC 2.0 message.", None)
                 }
-                Some(Err(error)) => {
-                    ErrorData::parse_error(format!("This is not JSON within a nesting of 128: {error}."), None)
-                }
-                None => ErrorData::invalid_request("The message is larger than the limit of 2 MiB.", None),
+                Some(Err(error)) => ErrorData::parse_error(
+                    format!("This is not JSON within a nesting of 128: {error}."),
+                    None,
+                ),
+                None => ErrorData::invalid_request(
+                    "The message is larger than the limit of 2 MiB.",
+                    None,
+                ),
             };
             // In a task, so that it is written whole even if this future is dropped.
-            let _ = tokio::spawn(self.send(ServerJsonRpcMessage::error(error, find_id(line)))).await;
+            let _ =
+                tokio::spawn(self.send(ServerJsonRpcMessage::error(error, find_id(line)))).await;
         }
     }
 

@@ -55,44 +55,92 @@ pub async fn serve_iot(
     token: Option<String>,
     report: impl Fn(String) + Send + Sync + 'static,
 ) -> std::io::Error {
-    let settings = Mutex::new(vec![Setting { brightness: 100, color: COLORS[1].into() }; LIGHTS.len()]);
-    let platform = Arc::new(Platform { token, settings, report: Box::new(report) });
+    let settings = Mutex::new(vec![
+        Setting {
+            brightness: 100,
+            color: COLORS[1].into()
+        };
+        LIGHTS.len()
+    ]);
+    let platform = Arc::new(Platform {
+        token,
+        settings,
+        report: Box::new(report),
+    });
     loop {
         let (stream, platform) = match socket.accept().await {
             Ok((stream, _)) => (stream, platform.clone()),
             Err(error) => return error,
         };
         tokio::spawn(async move {
-            let answer = service_fn(|request| async { Ok::<_, Infallible>(respond(platform.answer(request).await)) });
-            hyper::server::conn::http1::Builder::new().serve_connection(TokioIo::new(stream), answer).await
+            let answer = service_fn(|request| async {
+                Ok::<_, Infallible>(respond(platform.answer(request).await))
+            });
+            hyper::server::conn::http1::Builder::new()
+                .serve_connection(TokioIo::new(stream), answer)
+                .await
         });
     }
 }
 
 impl Platform {
-    async fn answer(&self, request: Request<Incoming>) -> Result<Value, (StatusCode, &'static str)> {
+    async fn answer(
+        &self,
+        request: Request<Incoming>,
+    ) -> Result<Value, (StatusCode, &'static str)> {
         let (head, body) = request.into_parts();
-        let is_shown = |token| head.headers.get(AUTHORIZATION).is_some_and(|given| *given == format!("Bearer {token}"));
+        let is_shown = |token| {
+            head.headers
+                .get(AUTHORIZATION)
+                .is_some_and(|given| *given == format!("Bearer {token}"))
+        };
         if !self.token.as_ref().is_none_or(is_shown) {
             return Err((StatusCode::UNAUTHORIZED, "wrong token"));
         }
-        let (id, sets) = match (&head.method, &head.uri.path().split('/').collect::<Vec<_>>()[..]) {
+        let (id, sets) = match (
+            &head.method,
+            &head.uri.path().split('/').collect::<Vec<_>>()[..],
+        ) {
             (&Method::GET, ["", "devices", id]) => (*id, false),
             (&Method::PUT, ["", "devices", id, "light"]) => (*id, true),
-            _ => return Err((StatusCode::NOT_FOUND, "use GET /devices/ID or PUT /devices/ID/light")),
+            _ => {
+                return Err((
+                    StatusCode::NOT_FOUND,
+                    "use GET /devices/ID or PUT /devices/ID/light",
+                ));
+            }
         };
-        let index = LIGHTS.iter().position(|(own, ..)| *own == id).ok_or((StatusCode::NOT_FOUND, "no such device"))?;
+        let index = LIGHTS
+            .iter()
+            .position(|(own, ..)| *own == id)
+            .ok_or((StatusCode::NOT_FOUND, "no such device"))?;
         let (_, name, quirk) = LIGHTS[index];
         match quirk {
-            Quirk::SomebodyElses => return Err((StatusCode::FORBIDDEN, "this device belongs to another account")),
-            Quirk::Offline if sets => return Err((StatusCode::SERVICE_UNAVAILABLE, "the device is offline")),
+            Quirk::SomebodyElses => {
+                return Err((
+                    StatusCode::FORBIDDEN,
+                    "this device belongs to another account",
+                ));
+            }
+            Quirk::Offline if sets => {
+                return Err((StatusCode::SERVICE_UNAVAILABLE, "the device is offline"));
+            }
             _ => {}
         }
         if sets {
-            let body = Limited::new(body, 4096).collect().await.map(|body| body.to_bytes()).unwrap_or_default();
-            let is_valid = |setting: &Setting| setting.brightness <= 100 && COLORS.contains(&setting.color.as_str());
+            let body = Limited::new(body, 4096)
+                .collect()
+                .await
+                .map(|body| body.to_bytes())
+                .unwrap_or_default();
+            let is_valid = |setting: &Setting| {
+                setting.brightness <= 100 && COLORS.contains(&setting.color.as_str())
+            };
             let setting = serde_json::from_slice(&body).ok().filter(is_valid);
-            let setting = setting.ok_or((StatusCode::BAD_REQUEST, "needs a brightness up to 100 and a known color"))?;
+            let setting = setting.ok_or((
+                StatusCode::BAD_REQUEST,
+                "needs a brightness up to 100 and a known color",
+            ))?;
             (self.report)(format!("{id}: {}% {}", setting.brightness, setting.color));
             self.settings.locked()[index] = setting;
             if quirk == Quirk::Slow {
@@ -107,9 +155,18 @@ impl Platform {
 }
 
 fn respond(answer: Result<Value, (StatusCode, &str)>) -> Response<Full<Bytes>> {
-    let status = answer.as_ref().map_or_else(|(status, _)| *status, |_| StatusCode::OK);
-    let mut response = Response::new(answer.unwrap_or_else(|(_, error)| json!({ "error": error })).to_string().into());
+    let status = answer
+        .as_ref()
+        .map_or_else(|(status, _)| *status, |_| StatusCode::OK);
+    let mut response = Response::new(
+        answer
+            .unwrap_or_else(|(_, error)| json!({ "error": error }))
+            .to_string()
+            .into(),
+    );
     *response.status_mut() = status;
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    response
+        .headers_mut()
+        .insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
     response
 }

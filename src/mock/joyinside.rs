@@ -21,7 +21,14 @@ pub struct JoyInside {
 
 impl JoyInside {
     pub fn new(request_id: String, manual: bool) -> Self {
-        Self { request_id, manual, configuration: Value::Null, opus: None, next_index: 0, round: 0 }
+        Self {
+            request_id,
+            manual,
+            configuration: Value::Null,
+            opus: None,
+            next_index: 0,
+            round: 0,
+        }
     }
 
     fn is_binary(&self) -> bool {
@@ -29,34 +36,50 @@ impl JoyInside {
     }
 
     fn configure(&mut self, configuration: &Value) -> Result<Seen, String> {
-        let (input, output) = (&configuration["audio"]["input"], &configuration["audio"]["output"]);
+        let (input, output) = (
+            &configuration["audio"]["input"],
+            &configuration["audio"]["output"],
+        );
         require(self.configuration.is_null(), "the configuration comes once")?;
         require(
             input["codec"] == output["codec"] && ["opus", "pcm"].contains(&text(&input["codec"])),
             "the codec is opus or pcm",
         )?;
-        require(input["sampleRate"] == "16000", "the input's sampleRate is \"16000\"")?;
+        require(
+            input["sampleRate"] == "16000",
+            "the input's sampleRate is \"16000\"",
+        )?;
         require(
             ["16000", "24000"].contains(&text(&output["sampleRate"])),
             "the output's sampleRate is \"16000\" or \"24000\"",
         )?;
-        require(configuration["features"]["mcp"]["deviceMcp"] == true, "the configuration switches deviceMcp on")?;
+        require(
+            configuration["features"]["mcp"]["deviceMcp"] == true,
+            "the configuration switches deviceMcp on",
+        )?;
         self.configuration = configuration.clone();
-        self.opus = (input["codec"] == "opus").then(|| Opus::new(self.rate())).transpose()?;
+        self.opus = (input["codec"] == "opus")
+            .then(|| Opus::new(self.rate()))
+            .transpose()?;
         Ok(Seen::Hello)
     }
 
     fn decode(&mut self, bytes: &[u8]) -> Result<Seen, String> {
         Ok(Seen::Audio(match &mut self.opus {
-            Some(opus) => {
-                require(bytes.len() <= 480, "an Opus packet has at most 480 bytes").and_then(|()| opus.decode(bytes))?
-            }
+            Some(opus) => require(bytes.len() <= 480, "an Opus packet has at most 480 bytes")
+                .and_then(|()| opus.decode(bytes))?,
             None => {
                 require(
                     bytes.len().is_multiple_of(2) && bytes.len() <= 9600,
                     "PCM comes as whole samples, up to 300 ms at a time",
                 )?;
-                bytes.as_chunks().0.iter().copied().map(i16::from_le_bytes).collect()
+                bytes
+                    .as_chunks()
+                    .0
+                    .iter()
+                    .copied()
+                    .map(i16::from_le_bytes)
+                    .collect()
             }
         }))
     }
@@ -70,24 +93,37 @@ impl JoyInside {
     }
 
     fn event(&self, name: &str, data: Value) -> Value {
-        let round = if self.round == 0 { String::new() } else { self.round_id() };
-        self.frame("EVENT", json!({ "roundId": round, "eventType": name, "eventData": data }))
+        let round = if self.round == 0 {
+            String::new()
+        } else {
+            self.round_id()
+        };
+        self.frame(
+            "EVENT",
+            json!({ "roundId": round, "eventType": name, "eventData": data }),
+        )
     }
 }
 
 impl Dialect for JoyInside {
     fn read_text(&mut self, message: Value) -> Result<Seen, String> {
         let content = &message["content"];
-        require(uuid::Uuid::parse_str(text(&message["mid"])).is_ok(), "every frame has a UUID as its mid")?;
+        require(
+            uuid::Uuid::parse_str(text(&message["mid"])).is_ok(),
+            "every frame has a UUID as its mid",
+        )?;
         match (text(&message["contentType"]), text(&content["eventType"])) {
             ("PING", _) => Ok(Seen::Ping),
             ("EVENT", "CLIENT_VOICE_CHAT_UPDATE") => self.configure(&content["eventData"]),
             _ if self.configuration.is_null() => Err("the configuration comes first".into()),
             ("EVENT", "CLIENT_INTERRUPT") => Ok(Seen::Abort),
-            ("EVENT", "CLIENT_INPUT_TEXT_TO_SPEECH") => Ok(Seen::ReadOut(text(&content["eventData"]["text"]).into())),
+            ("EVENT", "CLIENT_INPUT_TEXT_TO_SPEECH") => {
+                Ok(Seen::ReadOut(text(&content["eventData"]["text"]).into()))
+            }
             ("EVENT", "CLIENT_AUDIO_FINISH") => {
                 self.next_index = 0;
-                require(self.manual, "CLIENT_AUDIO_FINISH is for the manual mode").map(|()| Seen::Finish)
+                require(self.manual, "CLIENT_AUDIO_FINISH is for the manual mode")
+                    .map(|()| Seen::Finish)
             }
             ("TEXT", _) => Ok(Seen::Question(text(&content["input"]).into())),
             ("AUDIO", _) => {
@@ -96,14 +132,21 @@ impl Dialect for JoyInside {
                     "Base64 audio is not mixed with binary, and counts up",
                 )?;
                 self.next_index += 1;
-                self.decode(&BASE64_STANDARD.decode(text(&content["audioBase64"])).map_err(|error| error.to_string())?)
+                self.decode(
+                    &BASE64_STANDARD
+                        .decode(text(&content["audioBase64"]))
+                        .map_err(|error| error.to_string())?,
+                )
             }
             ("MCP", _) => {
                 require(
                     content.get("jsonrpc").is_none() && content["error"].get("code").is_none(),
                     "MCP has no jsonrpc and no error code",
                 )?;
-                require(content["id"] != 1 || *content == json!({ "id": 1 }), "initialize is answered with a bare id")?;
+                require(
+                    content["id"] != 1 || *content == json!({ "id": 1 }),
+                    "initialize is answered with a bare id",
+                )?;
                 Ok(Seen::Reply(content.clone()))
             }
             _ => Err(format!("the protocol has no such message: {message}")),
@@ -117,12 +160,17 @@ impl Dialect for JoyInside {
 
     fn write(&mut self, said: Said<'_>) -> Result<Vec<Message>, String> {
         match said {
-            Said::Hello => frames([self.event("SERVER_VOICE_CHAT_UPDATED", self.configuration.clone())]),
-            Said::Pong => frames([self.frame("PONG", Value::Null)]),
-            Said::Request { id, method, params } => {
-                frames([self.frame("MCP", json!({ "id": id, "method": method, "params": params }))])
+            Said::Hello => {
+                frames([self.event("SERVER_VOICE_CHAT_UPDATED", self.configuration.clone())])
             }
-            Said::Transcript(words) => frames([self.frame("ASR", json!({ "text": words, "textType": "IS_FINAL" }))]),
+            Said::Pong => frames([self.frame("PONG", Value::Null)]),
+            Said::Request { id, method, params } => frames([self.frame(
+                "MCP",
+                json!({ "id": id, "method": method, "params": params }),
+            )]),
+            Said::Transcript(words) => {
+                frames([self.frame("ASR", json!({ "text": words, "textType": "IS_FINAL" }))])
+            }
             Said::ReplyStart(words) => {
                 self.round += 1;
                 frames([
@@ -133,23 +181,35 @@ impl Dialect for JoyInside {
             Said::Audio(samples) => {
                 let (codec, bytes) = match &mut self.opus {
                     Some(opus) => ("opus", opus.encode(samples)?),
-                    None => ("pcm", samples.iter().flat_map(|sample| sample.to_le_bytes()).collect()),
+                    None => (
+                        "pcm",
+                        samples
+                            .iter()
+                            .flat_map(|sample| sample.to_le_bytes())
+                            .collect(),
+                    ),
                 };
                 if self.is_binary() {
                     return Ok(vec![Message::binary(bytes)]);
                 }
                 frames([self.frame("TTS", json!({ "roundId": self.round_id(), "audioBase64": BASE64_STANDARD.encode(bytes), "audioAue": codec }))])
             }
-            Said::ReplyEnd => frames([self.event("TTS_COMPLETE", json!({})), self.event("COMPLETE", json!({}))]),
+            Said::ReplyEnd => frames([
+                self.event("TTS_COMPLETE", json!({})),
+                self.event("COMPLETE", json!({})),
+            ]),
             Said::Interrupt => frames([self.event("CALL_AGENT_INTERRUPTED", json!({}))]),
-            Said::Skill { intent, args } => {
-                frames([self.event("CALL_SKILL_EVENT", json!({ "data": { "intentClassify": intent, "args": args } }))])
-            }
+            Said::Skill { intent, args } => frames([self.event(
+                "CALL_SKILL_EVENT",
+                json!({ "data": { "intentClassify": intent, "args": args } }),
+            )]),
         }
     }
 
     fn rate(&self) -> u32 {
-        text(&self.configuration["audio"]["output"]["sampleRate"]).parse().unwrap_or(16_000)
+        text(&self.configuration["audio"]["output"]["sampleRate"])
+            .parse()
+            .unwrap_or(16_000)
     }
 
     fn is_manual(&self) -> bool {

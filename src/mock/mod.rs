@@ -87,5 +87,8 @@ fn require(holds: bool, rule: &str) -> Result<(), String> {
 }
 
 fn frames(messages: impl IntoIterator<Item = Value>) -> Result<Vec<Message>, String> {
-    Ok(messages.into_iter().map(|message| Message::text(message.to_string())).collect())
+    Ok(messages
+        .into_iter()
+        .map(|message| Message::text(message.to_string()))
+        .collect())
 }

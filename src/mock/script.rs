@@ -44,7 +44,11 @@ const VERBS: &[&str] = &[
 
 #[derive(Debug, PartialEq)]
 pub enum Line {
-    Call { tool: String, arguments: Value, wait: bool },
+    Call {
+        tool: String,
+        arguments: Value,
+        wait: bool,
+    },
     Tools,
     Hear(String),
     Say(String),
@@ -52,11 +56,16 @@ pub enum Line {
     Sleep(Duration),
     Wait(Awaited),
     Answer(Manner),
-    Skill { intent: String, args: Value },
+    Skill {
+        intent: String,
+        args: Value,
+    },
     Send(String),
     Activate,
     Expire(Option<String>),
-    Hangup { orderly: bool },
+    Hangup {
+        orderly: bool,
+    },
     Help,
     Quit,
 }
@@ -90,10 +99,15 @@ impl Line {
             ("call" | "start" | "hear" | "say" | "skill" | "send", ("", _)) => {
                 return Err(format!("`{verb}` needs more; see `help`"));
             }
-            ("call" | "start", _) => {
-                Self::Call { tool: split(rest).0.into(), arguments: arguments(split(rest).1)?, wait: verb == "call" }
-            }
-            ("skill", _) => Self::Skill { intent: split(rest).0.into(), args: arguments(split(rest).1)? },
+            ("call" | "start", _) => Self::Call {
+                tool: split(rest).0.into(),
+                arguments: arguments(split(rest).1)?,
+                wait: verb == "call",
+            },
+            ("skill", _) => Self::Skill {
+                intent: split(rest).0.into(),
+                args: arguments(split(rest).1)?,
+            },
             ("hear", _) => Self::Hear(rest.into()),
             ("say", _) => Self::Say(rest.into()),
             ("send", _) => Self::Send(rest.into()),
@@ -113,11 +127,17 @@ impl Line {
             ("tools", ("", _)) => Self::Tools,
             ("interrupt", ("", _)) => Self::Interrupt,
             ("activate", ("", _)) => Self::Activate,
-            ("expire", _) => Self::Expire(Some(rest.into()).filter(|secret: &String| !secret.is_empty())),
-            ("close" | "drop", ("", _)) => Self::Hangup { orderly: verb == "close" },
+            ("expire", _) => {
+                Self::Expire(Some(rest.into()).filter(|secret: &String| !secret.is_empty()))
+            }
+            ("close" | "drop", ("", _)) => Self::Hangup {
+                orderly: verb == "close",
+            },
             ("help", _) => Self::Help,
             ("quit" | "exit", ("", _)) => Self::Quit,
-            _ if VERBS.contains(&verb.as_str()) => return Err(format!("`{verb}` does not take `{rest}`; see `help`")),
+            _ if VERBS.contains(&verb.as_str()) => {
+                return Err(format!("`{verb}` does not take `{rest}`; see `help`"));
+            }
             _ => {
                 return Err(format!(
                     "unknown command `{verb}`; try `{}`",
@@ -129,20 +149,30 @@ impl Line {
 }
 
 fn split(text: &str) -> (&str, &str) {
-    let (first, rest) = text.trim().split_once(char::is_whitespace).unwrap_or((text.trim(), ""));
+    let (first, rest) = text
+        .trim()
+        .split_once(char::is_whitespace)
+        .unwrap_or((text.trim(), ""));
     (first, rest.trim())
 }
 
 fn arguments(text: &str) -> Result<Value, String> {
     if text.starts_with('{') {
-        return serde_json::from_str(text).map_err(|error| format!("the arguments are not JSON: {error}"));
+        return serde_json::from_str(text)
+            .map_err(|error| format!("the arguments are not JSON: {error}"));
     }
     let pairs = text.split_whitespace().map(|pair| {
-        let (key, value) =
-            pair.split_once('=').ok_or(format!("write `{pair}` as KEY=VALUE, or give all arguments as JSON"))?;
-        Ok((key.to_owned(), serde_json::from_str(value).unwrap_or_else(|_| value.into())))
+        let (key, value) = pair.split_once('=').ok_or(format!(
+            "write `{pair}` as KEY=VALUE, or give all arguments as JSON"
+        ))?;
+        Ok((
+            key.to_owned(),
+            serde_json::from_str(value).unwrap_or_else(|_| value.into()),
+        ))
     });
-    pairs.collect::<Result<Map<_, _>, String>>().map(Value::Object)
+    pairs
+        .collect::<Result<Map<_, _>, String>>()
+        .map(Value::Object)
 }
 
 #[cfg(test)]
@@ -156,12 +186,19 @@ mod tests {
             arguments: serde_json::json!({ "on": true, "tint": "暖黄" }),
             wait: true,
         };
-        for typed in
-            ["call self.Lamp on=true tint=暖黄", "\u{feff}  CALL\tself.Lamp  {\"on\": true, \"tint\": \"暖黄\"} \r"]
-        {
+        for typed in [
+            "call self.Lamp on=true tint=暖黄",
+            "\u{feff}  CALL\tself.Lamp  {\"on\": true, \"tint\": \"暖黄\"} \r",
+        ] {
             assert_eq!(Line::parse(typed).unwrap().as_ref(), Some(&call));
         }
-        assert_eq!((Line::parse(" \r"), Line::parse("# say")), (Ok(None), Ok(None)));
-        assert_eq!(Line::parse("cal x"), Err("unknown command `cal`; try `call`".into()));
+        assert_eq!(
+            (Line::parse(" \r"), Line::parse("# say")),
+            (Ok(None), Ok(None))
+        );
+        assert_eq!(
+            Line::parse("cal x"),
+            Err("unknown command `cal`; try `call`".into())
+        );
     }
 }

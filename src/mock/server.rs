@@ -67,13 +67,25 @@ fn new_token() -> String {
 }
 
 fn header<'a>(head: &'a Parts, name: &str) -> &'a str {
-    head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+    head.headers
+        .get(name)
+        .and_then(|value| value.to_str().ok())
+        .unwrap_or_default()
 }
 
 impl Server {
     pub fn new(options: Options, arrivals: mpsc::UnboundedSender<Arrival>) -> Self {
-        let (activation, required) = (options.activation.clone().into(), options.require.clone().into());
-        Self { options, activation, arrivals, required, joyinside_token: new_token().into() }
+        let (activation, required) = (
+            options.activation.clone().into(),
+            options.require.clone().into(),
+        );
+        Self {
+            options,
+            activation,
+            arrivals,
+            required,
+            joyinside_token: new_token().into(),
+        }
     }
 
     pub fn expire(&self, secret: Option<String>) {
@@ -84,14 +96,18 @@ impl Server {
     }
 
     fn secrets(&self) -> (Option<String>, String) {
-        (self.required.locked().clone(), self.joyinside_token.locked().clone())
+        (
+            self.required.locked().clone(),
+            self.joyinside_token.locked().clone(),
+        )
     }
 
     pub async fn serve(self: Arc<Self>, listener: TcpListener) {
         while let Ok((stream, _)) = listener.accept().await {
             let _ = stream.set_nodelay(true);
             let server = self.clone();
-            let service = hyper::service::service_fn(move |request| server.clone().respond(request));
+            let service =
+                hyper::service::service_fn(move |request| server.clone().respond(request));
             tokio::spawn(
                 hyper::server::conn::http1::Builder::new()
                     .serve_connection(TokioIo::new(stream), service)
@@ -100,30 +116,47 @@ impl Server {
         }
     }
 
-    async fn respond(self: Arc<Self>, mut request: Request<Incoming>) -> Result<Response<Full<Bytes>>, Infallible> {
+    async fn respond(
+        self: Arc<Self>,
+        mut request: Request<Incoming>,
+    ) -> Result<Response<Full<Bytes>>, Infallible> {
         let upgrade = hyper::upgrade::on(&mut request);
         let (head, body) = request.into_parts();
         let response = if head.headers.contains_key(SEC_WEBSOCKET_KEY) {
             self.upgrade(&head, upgrade)
         } else {
-            let body = Limited::new(body, 1 << 16).collect().await.map(|body| body.to_bytes()).unwrap_or_default();
-            let _ = self.arrivals.send(Arrival::Request(format!("{} {}", head.method, head.uri.path())));
-            self.post(&head, &serde_json::from_slice(&body).unwrap_or_default()).map(|(status, reply)| {
-                Response::builder()
-                    .status(status)
-                    .header(CONTENT_TYPE, "application/json")
-                    .body(reply.to_string().into())
-            })
+            let body = Limited::new(body, 1 << 16)
+                .collect()
+                .await
+                .map(|body| body.to_bytes())
+                .unwrap_or_default();
+            let _ = self.arrivals.send(Arrival::Request(format!(
+                "{} {}",
+                head.method,
+                head.uri.path()
+            )));
+            self.post(&head, &serde_json::from_slice(&body).unwrap_or_default())
+                .map(|(status, reply)| {
+                    Response::builder()
+                        .status(status)
+                        .header(CONTENT_TYPE, "application/json")
+                        .body(reply.to_string().into())
+                })
         };
         let response = response.unwrap_or_else(|rule| {
             let _ = self.arrivals.send(Arrival::Violation(rule));
-            Response::builder().status(StatusCode::BAD_REQUEST).body(Full::default())
+            Response::builder()
+                .status(StatusCode::BAD_REQUEST)
+                .body(Full::default())
         });
         Ok(response.unwrap_or_default())
     }
 
     fn post(&self, head: &Parts, body: &Value) -> Result<(StatusCode, Value), String> {
-        let (path, activation) = (head.uri.path().trim_end_matches('/'), self.activation.locked().clone());
+        let (path, activation) = (
+            head.uri.path().trim_end_matches('/'),
+            self.activation.locked().clone(),
+        );
         let (required, token) = self.secrets();
         let has = |keys: &[&str]| keys.iter().all(|key| !text(&body[key]).is_empty());
         let reply = if path.ends_with("/ota") {
@@ -141,10 +174,22 @@ impl Server {
             );
             json!({ "server_time": { "timestamp": jiff::Timestamp::now().as_millisecond() }, "websocket": websocket, "activation": activation })
         } else if path.ends_with("/ota/activate") {
-            return Ok((if activation.is_some() { StatusCode::ACCEPTED } else { StatusCode::OK }, json!({})));
+            return Ok((
+                if activation.is_some() {
+                    StatusCode::ACCEPTED
+                } else {
+                    StatusCode::OK
+                },
+                json!({}),
+            ));
         } else if path.ends_with("/auth/getToken") {
             require(
-                has(&["accessKeyId", "accessNonce", "accessTimestamp", "accessSign"]),
+                has(&[
+                    "accessKeyId",
+                    "accessNonce",
+                    "accessTimestamp",
+                    "accessSign",
+                ]),
                 "getToken needs its four signed fields as text",
             )?;
             require(
@@ -152,17 +197,29 @@ impl Server {
                 "getToken needs V2, and botId or vendorId",
             )?;
             let signature = |key: &String| {
-                sign(text(&body["accessKeyId"]), key, text(&body["accessNonce"]), text(&body["accessTimestamp"]))
+                sign(
+                    text(&body["accessKeyId"]),
+                    key,
+                    text(&body["accessNonce"]),
+                    text(&body["accessTimestamp"]),
+                )
             };
-            if required.as_ref().is_some_and(|key| body["accessSign"] != signature(key)) {
+            if required
+                .as_ref()
+                .is_some_and(|key| body["accessSign"] != signature(key))
+            {
                 json!({ "code": 1005, "msg": "the signature does not match" })
             } else {
                 json!({ "code": 200, "accessToken": token, "expireIn": 7200 })
             }
         } else if path.ends_with("/device/register") {
-            require(header(head, "authorization").ends_with(&token), "register needs the vendor's token")?;
             require(
-                has(&["vendorId", "deviceId", "type", "name"]) && has(&["appId"]) != has(&["productId"]),
+                header(head, "authorization").ends_with(&token),
+                "register needs the vendor's token",
+            )?;
+            require(
+                has(&["vendorId", "deviceId", "type", "name"])
+                    && has(&["appId"]) != has(&["productId"]),
                 "register lacks a field",
             )?;
             json!({ "state": "SUCCESS", "code": "0000", "data": uuid::Uuid::new_v4().simple().to_string() })
@@ -187,39 +244,62 @@ impl Server {
             _ => (query.get("token").map(AsRef::as_ref), required.as_deref()),
         };
         if expected.is_some() && given != expected {
-            let _ = self.arrivals.send(Arrival::Request("a connection with the wrong token, which is refused".into()));
-            return Ok(Response::builder().status(StatusCode::UNAUTHORIZED).body(Full::default()));
+            let _ = self.arrivals.send(Arrival::Request(
+                "a connection with the wrong token, which is refused".into(),
+            ));
+            return Ok(Response::builder()
+                .status(StatusCode::UNAUTHORIZED)
+                .body(Full::default()));
         }
         let dialect: Box<dyn Dialect> = match self.options.protocol {
             Protocol::Joyinside => {
                 require(
-                    ["botId", "sessionId", "requestId", "uid"].iter().all(|key| query.contains_key(*key)),
+                    ["botId", "sessionId", "requestId", "uid"]
+                        .iter()
+                        .all(|key| query.contains_key(*key)),
                     "the URL lacks a parameter",
                 )?;
                 Box::new(JoyInside::new(
                     query["requestId"].to_string(),
-                    query.get("needManualCall").is_some_and(|flag| flag == "true"),
+                    query
+                        .get("needManualCall")
+                        .is_some_and(|flag| flag == "true"),
                 ))
             }
-            Protocol::XiaozhiEndpoint => Box::new(Xiaozhi::new(Protocol::XiaozhiEndpoint, Framing::Bare)?),
+            Protocol::XiaozhiEndpoint => {
+                Box::new(Xiaozhi::new(Protocol::XiaozhiEndpoint, Framing::Bare)?)
+            }
             protocol => {
                 require(
                     !header(head, "device-id").is_empty() && !header(head, "client-id").is_empty(),
                     "the upgrade needs both ids",
                 )?;
-                let framing = header(head, "protocol-version").parse().ok().and_then(Framing::of_version);
-                Box::new(Xiaozhi::new(protocol, framing.ok_or("Protocol-Version is 1, 2 or 3")?)?)
+                let framing = header(head, "protocol-version")
+                    .parse()
+                    .ok()
+                    .and_then(Framing::of_version);
+                Box::new(Xiaozhi::new(
+                    protocol,
+                    framing.ok_or("Protocol-Version is 1, 2 or 3")?,
+                )?)
             }
         };
         let arrivals = self.arrivals.clone();
         tokio::spawn(async move {
             if let Ok(upgraded) = upgrade.await {
-                let websocket = WebSocketStream::from_raw_socket(TokioIo::new(upgraded), Role::Server, None).await;
+                let websocket =
+                    WebSocketStream::from_raw_socket(TokioIo::new(upgraded), Role::Server, None)
+                        .await;
                 let _ = arrivals.send(Arrival::Device(Box::new(websocket), dialect));
             }
         });
         let accept = derive_accept_key(header(head, SEC_WEBSOCKET_KEY.as_str()).as_bytes());
-        let response = Response::builder().status(StatusCode::SWITCHING_PROTOCOLS).header(SEC_WEBSOCKET_ACCEPT, accept);
-        Ok(response.header(CONNECTION, "Upgrade").header(UPGRADE, "websocket").body(Full::default()))
+        let response = Response::builder()
+            .status(StatusCode::SWITCHING_PROTOCOLS)
+            .header(SEC_WEBSOCKET_ACCEPT, accept);
+        Ok(response
+            .header(CONNECTION, "Upgrade")
+            .header(UPGRADE, "websocket")
+            .body(Full::default()))
     }
 }

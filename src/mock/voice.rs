@@ -13,14 +13,25 @@ pub const UPLINK_WAV: hound::WavSpec = hound::WavSpec {
 /// `text` at `rate`. Without a synthesiser it is a tone of about the same length, and the error says why.
 pub async fn speech(text: &str, rate: u32) -> (Vec<i16>, Option<String>) {
     const TONE_SAMPLES_PER_CHARACTER: usize = 3000;
-    let language = if text.chars().any(|c| ('一'..='鿿').contains(&c)) { "zh-CN" } else { "en-US" };
-    let spoken = Synthesiser::espeak(language).speak(text, &Blocking::new(())).await;
+    let language = if text.chars().any(|c| ('一'..='鿿').contains(&c)) {
+        "zh-CN"
+    } else {
+        "en-US"
+    };
+    let spoken = Synthesiser::espeak(language)
+        .speak(text, &Blocking::new(()))
+        .await;
     let trouble = spoken.as_ref().err().cloned();
-    let Packet::Pcm { rate: from, mut samples } = spoken.unwrap_or_else(|_| Synthesiser::tone()) else {
+    let Packet::Pcm {
+        rate: from,
+        mut samples,
+    } = spoken.unwrap_or_else(|_| Synthesiser::tone())
+    else {
         return (Vec::new(), trouble);
     };
     if trouble.is_some() {
-        samples = samples.repeat((text.chars().count() * TONE_SAMPLES_PER_CHARACTER).div_ceil(samples.len()));
+        samples = samples
+            .repeat((text.chars().count() * TONE_SAMPLES_PER_CHARACTER).div_ceil(samples.len()));
     }
     let mut converted = Vec::new();
     if let Ok(mut resampler) = Resampler::new(from, rate) {
@@ -37,7 +48,8 @@ pub struct Opus {
 
 impl Opus {
     pub fn new(downlink_rate: u32) -> Result<Self, String> {
-        let encoder = opus::Encoder::new(downlink_rate, opus::Channels::Mono, opus::Application::Voip);
+        let encoder =
+            opus::Encoder::new(downlink_rate, opus::Channels::Mono, opus::Application::Voip);
         let decoder = opus::Decoder::new(UPLINK_RATE, opus::Channels::Mono);
         Ok(Self {
             encoder: encoder.map_err(|error| error.to_string())?,
@@ -46,14 +58,20 @@ impl Opus {
     }
 
     pub fn encode(&mut self, samples: &[i16]) -> Result<Vec<u8>, String> {
-        self.encoder.encode_vec(samples, 1500).map_err(|error| error.to_string())
+        self.encoder
+            .encode_vec(samples, 1500)
+            .map_err(|error| error.to_string())
     }
 
     /// As on the real servers, a packet of more than 60 ms is an error.
     pub fn decode(&mut self, packet: &[u8]) -> Result<Vec<i16>, String> {
         let mut samples = vec![0; crate::audio::PACKET_SAMPLES];
         let length = self.decoder.decode(packet, &mut samples, false);
-        samples.truncate(length.map_err(|error| format!("audio must be one Opus packet of up to 60 ms: {error}"))?);
+        samples.truncate(
+            length.map_err(|error| {
+                format!("audio must be one Opus packet of up to 60 ms: {error}")
+            })?,
+        );
         Ok(samples)
     }
 }

@@ -26,13 +26,19 @@ pub struct Blocking<T> {
 
 impl<T> Clone for Blocking<T> {
     fn clone(&self) -> Self {
-        Self { resource: self.resource.clone(), abandoned: self.abandoned.clone() }
+        Self {
+            resource: self.resource.clone(),
+            abandoned: self.abandoned.clone(),
+        }
     }
 }
 
 impl<T: Send + 'static> Blocking<T> {
     pub fn new(resource: T) -> Self {
-        Self { resource: Arc::new(Mutex::new(resource)), abandoned: Arc::default() }
+        Self {
+            resource: Arc::new(Mutex::new(resource)),
+            abandoned: Arc::default(),
+        }
     }
 
     /// Dropping the future does not stop the job. Until that job returns, later ones fail instead of piling up threads.
@@ -42,7 +48,9 @@ impl<T: Send + 'static> Blocking<T> {
     ) -> Result<R, BlockingError> {
         let lock = self.resource.clone().lock_owned();
         let mut resource = if self.abandoned.load(Ordering::Acquire) {
-            tokio::time::timeout(GRACE, lock).await.map_err(|_| BlockingError::Stuck)?
+            tokio::time::timeout(GRACE, lock)
+                .await
+                .map_err(|_| BlockingError::Stuck)?
         } else {
             lock.await
         };
@@ -72,8 +80,16 @@ mod tests {
     async fn a_job_that_was_given_up_on_blocks_the_resource_until_it_returns() {
         let counter = Blocking::new(0);
         let (release, released) = std::sync::mpsc::channel::<()>();
-        assert!(counter.run(move |_| released.recv()).now_or_never().is_none());
-        assert_eq!(counter.run(|count| *count += 1).await, Err(BlockingError::Stuck));
+        assert!(
+            counter
+                .run(move |_| released.recv())
+                .now_or_never()
+                .is_none()
+        );
+        assert_eq!(
+            counter.run(|count| *count += 1).await,
+            Err(BlockingError::Stuck)
+        );
         drop(release);
         drop(counter.resource.lock().await);
         assert_eq!(counter.run(|count| *count).await, Ok(0));

@@ -38,17 +38,33 @@ pub async fn exchange(
         .method(method)
         .uri(&url[Position::BeforePath..Position::AfterQuery])
         .header(HOST, &url[Position::BeforeHost..Position::AfterPort]);
-    let mut request = request.body(Full::new(body)).map_err(|error| broken(&error))?;
+    let mut request = request
+        .body(Full::new(body))
+        .map_err(|error| broken(&error))?;
     request.headers_mut().extend(headers);
-    let handshake =
-        hyper::client::conn::http1::Builder::new().title_case_headers(true).handshake(TokioIo::new(connection)).await;
+    let handshake = hyper::client::conn::http1::Builder::new()
+        .title_case_headers(true)
+        .handshake(TokioIo::new(connection))
+        .await;
     let (mut sender, driver) = handshake.map_err(|error| broken(&error))?;
     let reply = async {
-        let (head, body) = sender.send_request(request).await.map_err(|error| broken(&error))?.into_parts();
-        let media_type = head.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split(';').next());
-        let is_json = media_type.is_some_and(|name| name == "application/json" || name.ends_with("+json"));
+        let (head, body) = sender
+            .send_request(request)
+            .await
+            .map_err(|error| broken(&error))?
+            .into_parts();
+        let media_type = head
+            .headers
+            .get(CONTENT_TYPE)
+            .and_then(|value| value.to_str().ok()?.split(';').next());
+        let is_json =
+            media_type.is_some_and(|name| name == "application/json" || name.ends_with("+json"));
         match Limited::new(body, limit).collect().await {
-            Ok(body) => Ok(Reply { status: head.status, is_json, body: body.to_bytes() }),
+            Ok(body) => Ok(Reply {
+                status: head.status,
+                is_json,
+                body: body.to_bytes(),
+            }),
             Err(error) if error.is::<LengthLimitError>() => Err(HttpError::TooLarge(limit)),
             Err(error) => Err(broken(&*error)),
         }

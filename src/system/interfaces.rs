@@ -7,13 +7,20 @@ use serde_json::{Value, json};
 
 /// The folder of each one that is hardware, and no bridge or tunnel.
 pub fn physical() -> impl Iterator<Item = PathBuf> {
-    let entries = fs::read_dir("/sys/class/net").into_iter().flatten().flatten();
-    entries.map(|entry| entry.path()).filter(|path| path.join("device").exists())
+    let entries = fs::read_dir("/sys/class/net")
+        .into_iter()
+        .flatten()
+        .flatten();
+    entries
+        .map(|entry| entry.path())
+        .filter(|path| path.join("device").exists())
 }
 
 /// The first physical interface that is up, in the words of the Xiaozhi firmware.
 pub fn describe_active() -> Option<Value> {
-    let is_up = |path: &Path| fs::read_to_string(path.join("operstate")).is_ok_and(|state| state.trim() == "up");
+    let is_up = |path: &Path| {
+        fs::read_to_string(path.join("operstate")).is_ok_and(|state| state.trim() == "up")
+    };
     let interface = physical().filter(|path| is_up(path)).min()?;
     if !interface.join("wireless").exists() {
         return Some(json!({ "type": "ethernet" }));
@@ -27,12 +34,22 @@ pub fn describe_active() -> Option<Value> {
 }
 
 fn signal(wireless_table: &str, interface: &str) -> Option<&'static str> {
-    let row = wireless_table.lines().find_map(|line| line.trim().strip_prefix(interface)?.strip_prefix(':'))?;
-    Some(match row.split_whitespace().nth(2)?.trim_end_matches('.').parse::<i32>().ok()? {
-        -60.. => "strong",
-        -70.. => "medium",
-        _ => "weak",
-    })
+    let row = wireless_table
+        .lines()
+        .find_map(|line| line.trim().strip_prefix(interface)?.strip_prefix(':'))?;
+    Some(
+        match row
+            .split_whitespace()
+            .nth(2)?
+            .trim_end_matches('.')
+            .parse::<i32>()
+            .ok()?
+        {
+            -60.. => "strong",
+            -70.. => "medium",
+            _ => "weak",
+        },
+    )
 }
 
 #[cfg(test)]

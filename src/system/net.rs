@@ -35,7 +35,10 @@ pub enum ConnectError {
     Configuration(String),
 }
 
-#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but it cross-builds with only a C compiler")]
+#[expect(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, but it cross-builds with only a C compiler"
+)]
 pub fn crypto() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
@@ -49,7 +52,11 @@ pub struct Dialer {
 
 impl Dialer {
     pub fn new(ca_file: Option<PathBuf>) -> Self {
-        Self { ca_file, tls: Mutex::default(), disk: Blocking::new(()) }
+        Self {
+            ca_file,
+            tls: Mutex::default(),
+            disk: Blocking::new(()),
+        }
     }
 
     /// The caller sets the deadline.
@@ -59,14 +66,22 @@ impl Dialer {
             Some(host) => host.to_string(),
             None => return Err(ConnectError::Configuration("the URL names no host".into())),
         };
-        let tls = if matches!(url.scheme(), "https" | "wss") { Some(self.tls().await?) } else { None };
+        let tls = if matches!(url.scheme(), "https" | "wss") {
+            Some(self.tls().await?)
+        } else {
+            None
+        };
         let port = url.port_or_known_default().unwrap_or_default();
         let stream = connect_tcp(&host, port).await;
-        let stream =
-            stream.map_err(|error| ConnectError::Unreachable(format!("cannot reach {host}:{port}: {error}")))?;
-        let Some(tls) = tls else { return Ok(Box::new(stream)) };
+        let stream = stream.map_err(|error| {
+            ConnectError::Unreachable(format!("cannot reach {host}:{port}: {error}"))
+        })?;
+        let Some(tls) = tls else {
+            return Ok(Box::new(stream));
+        };
         let name = ServerName::try_from(host.clone());
-        let name = name.map_err(|_| ConnectError::Configuration(format!("{host} is not a valid host name")))?;
+        let name = name
+            .map_err(|_| ConnectError::Configuration(format!("{host} is not a valid host name")))?;
         match TlsConnector::from(tls).connect(name, stream).await {
             Ok(stream) => Ok(Box::new(stream)),
             Err(error) => {
@@ -82,8 +97,14 @@ impl Dialer {
             return Ok(loaded);
         }
         let ca_file = self.ca_file.clone();
-        let loaded = self.disk.run(move |()| load_roots(ca_file.as_deref())).await;
-        let loaded = loaded.map_err(|error| error.to_string()).flatten().map_err(ConnectError::Configuration)?;
+        let loaded = self
+            .disk
+            .run(move |()| load_roots(ca_file.as_deref()))
+            .await;
+        let loaded = loaded
+            .map_err(|error| error.to_string())
+            .flatten()
+            .map_err(ConnectError::Configuration)?;
         Ok(self.tls.locked().insert(Arc::new(loaded)).clone())
     }
 }
@@ -104,18 +125,29 @@ fn load_roots(ca_file: Option<&Path>) -> Result<ClientConfig, String> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
     if let Some(path) = ca_file {
-        let extra = CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-        let extra = extra.map_err(|error| format!("cannot read ca_file {}: {error}", path.display()))?;
+        let extra =
+            CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+        let extra =
+            extra.map_err(|error| format!("cannot read ca_file {}: {error}", path.display()))?;
         if roots.add_parsable_certificates(extra).0 == 0 {
-            return Err(format!("ca_file {} holds no PEM certificate", path.display()));
+            return Err(format!(
+                "ca_file {} holds no PEM certificate",
+                path.display()
+            ));
         }
     }
-    let builder = ClientConfig::builder_with_provider(crypto()).with_safe_default_protocol_versions();
-    Ok(builder.map_err(|error| error.to_string())?.with_root_certificates(roots).with_no_client_auth())
+    let builder =
+        ClientConfig::builder_with_provider(crypto()).with_safe_default_protocol_versions();
+    Ok(builder
+        .map_err(|error| error.to_string())?
+        .with_root_certificates(roots)
+        .with_no_client_auth())
 }
 
 fn explain(host: &str, error: &io::Error) -> ConnectError {
-    let Some(rustls::Error::InvalidCertificate(fault)) = error.get_ref().and_then(|inner| inner.downcast_ref()) else {
+    let Some(rustls::Error::InvalidCertificate(fault)) =
+        error.get_ref().and_then(|inner| inner.downcast_ref())
+    else {
         return ConnectError::Unreachable(format!("the TLS handshake with {host} failed: {error}"));
     };
     let today = jiff::Timestamp::now().strftime("%Y-%m-%d %H:%M UTC");
@@ -128,7 +160,9 @@ fn explain(host: &str, error: &io::Error) -> ConnectError {
         CertificateError::Expired | CertificateError::ExpiredContext { .. } => {
             format!("has expired (today is {today})")
         }
-        CertificateError::UnknownIssuer => "is not signed by a trusted root; a private one goes in ca_file".into(),
+        CertificateError::UnknownIssuer => {
+            "is not signed by a trusted root; a private one goes in ca_file".into()
+        }
         CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. } => {
             "is for another name".into()
         }

@@ -63,7 +63,11 @@ impl Process {
         let child = Command::new(program)
             .args(arguments)
             .env_clear()
-            .envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
+            .envs(
+                INHERITED
+                    .iter()
+                    .filter_map(|name| Some((name, std::env::var_os(name)?))),
+            )
             .process_group(0)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -75,8 +79,14 @@ impl Process {
 
     /// Feeds it `input` and waits for its end. More output than `limit` is an error of the kind `FileTooLarge`.
     pub async fn finish(mut self, input: &[u8], limit: usize) -> io::Result<Finished> {
-        let pipes = (self.child.stdin.take(), self.child.stdout.take(), self.child.stderr.take());
-        let (Some(mut stdin), Some(out), Some(err)) = pipes else { return Err(io::ErrorKind::BrokenPipe.into()) };
+        let pipes = (
+            self.child.stdin.take(),
+            self.child.stdout.take(),
+            self.child.stderr.take(),
+        );
+        let (Some(mut stdin), Some(out), Some(err)) = pipes else {
+            return Err(io::ErrorKind::BrokenPipe.into());
+        };
         let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
         let status = {
             let feed = async move {
@@ -84,8 +94,13 @@ impl Process {
                 let _ = stdin.write_all(input).await;
                 Ok(())
             };
-            let exchange =
-                async { tokio::try_join!(feed, read_up_to(out, limit, &mut stdout), read_start(err, &mut stderr)) };
+            let exchange = async {
+                tokio::try_join!(
+                    feed,
+                    read_up_to(out, limit, &mut stdout),
+                    read_start(err, &mut stderr)
+                )
+            };
             tokio::pin!(exchange);
             tokio::select! {
                 exchanged = &mut exchange => {
@@ -101,16 +116,30 @@ impl Process {
                 }
             }
         };
-        Ok(Finished { status, stdout, stderr })
+        Ok(Finished {
+            status,
+            stdout,
+            stderr,
+        })
     }
 }
 
-async fn read_up_to(pipe: impl AsyncRead + Unpin, limit: usize, bytes: &mut Vec<u8>) -> io::Result<()> {
+async fn read_up_to(
+    pipe: impl AsyncRead + Unpin,
+    limit: usize,
+    bytes: &mut Vec<u8>,
+) -> io::Result<()> {
     pipe.take(limit as u64 + 1).read_to_end(bytes).await?;
-    if bytes.len() > limit { Err(io::ErrorKind::FileTooLarge.into()) } else { Ok(()) }
+    if bytes.len() > limit {
+        Err(io::ErrorKind::FileTooLarge.into())
+    } else {
+        Ok(())
+    }
 }
 
 async fn read_start(mut pipe: impl AsyncRead + Unpin, bytes: &mut Vec<u8>) -> io::Result<()> {
     (&mut pipe).take(KEPT_OF_STDERR).read_to_end(bytes).await?;
-    tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await.map(drop)
+    tokio::io::copy(&mut pipe, &mut tokio::io::sink())
+        .await
+        .map(drop)
 }

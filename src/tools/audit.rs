@@ -70,7 +70,11 @@ pub enum Decision {
 
 impl Audit {
     pub fn new(feed: Feed) -> Arc<Self> {
-        Arc::new(Self { feed, refusals: Mutex::default(), tally: Mutex::default() })
+        Arc::new(Self {
+            feed,
+            refusals: Mutex::default(),
+            tally: Mutex::default(),
+        })
     }
 
     pub fn begin(self: &Arc<Self>, call: &Call, tool: Option<&Tool>) -> Record {
@@ -81,7 +85,8 @@ impl Audit {
             is_declared: tool.is_some(),
             arguments: shown_arguments(tool, &call.arguments),
             arrived: Instant::now(),
-            hide_error: tool.is_some_and(|tool| tool.parameters.0.iter().any(|parameter| parameter.secret)),
+            hide_error: tool
+                .is_some_and(|tool| tool.parameters.0.iter().any(|parameter| parameter.secret)),
             decision: Decision::Refused,
             effect: Effect::default(),
             routine: false,
@@ -101,7 +106,10 @@ impl Audit {
 
     fn has_room_for_refusal(self: &Arc<Self>, caller: &str) -> bool {
         let mut all = self.refusals.locked();
-        let fresh = || Refusals { throttle: Throttle::new(REFUSALS, PERIOD), summary_planned: false };
+        let fresh = || Refusals {
+            throttle: Throttle::new(REFUSALS, PERIOD),
+            summary_planned: false,
+        };
         let refusals = all.entry(caller.to_owned()).or_insert_with(fresh);
         if let Some(unrecorded) = refusals.throttle.pass(Instant::now()) {
             summarise(caller, unrecorded);
@@ -124,18 +132,29 @@ impl Audit {
 /// The arguments as JSON, without secrets. Each is shortened by itself, so that a long one cannot push another out.
 pub fn shown_arguments(tool: Option<&Tool>, arguments: &Value) -> String {
     let mut strays = 0..MAX_STRAY_ARGUMENTS;
-    let shown = arguments.as_object().into_iter().flatten().filter_map(|(key, value)| {
-        Some(match tool.and_then(|tool| tool.parameters.get(key)) {
-            Some(parameter) if !parameter.secret => {
-                let whole = as_text(value);
-                let short = excerpt(&whole);
-                (key.clone(), if short == whole { value.clone() } else { short.into() })
-            }
-            Some(_) => (key.clone(), "[hidden]".into()),
-            // An argument that no parameter declares may be a secret under a misspelt name.
-            None => strays.next().map(|_| (excerpt(key), "[hidden]".into()))?,
-        })
-    });
+    let shown = arguments
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter_map(|(key, value)| {
+            Some(match tool.and_then(|tool| tool.parameters.get(key)) {
+                Some(parameter) if !parameter.secret => {
+                    let whole = as_text(value);
+                    let short = excerpt(&whole);
+                    (
+                        key.clone(),
+                        if short == whole {
+                            value.clone()
+                        } else {
+                            short.into()
+                        },
+                    )
+                }
+                Some(_) => (key.clone(), "[hidden]".into()),
+                // An argument that no parameter declares may be a secret under a misspelt name.
+                None => strays.next().map(|_| (excerpt(key), "[hidden]".into()))?,
+            })
+        });
     shown.collect::<Value>().to_string()
 }
 
@@ -154,10 +173,22 @@ impl Record {
     /// Passes the answer through. Without an earlier decision, a failure is a refusal.
     pub fn close(mut self, answer: Answer) -> Answer {
         let ending = match &answer {
-            Ok(_) => Ending { code: "ok", outcome: "ok", error: String::new() },
+            Ok(_) => Ending {
+                code: "ok",
+                outcome: "ok",
+                error: String::new(),
+            },
             Err(failure) => {
-                let error = if self.hide_error { String::new() } else { one_line(&failure.error) };
-                Ending { code: failure.code.name(), outcome: failure.outcome.name(), error }
+                let error = if self.hide_error {
+                    String::new()
+                } else {
+                    one_line(&failure.error)
+                };
+                Ending {
+                    code: failure.code.name(),
+                    outcome: failure.outcome.name(),
+                    error,
+                }
             }
         };
         self.routine &= answer.is_ok();
@@ -166,25 +197,43 @@ impl Record {
     }
 
     pub fn close_as_unknown_tool(mut self) {
-        self.ending = Some(Ending { code: "unknown_tool", outcome: "not_run", error: String::new() });
+        self.ending = Some(Ending {
+            code: "unknown_tool",
+            outcome: "not_run",
+            error: String::new(),
+        });
     }
 }
 
 impl Drop for Record {
     fn drop(&mut self) {
         let outcome = self.effect.conclude().name();
-        let Ending { code, outcome, error } =
-            self.ending.take().unwrap_or(Ending { code: "cancelled", outcome, error: String::new() });
+        let Ending {
+            code,
+            outcome,
+            error,
+        } = self.ending.take().unwrap_or(Ending {
+            code: "cancelled",
+            outcome,
+            error: String::new(),
+        });
         let decision = match self.decision {
             Decision::Refused => code,
             Decision::Allowed => "allowed",
             Decision::Confirmed => "confirmed",
             Decision::Replayed => "replayed",
         };
-        let (caller, tool, arguments) = (self.caller.as_str(), self.tool.as_str(), self.arguments.as_str());
+        let (caller, tool, arguments) = (
+            self.caller.as_str(),
+            self.tool.as_str(),
+            self.arguments.as_str(),
+        );
         let took = self.arrived.elapsed();
         let duration_ms = took.as_millis() as u64;
-        self.audit.tally.locked().count(if self.is_declared { tool } else { UNKNOWN }, code, took);
+        self.audit
+            .tally
+            .locked()
+            .count(if self.is_declared { tool } else { UNKNOWN }, code, took);
         self.audit.feed.publish("call", || {
             json!({
                 "caller": caller, "tool": tool, "arguments": arguments, "decision": decision,
@@ -199,7 +248,11 @@ impl Drop for Record {
         if did_nothing && !self.audit.has_room_for_refusal(caller) {
             return;
         }
-        let level = if self.routine { Level::Debug } else { Level::Info };
+        let level = if self.routine {
+            Level::Debug
+        } else {
+            Level::Info
+        };
         let separator = if error.is_empty() { "" } else { ": " };
         log::log!(
             target: "audit", level, caller, tool, arguments, decision, code, outcome, duration_ms;

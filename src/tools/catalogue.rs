@@ -22,11 +22,13 @@ pub struct Listed {
 
 impl Catalogue {
     pub fn of(registry: &Registry, caller: &str) -> Self {
-        let listed = registry.visible(caller, Audience::User).map(|(tool, limits)| Listed {
-            name: tool.name.clone(),
-            audience: tool.audience,
-            json: tool.listing(limits).to_string(),
-        });
+        let listed = registry
+            .visible(caller, Audience::User)
+            .map(|(tool, limits)| Listed {
+                name: tool.name.clone(),
+                audience: tool.audience,
+                json: tool.listing(limits).to_string(),
+            });
         Self(listed.collect())
     }
 
@@ -35,10 +37,20 @@ impl Catalogue {
     }
 
     /// The tools from the one named `first` on, or all for an empty name. `None` where no tool has that name.
-    pub fn starting_at(&self, first: &str, reader: Audience) -> Option<impl Iterator<Item = &Listed>> {
-        let start = if first.is_empty() { 0 } else { self.0.iter().position(|listed| listed.name == first)? };
+    pub fn starting_at(
+        &self,
+        first: &str,
+        reader: Audience,
+    ) -> Option<impl Iterator<Item = &Listed>> {
+        let start = if first.is_empty() {
+            0
+        } else {
+            self.0.iter().position(|listed| listed.name == first)?
+        };
         Some(
-            self.0[start..].iter().filter(move |listed| listed.audience == Audience::Model || reader == Audience::User),
+            self.0[start..].iter().filter(move |listed| {
+                listed.audience == Audience::Model || reader == Audience::User
+            }),
         )
     }
 }

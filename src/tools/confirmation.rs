@@ -35,7 +35,12 @@ pub struct Held {
 
 impl Held {
     pub fn new(call: Call, tool: Arc<Tool>, question: String) -> Self {
-        Self { call, tool, question, expires: Instant::now() + CONFIRM_WITHIN }
+        Self {
+            call,
+            tool,
+            question,
+            expires: Instant::now() + CONFIRM_WITHIN,
+        }
     }
 
     fn stands(&self) -> bool {
@@ -53,14 +58,18 @@ pub struct Confirmations {
 impl Confirmations {
     pub fn hold_at_speaker(&mut self, held: Held) -> Result<(), Failure> {
         if self.question().is_some() {
-            return Err(Code::Busy.because("Another action is waiting for confirmation. Try again in 30 seconds."));
+            return Err(Code::Busy
+                .because("Another action is waiting for confirmation. Try again in 30 seconds."));
         }
         self.at_speaker = Some(held);
         Ok(())
     }
 
     pub fn question(&self) -> Option<&str> {
-        self.at_speaker.as_ref().filter(|held| held.stands()).map(|held| held.question.as_str())
+        self.at_speaker
+            .as_ref()
+            .filter(|held| held.stands())
+            .map(|held| held.question.as_str())
     }
 
     pub fn take_from_speaker(&mut self) -> Option<Held> {
@@ -69,8 +78,16 @@ impl Confirmations {
 
     pub fn hold_at_client(&mut self, receipt: Uuid, held: Held) -> Result<(), Failure> {
         self.at_clients.retain(|_, other| other.stands());
-        if self.at_clients.values().filter(|other| other.call.caller == held.call.caller).count() >= MAX_ASKED {
-            return Err(Code::Busy.because("Too many actions are waiting for confirmation. Try again in 30 seconds."));
+        if self
+            .at_clients
+            .values()
+            .filter(|other| other.call.caller == held.call.caller)
+            .count()
+            >= MAX_ASKED
+        {
+            return Err(Code::Busy.because(
+                "Too many actions are waiting for confirmation. Try again in 30 seconds.",
+            ));
         }
         self.at_clients.insert(receipt, held);
         Ok(())
@@ -82,8 +99,13 @@ impl Confirmations {
 
     /// The held call, if `again` is that very call. A receipt is spent by any use that its own caller makes of it.
     pub fn take_from_client(&mut self, receipt: Uuid, again: &Call) -> Option<Held> {
-        self.at_clients.get(&receipt).filter(|held| held.call.caller == again.caller)?;
-        let is_same = |held: &Held| held.call.tool == again.tool && held.call.arguments == again.arguments;
-        self.at_clients.remove(&receipt).filter(|held| held.stands() && is_same(held))
+        self.at_clients
+            .get(&receipt)
+            .filter(|held| held.call.caller == again.caller)?;
+        let is_same =
+            |held: &Held| held.call.tool == again.tool && held.call.arguments == again.arguments;
+        self.at_clients
+            .remove(&receipt)
+            .filter(|held| held.stands() && is_same(held))
     }
 }

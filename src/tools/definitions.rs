@@ -21,14 +21,22 @@ pub struct Definition {
 
 impl Definition {
     pub fn field<'a>(&'a self, problems: &'a Problems) -> Field<'a> {
-        Field { key: self.section, node: &self.node, problems }
+        Field {
+            key: self.section,
+            node: &self.node,
+            problems,
+        }
     }
 
     /// Only the settings that its expressions may use count, so that a new `label` does not drop a plugin's relay.
     pub fn fingerprint(&self) -> u64 {
         let text = self.node.to_json().to_string();
         let expressions = text.find("{{").map_or("", |first| &text[first..]);
-        let used: Vec<_> = self.constants.iter().filter(|(name, _)| expressions.contains(*name)).collect();
+        let used: Vec<_> = self
+            .constants
+            .iter()
+            .filter(|(name, _)| expressions.contains(*name))
+            .collect();
         let mut hasher = DefaultHasher::new();
         (self.node.fingerprint(), used).hash(&mut hasher);
         hasher.finish()
@@ -56,10 +64,21 @@ impl Definitions {
         };
         let listed = |section| {
             file.items_of(section).map(move |field| {
-                define(section, field.node.get("name").and_then(Node::as_str).unwrap_or_default(), field)
+                define(
+                    section,
+                    field
+                        .node
+                        .get("name")
+                        .and_then(Node::as_str)
+                        .unwrap_or_default(),
+                    field,
+                )
             })
         };
-        self.devices.extend(file.fields_of("device").map(|field| define("device", field.key, field)));
+        self.devices.extend(
+            file.fields_of("device")
+                .map(|field| define("device", field.key, field)),
+        );
         self.tools.extend(listed("tool"));
         self.rules.extend(listed("rule"));
     }
@@ -74,7 +93,10 @@ impl Definitions {
         Self {
             devices: settle(self.devices),
             tools: settle(self.tools),
-            rules: settle(self.rules).into_iter().flat_map(one_for_each_event).collect(),
+            rules: settle(self.rules)
+                .into_iter()
+                .flat_map(one_for_each_event)
+                .collect(),
             incomplete: self.incomplete,
         }
     }
@@ -96,13 +118,27 @@ fn one_for_each_event(rule: Definition) -> Vec<Definition> {
 
 /// A misspelt `enabled = false` would leave a plugin's tool in place, and say nothing.
 fn warn_of_idle_removals(all: &[Definition], problems: &Problems) {
-    let from_plugins = || all.iter().filter(|other| other.from_plugin).map(|other| other.name.as_str());
+    let from_plugins = || {
+        all.iter()
+            .filter(|other| other.from_plugin)
+            .map(|other| other.name.as_str())
+    };
     for definition in all.iter().filter(|definition| !definition.from_plugin) {
-        let Data::Table(entries) = &definition.node.data else { continue };
-        let only_removes = entries.iter().all(|entry| ["name", "enabled"].contains(&entry.key.as_str()))
-            && definition.node.get("enabled").is_some_and(|enabled| enabled.to_json() == false);
+        let Data::Table(entries) = &definition.node.data else {
+            continue;
+        };
+        let only_removes = entries
+            .iter()
+            .all(|entry| ["name", "enabled"].contains(&entry.key.as_str()))
+            && definition
+                .node
+                .get("enabled")
+                .is_some_and(|enabled| enabled.to_json() == false);
         if only_removes && !from_plugins().any(|name| name == definition.name) {
-            let message = format!("no plugin has a {} `{}` to remove", definition.section, definition.name);
+            let message = format!(
+                "no plugin has a {} `{}` to remove",
+                definition.section, definition.name
+            );
             let warning = Problem::warning(&definition.node.place, message);
             problems.add(match closest(&definition.name, from_plugins()) {
                 Some(likely) => warning.help(format!("did you mean `{likely}`?")),
@@ -116,16 +152,38 @@ fn warn_of_idle_removals(all: &[Definition], problems: &Problems) {
 fn settle(all: Vec<Definition>, problems: &Problems) -> Vec<Definition> {
     let is_enabled = |definition: &Definition| {
         let field = definition.field(problems);
-        definition.node.get("enabled").and_then(|node| Field { key: "enabled", node, ..field }.parse()).unwrap_or(true)
+        definition
+            .node
+            .get("enabled")
+            .and_then(|node| {
+                Field {
+                    key: "enabled",
+                    node,
+                    ..field
+                }
+                .parse()
+            })
+            .unwrap_or(true)
     };
     let mut settled: Vec<Option<Definition>> = Vec::new();
     let mut positions: HashMap<String, usize> = HashMap::new();
-    let own: HashSet<String> =
-        all.iter().filter(|definition| !definition.from_plugin).map(|definition| definition.name.clone()).collect();
-    for definition in all.into_iter().filter(|definition| !definition.from_plugin || is_enabled(definition)) {
+    let own: HashSet<String> = all
+        .iter()
+        .filter(|definition| !definition.from_plugin)
+        .map(|definition| definition.name.clone())
+        .collect();
+    for definition in all
+        .into_iter()
+        .filter(|definition| !definition.from_plugin || is_enabled(definition))
+    {
         let named = !definition.name.is_empty();
-        let position =
-            if named { *positions.entry(definition.name.clone()).or_insert(settled.len()) } else { settled.len() };
+        let position = if named {
+            *positions
+                .entry(definition.name.clone())
+                .or_insert(settled.len())
+        } else {
+            settled.len()
+        };
         if position == settled.len() {
             settled.push(None);
         }
@@ -135,14 +193,26 @@ fn settle(all: Vec<Definition>, problems: &Problems) -> Vec<Definition> {
             Some(first) => problems.add(duplicate(first, &definition)),
         }
     }
-    settled.into_iter().flatten().filter(|definition| definition.from_plugin || is_enabled(definition)).collect()
+    settled
+        .into_iter()
+        .flatten()
+        .filter(|definition| definition.from_plugin || is_enabled(definition))
+        .collect()
 }
 
 /// It points at the integrator's two lines, as that is where the cure is.
 fn duplicate(first: &Definition, second: &Definition) -> Problem {
-    let [first_place, place] =
-        [first, second].map(|definition| &definition.node.place).map(|place| place.users().last().unwrap_or(place));
-    let problem = Problem::error(place, format!("the {} `{}` is defined twice", second.section, second.name));
+    let [first_place, place] = [first, second]
+        .map(|definition| &definition.node.place)
+        .map(|place| place.users().last().unwrap_or(place));
+    let problem = Problem::error(
+        place,
+        format!("the {} `{}` is defined twice", second.section, second.name),
+    );
     let problem = problem.related(first_place, "first defined here");
-    if second.constants.contains_key("name") { problem.help("give each plugin a `name` of its own") } else { problem }
+    if second.constants.contains_key("name") {
+        problem.help("give each plugin a `name` of its own")
+    } else {
+        problem
+    }
 }

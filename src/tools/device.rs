@@ -9,7 +9,9 @@ use super::definitions::Definition;
 use super::program::{Program, Purpose, Run};
 use super::scheduler::Claim;
 use crate::config::{Names, Problems, Scope, Table};
-use crate::devices::{Code, Declaration, Driver, Failure, KINDS, Kind, Origin, Surroundings, speaker};
+use crate::devices::{
+    Code, Declaration, Driver, Failure, KINDS, Kind, Origin, Surroundings, speaker,
+};
 use crate::system::Lock;
 
 const COMMON_KEYS: &[&str] = &["kind", "setup", "simulate", "twin", "enabled"];
@@ -30,22 +32,39 @@ pub struct Device {
 }
 
 impl Device {
-    pub(super) fn read(definition: &Definition, problems: &Problems, surroundings: &Surroundings) -> Option<Self> {
+    pub(super) fn read(
+        definition: &Definition,
+        problems: &Problems,
+        surroundings: &Surroundings,
+    ) -> Option<Self> {
         let table = definition.field(problems).open_table()?;
         let name = &definition.name;
         if name == speaker::NAME {
             table.field.error("`speaker` is the daemon itself and needs no declaration; give this device another name");
-        } else if name.len() > 64 || name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c)) {
-            table.field.error(format!("`{name}` cannot name a device: use up to 64 letters, digits, `_` and `-`"));
+        } else if name.len() > 64
+            || name.is_empty()
+            || !name
+                .chars()
+                .all(|c| c.is_alphanumeric() || "_-".contains(c))
+        {
+            table.field.error(format!(
+                "`{name}` cannot name a device: use up to 64 letters, digits, `_` and `-`"
+            ));
         }
         let kinds: Vec<_> = KINDS.iter().map(|&kind| (kind.name, kind)).collect();
         let kind = table.need_at("kind")?.choice(&kinds)?;
         table.allow_only("key", &[kind.settings, COMMON_KEYS].concat());
         let simulated = table.flag("simulate") || surroundings.simulate;
         let mut device = Self::build(name, kind, table, simulated, surroundings)?;
-        let mut names = Names { variables: Vec::new(), constants: definition.constants.clone() };
+        let mut names = Names {
+            variables: Vec::new(),
+            constants: definition.constants.clone(),
+        };
         device.setup = Program::read(table.items_of("setup"), &mut names, Purpose::Setup(&device));
-        let wiring = table.fields().filter(|field| field.key != "setup").map(|field| (field.key, field.node.to_json()));
+        let wiring = table
+            .fields()
+            .filter(|field| field.key != "setup")
+            .map(|field| (field.key, field.node.to_json()));
         device.output = (device.driver.is_output() && !simulated).then(|| wiring.collect());
         device.fingerprint = definition.fingerprint();
         Some(device)
@@ -61,7 +80,12 @@ impl Device {
         Some(Self {
             name: name.to_owned(),
             kind,
-            driver: (kind.build)(&Declaration { name, settings, simulated, surroundings })?,
+            driver: (kind.build)(&Declaration {
+                name,
+                settings,
+                simulated,
+                surroundings,
+            })?,
             simulated,
             output: None,
             fingerprint: 0,
@@ -81,12 +105,20 @@ impl Device {
 
     pub(super) fn claim(&self) -> Option<Claim> {
         let name = self.driver.shares().unwrap_or_else(|| self.name.clone());
-        (!self.is_speaker()).then(|| Claim { name: name.into(), capacity: self.driver.concurrency() })
+        (!self.is_speaker()).then(|| Claim {
+            name: name.into(),
+            capacity: self.driver.concurrency(),
+        })
     }
 
     /// Runs `setup` unless it stands, and returns what it read. The caller holds the device.
     pub(super) async fn prepare(&self, deadline: Instant) -> Result<Map<String, Value>, Failure> {
-        if let Some(values) = self.prepared.locked().clone().or_else(|| self.setup.is_empty().then(Map::new)) {
+        if let Some(values) = self
+            .prepared
+            .locked()
+            .clone()
+            .or_else(|| self.setup.is_empty().then(Map::new))
+        {
             return Ok(values);
         }
         // Setting a chip up is no part of what a caller asked for, so it has a run and an effect of its own.
@@ -113,7 +145,10 @@ impl Device {
 
     pub(super) fn set_trouble(&self, trouble: Option<String>) {
         let device = self.name.as_str();
-        match (std::mem::replace(&mut *self.trouble.locked(), trouble.clone()), trouble) {
+        match (
+            std::mem::replace(&mut *self.trouble.locked(), trouble.clone()),
+            trouble,
+        ) {
             (None, Some(trouble)) => log::warn!(device; "{trouble}"),
             (Some(_), None) => log::info!(device; "{device} works again"),
             _ => {}

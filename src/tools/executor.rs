@@ -34,7 +34,11 @@ pub struct Ticket {
 
 impl Executor {
     pub fn new(capacity: Capacity) -> Self {
-        Self(Arc::new(Mutex::new(Queue { scheduler: Scheduler::new(capacity), next_id: 0, sleepers: HashMap::new() })))
+        Self(Arc::new(Mutex::new(Queue {
+            scheduler: Scheduler::new(capacity),
+            next_id: 0,
+            sleepers: HashMap::new(),
+        })))
     }
 
     pub fn resize(&self, capacity: Capacity) {
@@ -63,7 +67,11 @@ impl Executor {
                 return Err(Code::Busy.because(format!("{what} is busy. Try again in a moment.")));
             }
         };
-        Ok(Ticket { executor: self.clone(), id, turn })
+        Ok(Ticket {
+            executor: self.clone(),
+            id,
+            turn,
+        })
     }
 
     fn release(&self, id: u64) {
@@ -90,12 +98,15 @@ impl Ticket {
         if timeout_at(deadline, self.turn()).await.is_ok() && Instant::now() < deadline {
             return Ok(());
         }
-        Err(Code::Timeout
-            .because(format!("The call waited {} behind others, and did not start.", spoken(body.timeout))))
+        Err(Code::Timeout.because(format!(
+            "The call waited {} behind others, and did not start.",
+            spoken(body.timeout)
+        )))
     }
 
     pub async fn run(self, name: &str, body: &Body, run: &mut Run) -> Result<Value, Failure> {
-        let finished = timeout_at(run.deadline, AssertUnwindSafe(body.run(run)).catch_unwind()).await;
+        let finished =
+            timeout_at(run.deadline, AssertUnwindSafe(body.run(run)).catch_unwind()).await;
         let outcome = run.effect.conclude();
         let failure = match finished {
             Ok(Ok(Ok(result))) => return Ok(result),

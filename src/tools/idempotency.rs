@@ -64,25 +64,38 @@ impl Answers {
     ) -> Result<Lookup, Failure> {
         let now = Instant::now();
         let key: Fingerprint = Sha256::digest(format!("{tool} {key}")).into();
-        let arguments: Fingerprint = Sha256::digest(Value::from(arguments.clone()).to_string()).into();
+        let arguments: Fingerprint =
+            Sha256::digest(Value::from(arguments.clone()).to_string()).into();
         let entries = self.0.entry(caller.to_owned()).or_default();
         entries.retain(|_, entry| entry.stands(now));
         if let Some(entry) = entries.get(&key) {
             if entry.arguments != arguments {
-                return Err(
-                    Code::InvalidArguments.because("This idempotency key was already used with other arguments.")
-                );
+                return Err(Code::InvalidArguments
+                    .because("This idempotency key was already used with other arguments."));
             }
             return Ok(Lookup::Repeat(Earlier(entry.answer.clone())));
         }
-        let bytes: usize =
-            entries.values().filter_map(|entry| entry.answer.borrow().as_ref().map(|stored| stored.bytes)).sum();
+        let bytes: usize = entries
+            .values()
+            .filter_map(|entry| entry.answer.borrow().as_ref().map(|stored| stored.bytes))
+            .sum();
         if entries.len() >= MAX_KEYS || bytes >= MAX_BYTES {
-            return Err(Code::Busy.because("Too many idempotency keys are in use. Try again in a few minutes."));
+            return Err(Code::Busy
+                .because("Too many idempotency keys are in use. Try again in a few minutes."));
         }
         let (sender, answer) = watch::channel(None);
-        entries.insert(key, Entry { arguments, expires: now + LIFETIME, answer });
-        Ok(Lookup::First(Promise { answer: sender, started: None }))
+        entries.insert(
+            key,
+            Entry {
+                arguments,
+                expires: now + LIFETIME,
+                answer,
+            },
+        );
+        Ok(Lookup::First(Promise {
+            answer: sender,
+            started: None,
+        }))
     }
 }
 
@@ -93,8 +106,14 @@ impl Promise {
     }
 
     pub fn keep(&mut self, answer: &Answer) {
-        let bytes = answer.as_ref().map_or_else(|failure| failure.error.len(), |result| result.to_string().len());
-        self.answer.send_replace(Some(Stored { answer: answer.clone(), bytes }));
+        let bytes = answer.as_ref().map_or_else(
+            |failure| failure.error.len(),
+            |result| result.to_string().len(),
+        );
+        self.answer.send_replace(Some(Stored {
+            answer: answer.clone(),
+            bytes,
+        }));
         self.started = None;
     }
 }
@@ -113,10 +132,15 @@ impl Earlier {
     /// The first call's answer, waiting for it until `deadline` if that call still runs.
     pub async fn answer(mut self, deadline: Instant) -> Answer {
         match tokio::time::timeout_at(deadline, self.0.wait_for(Option::is_some)).await {
-            Ok(stored) => (stored.ok().and_then(|stored| Some(stored.as_ref()?.answer.clone())))
-                .unwrap_or_else(|| Err(Code::Busy.because("The first call with this key did not start. Try again."))),
+            Ok(stored) => (stored
+                .ok()
+                .and_then(|stored| Some(stored.as_ref()?.answer.clone())))
+            .unwrap_or_else(|| {
+                Err(Code::Busy.because("The first call with this key did not start. Try again."))
+            }),
             Err(_) => {
-                let running = Code::Timeout.because("The first call with this key is still running.");
+                let running =
+                    Code::Timeout.because("The first call with this key is still running.");
                 Err(running.with_outcome(crate::devices::Outcome::Unknown))
             }
         }

@@ -17,8 +17,16 @@ impl FromField for Rate {
     fn from_field(field: Field<'_>) -> Option<Self> {
         let parse = |text: &str| {
             let (count, period) = text.split_once('/')?;
-            let period = parse_duration(period).or_else(|| parse_duration(&format!("1{}", period.trim())))?;
-            Some(Self { count: count.trim().parse().ok().filter(|count| (1..=100_000).contains(count))?, period })
+            let period = parse_duration(period)
+                .or_else(|| parse_duration(&format!("1{}", period.trim())))?;
+            Some(Self {
+                count: count
+                    .trim()
+                    .parse()
+                    .ok()
+                    .filter(|count| (1..=100_000).contains(count))?,
+                period,
+            })
         };
         field
             .node
@@ -35,7 +43,11 @@ pub struct Window(VecDeque<Instant>);
 impl Window {
     /// How long until there is room, or `None` if there is room now.
     pub fn wait(&mut self, rate: Rate, now: Instant) -> Option<Duration> {
-        while self.0.pop_front_if(|used| *used + rate.period <= now).is_some() {}
+        while self
+            .0
+            .pop_front_if(|used| *used + rate.period <= now)
+            .is_some()
+        {}
         let blocking = self.0.len().checked_sub(rate.count)?;
         self.0.get(blocking).map(|used| *used + rate.period - now)
     }
@@ -54,7 +66,11 @@ pub struct Throttle {
 
 impl Throttle {
     pub fn new(count: usize, period: Duration) -> Self {
-        Self { rate: Rate { count, period }, window: Window::default(), held_back: 0 }
+        Self {
+            rate: Rate { count, period },
+            window: Window::default(),
+            held_back: 0,
+        }
     }
 
     /// `None` to hold this one back; otherwise how many were held back since the last one that passed.

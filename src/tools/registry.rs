@@ -35,7 +35,11 @@ pub struct Registry {
 
 impl Registry {
     /// `files` starts with the main one. Devices that are unchanged since `previous` are taken over as they are.
-    pub fn read(files: &[Table<'_>], surroundings: &Surroundings, previous: Option<&Self>) -> Option<Self> {
+    pub fn read(
+        files: &[Table<'_>],
+        surroundings: &Surroundings,
+        previous: Option<&Self>,
+    ) -> Option<Self> {
         let main = *files.first()?;
         let problems = main.field.problems;
         let executor = main.section("executor", &["workers", "queue", "timeout"]);
@@ -54,20 +58,34 @@ impl Registry {
         }
         let definitions = definitions.settle(problems);
         if let Some(extra) = definitions.tools.get(MAX_TOOLS) {
-            extra.field(problems).error(format!("this tool is past the limit of {MAX_TOOLS} tools"));
+            extra
+                .field(problems)
+                .error(format!("this tool is past the limit of {MAX_TOOLS} tools"));
             return None;
         }
 
         let devices = read_devices(&definitions.devices, main, surroundings, previous);
         let (tools, sources): (Vec<_>, Vec<_>) = (definitions.tools.iter())
-            .filter_map(|source| Some((Arc::new(Tool::read(source, problems, &devices, default_timeout)?), source)))
+            .filter_map(|source| {
+                Some((
+                    Arc::new(Tool::read(source, problems, &devices, default_timeout)?),
+                    source,
+                ))
+            })
             .unzip();
-        let rules =
-            definitions.rules.iter().filter_map(|rule| Rule::read(rule, problems, &devices, &tools)).map(Arc::new);
+        let rules = definitions
+            .rules
+            .iter()
+            .filter_map(|rule| Rule::read(rule, problems, &devices, &tools))
+            .map(Arc::new);
         let registry = Self {
             rules: rules.collect(),
             devices: devices.into_values().flatten().collect(),
-            positions: tools.iter().enumerate().map(|(position, tool)| (tool.name.clone(), position)).collect(),
+            positions: tools
+                .iter()
+                .enumerate()
+                .map(|(position, tool)| (tool.name.clone(), position))
+                .collect(),
             callers: policy::read_callers(main, &tools),
             tools,
             capacity,
@@ -86,10 +104,20 @@ impl Registry {
     }
 
     /// The tools that a caller may call, in the order of their declaration, each with the caller's limits.
-    pub fn visible(&self, caller: &str, chooser: Audience) -> impl Iterator<Item = (&Arc<Tool>, &Limits)> {
-        self.callers.get(caller).into_iter().flat_map(move |caller| {
-            self.tools.iter().filter(move |tool| caller.may_call(tool, chooser)).map(|tool| (tool, &caller.limits[..]))
-        })
+    pub fn visible(
+        &self,
+        caller: &str,
+        chooser: Audience,
+    ) -> impl Iterator<Item = (&Arc<Tool>, &Limits)> {
+        self.callers
+            .get(caller)
+            .into_iter()
+            .flat_map(move |caller| {
+                self.tools
+                    .iter()
+                    .filter(move |tool| caller.may_call(tool, chooser))
+                    .map(|tool| (tool, &caller.limits[..]))
+            })
     }
 
     /// Reports what would go wrong when a voice cloud lists the tools.
@@ -99,19 +127,31 @@ impl Registry {
         for (tool, source) in self.tools.iter().zip(sources) {
             let place = &source.node.place;
             if let Some(other) = rewritten.insert(tool.name.replace('.', "_"), source) {
-                let message =
-                    format!("`{}` and `{}` are one name to a cloud, which turns `.` into `_`", other.name, tool.name);
-                problems.add(Problem::error(place, message).related(&other.node.place, "the other one"));
+                let message = format!(
+                    "`{}` and `{}` are one name to a cloud, which turns `.` into `_`",
+                    other.name, tool.name
+                );
+                problems.add(
+                    Problem::error(place, message).related(&other.node.place, "the other one"),
+                );
             }
-            let mut views: Vec<&Limits> =
-                [CLOUD, ENDPOINT].iter().map(|name| &self.callers[*name].limits[..]).collect();
+            let mut views: Vec<&Limits> = [CLOUD, ENDPOINT]
+                .iter()
+                .map(|name| &self.callers[*name].limits[..])
+                .collect();
             views.dedup();
-            let size = views.iter().map(|limits| tool.listing(limits).to_string().len()).max().unwrap_or(0);
+            let size = views
+                .iter()
+                .map(|limits| tool.listing(limits).to_string().len())
+                .max()
+                .unwrap_or(0);
             if size > MAX_LISTING_BYTES {
                 let message = format!(
                     "this tool lists as {size} bytes, and one page of a cloud's list holds {MAX_LISTING_BYTES}"
                 );
-                problems.add(Problem::error(place, message).help("shorten its descriptions or its `enum`"));
+                problems.add(
+                    Problem::error(place, message).help("shorten its descriptions or its `enum`"),
+                );
             }
             if self.callers[CLOUD].may_call(tool, Audience::Model) {
                 offered += 1;
@@ -119,8 +159,10 @@ impl Registry {
                     let message = format!(
                         "the cloud is offered more than {TOOLS_EVERY_SERVER_TAKES} tools, and some Xiaozhi servers drop the rest"
                     );
-                    problems
-                        .add(Problem::warning(place, message).help("narrow them with `allow` under [caller.cloud]"));
+                    problems.add(
+                        Problem::warning(place, message)
+                            .help("narrow them with `allow` under [caller.cloud]"),
+                    );
                 }
             }
         }
@@ -133,14 +175,24 @@ fn read_devices(
     surroundings: &Surroundings,
     previous: Option<&Registry>,
 ) -> Devices {
-    let existing: HashMap<&str, &Arc<Device>> =
-        previous.iter().flat_map(|registry| &registry.devices).map(|device| (device.name.as_str(), device)).collect();
+    let existing: HashMap<&str, &Arc<Device>> = previous
+        .iter()
+        .flat_map(|registry| &registry.devices)
+        .map(|device| (device.name.as_str(), device))
+        .collect();
     let declared = definitions.iter().map(|definition| {
-        let unchanged =
-            existing.get(definition.name.as_str()).filter(|device| device.fingerprint == definition.fingerprint());
+        let unchanged = existing
+            .get(definition.name.as_str())
+            .filter(|device| device.fingerprint == definition.fingerprint());
         let read = || Device::read(definition, main.field.problems, surroundings).map(Arc::new);
-        (definition.name.clone(), unchanged.map(|&device| device.clone()).or_else(read))
+        (
+            definition.name.clone(),
+            unchanged.map(|&device| device.clone()).or_else(read),
+        )
     });
-    let speaker = Device::build(speaker::NAME, &speaker::KIND, main, false, surroundings).map(Arc::new);
-    declared.chain([(speaker::NAME.to_owned(), speaker)]).collect()
+    let speaker =
+        Device::build(speaker::NAME, &speaker::KIND, main, false, surroundings).map(Arc::new);
+    declared
+        .chain([(speaker::NAME.to_owned(), speaker)])
+        .collect()
 }

@@ -41,15 +41,30 @@ enum Trigger {
 
 enum Action {
     Steps(Box<Body>),
-    Tool { name: String, arguments: Option<Template> },
+    Tool {
+        name: String,
+        arguments: Option<Template>,
+    },
 }
 
 impl Rule {
-    pub fn read(definition: &Definition, problems: &Problems, devices: &Devices, tools: &[Arc<Tool>]) -> Option<Self> {
-        let table = definition.field(problems).table(&[KEYS, BODY_KEYS].concat())?;
-        let names = Names { variables: vec!["event".into()], constants: definition.constants.clone() };
+    pub fn read(
+        definition: &Definition,
+        problems: &Problems,
+        devices: &Devices,
+        tools: &[Arc<Tool>],
+    ) -> Option<Self> {
+        let table = definition
+            .field(problems)
+            .table(&[KEYS, BODY_KEYS].concat())?;
+        let names = Names {
+            variables: vec!["event".into()],
+            constants: definition.constants.clone(),
+        };
         let trigger = read_trigger(table, devices);
-        let condition = table.at("if").and_then(|field| Template::read_condition(field, &names));
+        let condition = table
+            .at("if")
+            .and_then(|field| Template::read_condition(field, &names));
         let action = if let Some(field) = table.at("tool") {
             table.forbid(BODY_KEYS, "belongs to the tool that this rule calls");
             read_tool_call(table, field, &names, tools)?
@@ -66,10 +81,12 @@ impl Rule {
             )))
         };
         let place = table.field.place();
-        let name = table.get::<String>("name").unwrap_or_else(|| match &place.source.used_at {
-            Some(used_at) => format!("{place} from {used_at}"),
-            None => place.to_string(),
-        });
+        let name = table
+            .get::<String>("name")
+            .unwrap_or_else(|| match &place.source.used_at {
+                Some(used_at) => format!("{place} from {used_at}"),
+                None => place.to_string(),
+            });
         Some(Self {
             name: format!("rule {name}").into(),
             fingerprint: definition.fingerprint(),
@@ -84,39 +101,78 @@ fn read_trigger(table: Table<'_>, devices: &Devices) -> Option<Trigger> {
     if let Some(field) = table.at("every") {
         table.forbid(&["on"], "and `every` do not go together");
         let period = field.parse::<Duration>()?;
-        return if period < SHORTEST_TICK { field.expected("at least 10ms") } else { Some(Trigger::Every(period)) };
+        return if period < SHORTEST_TICK {
+            field.expected("at least 10ms")
+        } else {
+            Some(Trigger::Every(period))
+        };
     }
     let field = table.need_at("on")?;
     let text: String = field.parse()?;
-    let (device, event) = text.rsplit_once('.').or_else(|| field.expected("DEVICE.EVENT, such as \"button.press\""))?;
+    let (device, event) = text
+        .rsplit_once('.')
+        .or_else(|| field.expected("DEVICE.EVENT, such as \"button.press\""))?;
     let Some(declared) = devices.get(device) else {
-        field.problems.add(Problem::unknown(field.place(), "device", device, devices.keys().map(String::as_str)));
+        field.problems.add(Problem::unknown(
+            field.place(),
+            "device",
+            device,
+            devices.keys().map(String::as_str),
+        ));
         return None;
     };
     match declared.as_ref()?.driver.events() {
-        [] => field.error(format!("{device} emits no events; read it in a rule with `every`")),
-        known if !known.contains(&event) => {
-            field.problems.add(Problem::unknown(field.place(), "event", event, known.iter().copied()))
+        [] => field.error(format!(
+            "{device} emits no events; read it in a rule with `every`"
+        )),
+        known if !known.contains(&event) => field.problems.add(Problem::unknown(
+            field.place(),
+            "event",
+            event,
+            known.iter().copied(),
+        )),
+        _ => {
+            return Some(Trigger::On {
+                device: device.to_owned(),
+                event: event.to_owned(),
+            });
         }
-        _ => return Some(Trigger::On { device: device.to_owned(), event: event.to_owned() }),
     }
     None
 }
 
-fn read_tool_call(table: Table<'_>, field: Field<'_>, names: &Names, tools: &[Arc<Tool>]) -> Option<Action> {
+fn read_tool_call(
+    table: Table<'_>,
+    field: Field<'_>,
+    names: &Names,
+    tools: &[Arc<Tool>],
+) -> Option<Action> {
     let name: String = field.fixed()?.parse()?;
     let Some(tool) = tools.iter().find(|tool| tool.name == name) else {
-        field.problems.add(Problem::unknown(field.place(), "tool", &name, tools.iter().map(|tool| tool.name.as_str())));
+        field.problems.add(Problem::unknown(
+            field.place(),
+            "tool",
+            &name,
+            tools.iter().map(|tool| tool.name.as_str()),
+        ));
         return None;
     };
     let given = table.at("arguments");
     let arguments = given.and_then(|field| Template::read(field, names));
     if given.is_none_or(Field::is_literal) {
-        if let Err(refusal) = tool.parameters.check(&given.map(|field| field.node.to_json()).unwrap_or_default(), &[]) {
+        if let Err(refusal) = tool.parameters.check(
+            &given.map(|field| field.node.to_json()).unwrap_or_default(),
+            &[],
+        ) {
             given.unwrap_or(field).error(refusal.error);
         }
     } else if let Some(Template::Table(_)) = arguments {
-        let known: Vec<&str> = tool.parameters.0.iter().map(|parameter| parameter.name.as_str()).collect();
+        let known: Vec<&str> = tool
+            .parameters
+            .0
+            .iter()
+            .map(|parameter| parameter.name.as_str())
+            .collect();
         given?.open_table()?.allow_only("parameter", &known);
     }
     Some(Action::Tool { name, arguments })
@@ -134,7 +190,11 @@ impl Trigger {
     /// A remote caller can bring about any state of the speaker, and can set a timer that rings.
     fn origin(&self) -> Origin {
         match self {
-            Self::On { event, .. } if !self.is_by_hand() && event != "rotate" && event != "start" => Origin::Remote,
+            Self::On { event, .. }
+                if !self.is_by_hand() && event != "rotate" && event != "start" =>
+            {
+                Origin::Remote
+            }
             _ => Origin::Local,
         }
     }
@@ -178,36 +238,58 @@ pub async fn run_rules(door: Arc<Door>, mut events: mpsc::Receiver<Event>, feed:
 }
 
 fn arm(registry: &Registry, before: Vec<Armed>) -> Vec<Armed> {
-    let mut before: HashMap<u64, Armed> = before.into_iter().map(|armed| (armed.rule.fingerprint, armed)).collect();
-    let armed = registry.rules.iter().cloned().map(|rule| match before.remove(&rule.fingerprint) {
-        Some(kept) => Armed { rule, ..kept },
-        None => Armed {
-            next_tick: if let Trigger::Every(period) = rule.trigger { Some(Instant::now() + period) } else { None },
-            rule,
-            latches: Latches::default(),
-            throttle: Throttle::new(FIRINGS_PER_SECOND, Duration::from_secs(1)),
-            last_run: None,
-        },
-    });
+    let mut before: HashMap<u64, Armed> = before
+        .into_iter()
+        .map(|armed| (armed.rule.fingerprint, armed))
+        .collect();
+    let armed = registry
+        .rules
+        .iter()
+        .cloned()
+        .map(|rule| match before.remove(&rule.fingerprint) {
+            Some(kept) => Armed { rule, ..kept },
+            None => Armed {
+                next_tick: if let Trigger::Every(period) = rule.trigger {
+                    Some(Instant::now() + period)
+                } else {
+                    None
+                },
+                rule,
+                latches: Latches::default(),
+                throttle: Throttle::new(FIRINGS_PER_SECOND, Duration::from_secs(1)),
+                last_run: None,
+            },
+        });
     armed.collect()
 }
 
 impl Armed {
     fn tick(&mut self, door: &Arc<Door>) {
         let now = Instant::now();
-        let (Trigger::Every(period), Some(due)) = (&self.rule.trigger, self.next_tick.filter(|due| *due <= now)) else {
+        let (Trigger::Every(period), Some(due)) =
+            (&self.rule.trigger, self.next_tick.filter(|due| *due <= now))
+        else {
             return;
         };
-        self.next_tick = Some(if due + *period > now { due + *period } else { now + *period });
+        self.next_tick = Some(if due + *period > now {
+            due + *period
+        } else {
+            now + *period
+        });
         if self.last_run.as_ref().is_none_or(JoinHandle::is_finished) {
             self.fire(door, &json!({}));
         }
     }
 
     fn fire_on_event(&mut self, door: &Arc<Door>, event: &Value) {
-        let Some(skipped) = self.throttle.pass(Instant::now()) else { return };
+        let Some(skipped) = self.throttle.pass(Instant::now()) else {
+            return;
+        };
         if skipped > 0 {
-            log::debug!("{} skipped {skipped} events that came too fast", self.rule.name);
+            log::debug!(
+                "{} skipped {skipped} events that came too fast",
+                self.rule.name
+            );
         }
         self.fire(door, event);
     }
@@ -227,20 +309,46 @@ impl Armed {
 impl Rule {
     /// The door audits whatever gets as far as running.
     async fn run(&self, door: &Arc<Door>, scope: Scope, latches: Latches) -> Result<(), String> {
-        if !self.condition.as_ref().map_or(Ok(true), |condition| condition.is_true(&scope))? {
+        if !self
+            .condition
+            .as_ref()
+            .map_or(Ok(true), |condition| condition.is_true(&scope))?
+        {
             return Ok(());
         }
         let origin = self.trigger.origin();
         match &self.action {
             Action::Steps(body) => {
-                door.run_rule(&self.name, body, scope, origin, latches, !self.trigger.is_by_hand()).await
+                door.run_rule(
+                    &self.name,
+                    body,
+                    scope,
+                    origin,
+                    latches,
+                    !self.trigger.is_by_hand(),
+                )
+                .await
             }
             Action::Tool { name, arguments } => {
-                let arguments = arguments.as_ref().map(|arguments| arguments.render(&scope)).transpose()?.flatten();
-                let (caller, chooser) =
-                    if self.trigger.is_from_cloud() { (CLOUD, Audience::Model) } else { (RULE, Audience::User) };
+                let arguments = arguments
+                    .as_ref()
+                    .map(|arguments| arguments.render(&scope))
+                    .transpose()?
+                    .flatten();
+                let (caller, chooser) = if self.trigger.is_from_cloud() {
+                    (CLOUD, Audience::Model)
+                } else {
+                    (RULE, Audience::User)
+                };
                 let call = Call::new(caller, name, arguments.unwrap_or_default());
-                let _ = door.call(Call { chooser, origin, rule: Some(self.name.clone()), ..call }).await;
+                let _ = door
+                    .call(Call {
+                        chooser,
+                        origin,
+                        rule: Some(self.name.clone()),
+                        ..call
+                    })
+                    .await;
             }
         }
         Ok(())

@@ -60,7 +60,11 @@ impl Job {
 
 impl Scheduler {
     pub fn new(capacity: Capacity) -> Self {
-        Self { capacity, running: HashMap::new(), waiting: Vec::new() }
+        Self {
+            capacity,
+            running: HashMap::new(),
+            waiting: Vec::new(),
+        }
     }
 
     pub fn admit(&mut self, id: u64, job: Job) -> Admission {
@@ -70,7 +74,9 @@ impl Scheduler {
         if self.start_ready().contains(&id) {
             return Admission::Running;
         }
-        let Some(what) = overloaded else { return Admission::Waiting };
+        let Some(what) = overloaded else {
+            return Admission::Waiting;
+        };
         self.waiting.pop();
         Admission::Refused(what)
     }
@@ -84,23 +90,39 @@ impl Scheduler {
 
     /// The numbers of calls that run and that wait.
     pub fn load(&self) -> (usize, usize) {
-        (self.running.values().filter(|job| job.is_shared()).count(), self.queued().count())
+        (
+            self.running.values().filter(|job| job.is_shared()).count(),
+            self.queued().count(),
+        )
     }
 
     fn queued(&self) -> impl Iterator<Item = &Job> {
-        self.waiting.iter().map(|(_, job)| job).filter(|job| job.is_shared())
+        self.waiting
+            .iter()
+            .map(|(_, job)| job)
+            .filter(|job| job.is_shared())
     }
 
     /// One device may have half of the queue and one caller three quarters, so there is always room for others.
     fn overloaded(&self, job: &Job) -> Option<Arc<str>> {
-        let in_lane = self.waiting.iter().filter(|(_, other)| other.lane == job.lane).count();
+        let in_lane = self
+            .waiting
+            .iter()
+            .filter(|(_, other)| other.lane == job.lane)
+            .count();
         if let Lane::Own { owner } = &job.lane {
             return (in_lane >= OWN_QUEUE).then(|| owner.clone());
         }
         let queue = self.capacity.queue;
-        let crowded = |claim: &&Claim| self.queued().filter(|other| other.wants(claim)).count() >= (queue / 2).max(1);
+        let crowded = |claim: &&Claim| {
+            self.queued().filter(|other| other.wants(claim)).count() >= (queue / 2).max(1)
+        };
         let full = self.queued().count() >= queue || in_lane >= (queue * 3 / 4).max(1);
-        job.claims.iter().find(crowded).map(|claim| claim.name.clone()).or_else(|| full.then(|| "The speaker".into()))
+        job.claims
+            .iter()
+            .find(crowded)
+            .map(|claim| claim.name.clone())
+            .or_else(|| full.then(|| "The speaker".into()))
     }
 
     fn start_ready(&mut self) -> Vec<u64> {
@@ -110,12 +132,23 @@ impl Scheduler {
         for (id, job) in std::mem::take(&mut self.waiting) {
             let has_worker = match &job.lane {
                 Lane::Shared { .. } => self.load().0 < self.capacity.workers,
-                own => {
-                    self.running.values().chain(self.waiting.iter().map(|(_, job)| job)).all(|other| other.lane != *own)
-                }
+                own => self
+                    .running
+                    .values()
+                    .chain(self.waiting.iter().map(|(_, job)| job))
+                    .all(|other| other.lane != *own),
             };
-            let taken = if job.is_shared() { &reserved } else { &reserved_from_rules };
-            if has_worker && job.claims.iter().all(|claim| !taken.contains(&claim.name) && self.has_room(claim)) {
+            let taken = if job.is_shared() {
+                &reserved
+            } else {
+                &reserved_from_rules
+            };
+            if has_worker
+                && job
+                    .claims
+                    .iter()
+                    .all(|claim| !taken.contains(&claim.name) && self.has_room(claim))
+            {
                 started.push(id);
                 self.running.insert(id, job);
                 continue;
@@ -144,19 +177,41 @@ mod tests {
     use super::*;
 
     fn call(caller: &str, devices: &[&str]) -> Job {
-        let claims = devices.iter().map(|&name| Claim { name: name.into(), capacity: 1 }).collect();
-        Job { lane: Lane::Shared { caller: caller.into() }, claims }
+        let claims = devices
+            .iter()
+            .map(|&name| Claim {
+                name: name.into(),
+                capacity: 1,
+            })
+            .collect();
+        Job {
+            lane: Lane::Shared {
+                caller: caller.into(),
+            },
+            claims,
+        }
     }
 
     fn rule(owner: &str, devices: &[&str]) -> Job {
-        Job { lane: Lane::Own { owner: owner.into() }, ..call("", devices) }
+        Job {
+            lane: Lane::Own {
+                owner: owner.into(),
+            },
+            ..call("", devices)
+        }
     }
 
     #[test]
     fn a_call_that_needs_two_devices_is_not_overtaken_on_either() {
-        let mut scheduler = Scheduler::new(Capacity { workers: 4, queue: 16 });
+        let mut scheduler = Scheduler::new(Capacity {
+            workers: 4,
+            queue: 16,
+        });
         assert_eq!(scheduler.admit(1, call("a", &["lamp"])), Admission::Running);
-        assert_eq!(scheduler.admit(2, call("a", &["lamp", "fan"])), Admission::Waiting);
+        assert_eq!(
+            scheduler.admit(2, call("a", &["lamp", "fan"])),
+            Admission::Waiting
+        );
         assert_eq!(scheduler.admit(3, call("a", &["fan"])), Admission::Waiting);
         assert_eq!(scheduler.admit(4, call("a", &["door"])), Admission::Running);
         assert_eq!(scheduler.remove(1), [2]);
@@ -165,21 +220,46 @@ mod tests {
 
     #[test]
     fn neither_a_device_nor_a_caller_fills_the_queue() {
-        let mut scheduler = Scheduler::new(Capacity { workers: 1, queue: 16 });
+        let mut scheduler = Scheduler::new(Capacity {
+            workers: 1,
+            queue: 16,
+        });
         let mut ids = 0..;
         let mut waiting = |caller, device| {
-            (&mut ids).take(30).filter(|&id| scheduler.admit(id, call(caller, &[device])) == Admission::Waiting).count()
+            (&mut ids)
+                .take(30)
+                .filter(|&id| scheduler.admit(id, call(caller, &[device])) == Admission::Waiting)
+                .count()
         };
-        assert_eq!([waiting("cloud", "lamp"), waiting("cloud", "fan"), waiting("local", "door")], [8, 4, 4]);
+        assert_eq!(
+            [
+                waiting("cloud", "lamp"),
+                waiting("cloud", "fan"),
+                waiting("local", "door")
+            ],
+            [8, 4, 4]
+        );
     }
 
     #[test]
     fn a_rule_waits_for_neither_workers_nor_other_rules() {
-        let mut scheduler = Scheduler::new(Capacity { workers: 1, queue: 16 });
+        let mut scheduler = Scheduler::new(Capacity {
+            workers: 1,
+            queue: 16,
+        });
         scheduler.admit(1, call("cloud", &["slow"]));
-        assert_eq!(scheduler.admit(2, call("cloud", &["volume"])), Admission::Waiting);
-        assert_eq!(scheduler.admit(3, rule("poll", &["slow"])), Admission::Waiting);
-        assert_eq!(scheduler.admit(4, rule("key", &["volume"])), Admission::Running);
+        assert_eq!(
+            scheduler.admit(2, call("cloud", &["volume"])),
+            Admission::Waiting
+        );
+        assert_eq!(
+            scheduler.admit(3, rule("poll", &["slow"])),
+            Admission::Waiting
+        );
+        assert_eq!(
+            scheduler.admit(4, rule("key", &["volume"])),
+            Admission::Running
+        );
         assert_eq!(scheduler.admit(5, rule("talk", &[])), Admission::Running);
         assert_eq!(scheduler.admit(6, rule("talk", &[])), Admission::Waiting);
     }

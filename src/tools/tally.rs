@@ -31,13 +31,20 @@ impl Tally {
 
     pub fn to_json(&self) -> Value {
         let ordered: BTreeMap<_, _> = self.0.iter().collect();
-        ordered.into_iter().map(|(tool, calls)| (tool, calls.to_json())).collect()
+        ordered
+            .into_iter()
+            .map(|(tool, calls)| (tool, calls.to_json()))
+            .collect()
     }
 }
 
 impl Calls {
     fn to_json(&self) -> Value {
-        let within: Value = BUCKETS.iter().zip(self.within).map(|(bound, count)| (bound.to_string(), count)).collect();
+        let within: Value = BUCKETS
+            .iter()
+            .zip(self.within)
+            .map(|(bound, count)| (bound.to_string(), count))
+            .collect();
         json!({
             "count": self.codes.values().sum::<u64>(),
             "codes": self.codes,

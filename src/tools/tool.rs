@@ -38,7 +38,11 @@ pub enum Risk {
     Dangerous,
 }
 
-pub const RISKS: &[(&str, Risk)] = &[("read", Risk::Read), ("write", Risk::Write), ("dangerous", Risk::Dangerous)];
+pub const RISKS: &[(&str, Risk)] = &[
+    ("read", Risk::Read),
+    ("write", Risk::Write),
+    ("dangerous", Risk::Dangerous),
+];
 
 /// Who chose the tool.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -72,33 +76,75 @@ pub struct Body {
 }
 
 impl Tool {
-    pub fn read(definition: &Definition, problems: &Problems, devices: &Devices, timeout: Duration) -> Option<Self> {
-        let table = definition.field(problems).table(&[TOOL_KEYS, BODY_KEYS].concat())?;
+    pub fn read(
+        definition: &Definition,
+        problems: &Problems,
+        devices: &Devices,
+        timeout: Duration,
+    ) -> Option<Self> {
+        let table = definition
+            .field(problems)
+            .table(&[TOOL_KEYS, BODY_KEYS].concat())?;
         let name = table.need_at("name").and_then(read_name);
         let parameters = Parameters(table.fields_of("params").map(Parameter::read).collect());
-        for field in table.fields_of("params").filter(|field| definition.constants.contains_key(field.key)) {
-            field.error(format!("`{}` is both a parameter and a setting of this plugin", field.key));
+        for field in table
+            .fields_of("params")
+            .filter(|field| definition.constants.contains_key(field.key))
+        {
+            field.error(format!(
+                "`{}` is both a parameter and a setting of this plugin",
+                field.key
+            ));
         }
-        let variables = parameters.0.iter().map(|parameter| parameter.name.clone()).collect();
-        let names = Names { variables, constants: definition.constants.clone() };
+        let variables = parameters
+            .0
+            .iter()
+            .map(|parameter| parameter.name.clone())
+            .collect();
+        let names = Names {
+            variables,
+            constants: definition.constants.clone(),
+        };
         let template = |key| Template::read(table.at(key)?, &names);
         let risk = table.choice("risk", RISKS).unwrap_or(Risk::Write);
         if risk != Risk::Dangerous {
             table.forbid(&["confirm"], "is asked only where risk = \"dangerous\"");
         }
         if !table.has("steps") && !table.has(RESULT) {
-            table.field.error("this tool does nothing: it needs `steps` or a `result`");
+            table
+                .field
+                .error("this tool does nothing: it needs `steps` or a `result`");
         }
         let audiences = [("model", Audience::Model), ("user", Audience::User)];
-        let audience = table.choice("audience", &audiences).unwrap_or(Audience::Model);
+        let audience = table
+            .choice("audience", &audiences)
+            .unwrap_or(Audience::Model);
         let (confirm, idempotency_key) = (template("confirm"), template("idempotency_key"));
-        if let Some(field) = table.at("idempotency_key").filter(|field| field.is_literal()) {
+        if let Some(field) = table
+            .at("idempotency_key")
+            .filter(|field| field.is_literal())
+        {
             field.error("every call would share this key: take it from a parameter, as in \"{{ idempotencyKey }}\"");
         }
-        let (rate, background, description) = (table.get("rate"), table.flag("background"), table.need("description"));
+        let (rate, background, description) = (
+            table.get("rate"),
+            table.flag("background"),
+            table.need("description"),
+        );
         let body = Body::read(table, &names, devices, Purpose::Tool(devices), timeout);
         let (name, description) = (name?, description.unwrap_or_default());
-        Some(Self { name, description, parameters, risk, audience, rate, confirm, idempotency_key, background, body })
+        Some(Self {
+            name,
+            description,
+            parameters,
+            risk,
+            audience,
+            rate,
+            confirm,
+            idempotency_key,
+            background,
+            body,
+        })
     }
 
     /// The tool as the voice clouds take it: only what their models' APIs are known to accept.
@@ -124,7 +170,9 @@ fn read_name(field: Field<'_>) -> Option<String> {
     let name: String = field.parse()?;
     let valid = name.len() <= 64
         && name.starts_with(|c: char| c.is_ascii_alphabetic())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
     if valid {
         Some(name)
     } else {
@@ -134,29 +182,58 @@ fn read_name(field: Field<'_>) -> Option<String> {
 
 impl Body {
     /// `given` holds the names that have values before the first step.
-    pub fn read(table: Table<'_>, given: &Names, devices: &Devices, purpose: Purpose<'_>, timeout: Duration) -> Self {
-        let is_own_name =
-            |name: &str| given.variables.iter().any(|own| own == name) || given.constants.contains_key(name);
-        let say_before = table.at("say_before").and_then(|field| Template::read(field, given));
+    pub fn read(
+        table: Table<'_>,
+        given: &Names,
+        devices: &Devices,
+        purpose: Purpose<'_>,
+        timeout: Duration,
+    ) -> Self {
+        let is_own_name = |name: &str| {
+            given.variables.iter().any(|own| own == name) || given.constants.contains_key(name)
+        };
+        let say_before = table
+            .at("say_before")
+            .and_then(|field| Template::read(field, given));
         let mut names = given.clone();
-        names.variables.extend(Program::setup_names(devices).filter(|name| !is_own_name(name)));
+        names
+            .variables
+            .extend(Program::setup_names(devices).filter(|name| !is_own_name(name)));
         let mut program = Program::read(table.items_of("steps"), &mut names, purpose);
-        let result =
-            table.at(RESULT).and_then(Field::open_table).and_then(|result| Template::read(result.field, &names));
+        let result = table
+            .at(RESULT)
+            .and_then(Field::open_table)
+            .and_then(|result| Template::read(result.field, &names));
         names.variables.push(RESULT.to_owned());
-        let say_after = table.at("say_after").and_then(|field| Template::read(field, &names));
-        program.consult(devices, &result.iter().chain(&say_after).collect::<Vec<_>>(), &is_own_name);
+        let say_after = table
+            .at("say_after")
+            .and_then(|field| Template::read(field, &names));
+        program.consult(
+            devices,
+            &result.iter().chain(&say_after).collect::<Vec<_>>(),
+            &is_own_name,
+        );
         let timeout = table.get("timeout").unwrap_or(timeout);
         if let Some(steps) = table.at("steps") {
             program.check_waits(timeout, steps);
         }
-        Self { claims: program.claims(), program, result, timeout, say_before, say_after }
+        Self {
+            claims: program.claims(),
+            program,
+            result,
+            timeout,
+            say_before,
+            say_after,
+        }
     }
 
     pub async fn run(&self, run: &mut Run) -> Result<Value, Failure> {
         self.program.run(run).await?;
         match &self.result {
-            Some(result) => Ok(result.render(&run.scope).map_err(Failure::in_definition)?.unwrap_or_default()),
+            Some(result) => Ok(result
+                .render(&run.scope)
+                .map_err(Failure::in_definition)?
+                .unwrap_or_default()),
             None => Ok(json!({ "ok": true })),
         }
     }

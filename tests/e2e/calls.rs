@@ -31,10 +31,15 @@ fn a_command_that_is_interrupted_cancels_its_call() {
 #[test]
 fn mcp_answers_a_long_call_after_its_input_has_ended() {
     let speaker = Speaker::new(SLOW);
-    let client =
-        json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": { "name": "t", "version": "1" } });
-    let requests =
-        [(1, "initialize", client), (2, "tools/call", json!({ "name": "slow", "arguments": { "seconds": 6 } }))];
+    let client = json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": { "name": "t", "version": "1" } });
+    let requests = [
+        (1, "initialize", client),
+        (
+            2,
+            "tools/call",
+            json!({ "name": "slow", "arguments": { "seconds": 6 } }),
+        ),
+    ];
     let lines = requests.map(|(id, method, params)| {
         json!({ "jsonrpc": "2.0", "id": id, "method": method, "params": params }).to_string() + "\n"
     });
@@ -45,7 +50,10 @@ fn mcp_answers_a_long_call_after_its_input_has_ended() {
         .stderr(Stdio::null())
         .output()
         .unwrap();
-    assert!(String::from_utf8_lossy(&output.stdout).contains(r#""structuredContent":{"ok":true}"#), "{output:?}");
+    assert!(
+        String::from_utf8_lossy(&output.stdout).contains(r#""structuredContent":{"ok":true}"#),
+        "{output:?}"
+    );
 }
 
 #[test]
@@ -53,9 +61,16 @@ fn a_rule_can_confirm_a_call_that_needs_the_rules_own_device() {
     let rule = "[device.key]\nkind = \"input\"\nname = \"k\"\nsimulate = true\n[[rule]]\non = \"key.press\"\n\
                 steps = [{ device = \"speaker\", do = \"confirm\" }, { device = \"v\" }]\n";
     let speaker = Speaker::running(&format!("{SLOW}risk = \"dangerous\"\n{rule}"));
-    assert_eq!(speaker.call(&["slow", "seconds=1"])["code"], "needs_confirmation");
+    assert_eq!(
+        speaker.call(&["slow", "seconds=1"])["code"],
+        "needs_confirmation"
+    );
     speaker.ok(&["trigger", "key.press"]);
-    assert!(!speaker.wait_for_log("local called slow: ok").contains("timeout"));
+    assert!(
+        !speaker
+            .wait_for_log("local called slow: ok")
+            .contains("timeout")
+    );
 }
 
 #[test]
@@ -82,11 +97,20 @@ fn supplied_values_are_bounded_and_the_integrators_own_text_is_not_suspect() {
         "#,
     );
     assert_eq!(
-        [speaker.call(&["list", "ids=[\"mine\"]"])["code"].take(), speaker.call(&["list", "ids=[]"])["code"].take()],
+        [
+            speaker.call(&["list", "ids=[\"mine\"]"])["code"].take(),
+            speaker.call(&["list", "ids=[]"])["code"].take()
+        ],
         [json!(null), json!("denied")]
     );
-    assert_eq!(speaker.call(&["echo", "all=true", "text=[1]"])["said"], "-a [1]");
-    assert_eq!(speaker.call(&["echo", "all=true", "text=-n"])["code"], "invalid_arguments");
+    assert_eq!(
+        speaker.call(&["echo", "all=true", "text=[1]"])["said"],
+        "-a [1]"
+    );
+    assert_eq!(
+        speaker.call(&["echo", "all=true", "text=-n"])["code"],
+        "invalid_arguments"
+    );
     assert!(
         speaker.call(&["echo", "all=true", "text=a", "n=65537"])["error"]
             .as_str()
@@ -94,5 +118,9 @@ fn supplied_values_are_bounded_and_the_integrators_own_text_is_not_suspect() {
             .contains("limit of 65536 bytes")
     );
     speaker.configure(&format!("{SLOW}idempotency_key = \"seconds\"\n"));
-    assert!(speaker.fails(78, &["check"]).contains("every call would share this key"));
+    assert!(
+        speaker
+            .fails(78, &["check"])
+            .contains("every call would share this key")
+    );
 }

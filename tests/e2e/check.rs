@@ -74,21 +74,31 @@ const MISTAKES: &[(&str, &str, &str, &[&str])] = &[
 ];
 
 fn errors(report: &str) -> usize {
-    report.lines().filter(|line| line.starts_with("error")).count()
+    report
+        .lines()
+        .filter(|line| line.starts_with("error"))
+        .count()
 }
 
 #[test]
 fn each_mistake_is_reported_once_with_its_line_and_its_cure() {
     let speaker = Speaker::new(GOOD);
-    assert!(speaker.ok(&["check"]).ends_with("is valid. Devices: 2. Tools: 2.\n"));
+    assert!(
+        speaker
+            .ok(&["check"])
+            .ends_with("is valid. Devices: 2. Tools: 2.\n")
+    );
     let mut wrong = Vec::new();
     for (good, bad, place, words) in MISTAKES {
         assert!(GOOD.contains(good), "{good}");
         speaker.configure(&GOOD.replacen(good, bad, 1));
         let report = speaker.fails(78, &["check"]);
-        let is_placed = report.contains(&format!("speakerd.toml:{place}")) && report.contains(" | ");
+        let is_placed =
+            report.contains(&format!("speakerd.toml:{place}")) && report.contains(" | ");
         if !is_placed || errors(&report) != 1 || !words.iter().all(|word| report.contains(word)) {
-            wrong.push(format!("{bad} should give {place} and {words:?}:\n{report}"));
+            wrong.push(format!(
+                "{bad} should give {place} and {words:?}:\n{report}"
+            ));
         }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
@@ -102,49 +112,87 @@ fn all_mistakes_come_at_once_in_file_order() {
         ("level > 0", "levle > 0"),
         ("sht3x", "sht31"),
     ];
-    let speaker = Speaker::new(&slips.iter().fold(GOOD.to_owned(), |text, (good, bad)| text.replacen(good, bad, 1)));
+    let speaker = Speaker::new(&slips.iter().fold(GOOD.to_owned(), |text, (good, bad)| {
+        text.replacen(good, bad, 1)
+    }));
     speaker.write("tools.d/more.toml", "[executor]\nworkers = 2\n");
     let report = speaker.fails(78, &["check"]);
-    let positions =
-        ["`debounse`", "`lmap`", "`levle`", "`sht31`", "`executor` belongs in"].map(|word| report.find(word));
-    assert!(positions[0].is_some() && positions.is_sorted() && errors(&report) == 5, "{report}");
+    let positions = [
+        "`debounse`",
+        "`lmap`",
+        "`levle`",
+        "`sht31`",
+        "`executor` belongs in",
+    ]
+    .map(|word| report.find(word));
+    assert!(
+        positions[0].is_some() && positions.is_sorted() && errors(&report) == 5,
+        "{report}"
+    );
 }
 
 #[test]
 fn a_syntax_error_in_one_file_does_not_hide_mistakes_in_another() {
     let speaker = Speaker::new(&GOOD.replace("direction", "directoin"));
     speaker.write("tools.d/a.toml", "[device.fan]\nkind = gpio\n");
-    speaker.write("tools.d/b.toml", "[[rule]]\nevery = '1s'\nsteps = [{ device = 'fan' }]\n");
+    speaker.write(
+        "tools.d/b.toml",
+        "[[rule]]\nevery = '1s'\nsteps = [{ device = 'fan' }]\n",
+    );
     let report = speaker.fails(78, &["check"]);
-    assert!(report.contains("a.toml:2:8") && report.contains("`directoin`") && !report.contains("b.toml"), "{report}");
+    assert!(
+        report.contains("a.toml:2:8")
+            && report.contains("`directoin`")
+            && !report.contains("b.toml"),
+        "{report}"
+    );
 }
 
 #[test]
 fn two_uses_of_a_plugin_under_one_name_point_at_both() {
-    let report = Speaker::new("[[plugin]]\nuse = 'sht3x'\n[[plugin]]\nuse = 'aht20'").fails(78, &["check"]);
-    for part in ["speakerd.toml:4:7", "speakerd.toml:2:7", "give each plugin a `name` of its own"] {
+    let report =
+        Speaker::new("[[plugin]]\nuse = 'sht3x'\n[[plugin]]\nuse = 'aht20'").fails(78, &["check"]);
+    for part in [
+        "speakerd.toml:4:7",
+        "speakerd.toml:2:7",
+        "give each plugin a `name` of its own",
+    ] {
         assert!(report.contains(part), "{report}");
     }
 }
 
 fn tools(count: usize, description: &str) -> String {
-    (0..count).map(|n| format!("[[tool]]\nname = 't{n}'\ndescription = '{description}'\nresult = {{}}\n")).collect()
+    (0..count)
+        .map(|n| format!("[[tool]]\nname = 't{n}'\ndescription = '{description}'\nresult = {{}}\n"))
+        .collect()
 }
 
 #[test]
 fn what_is_past_a_limit_is_refused_by_name() {
-    let steps = format!("[[rule]]\nevery = '1s'\nsteps = [{}]", "{ wait = '1ms' },".repeat(65));
+    let steps = format!(
+        "[[rule]]\nevery = '1s'\nsteps = [{}]",
+        "{ wait = '1ms' },".repeat(65)
+    );
     for (toml, words) in [
         (tools(1, &"灯".repeat(2600)), "one page of a cloud's list"),
         (tools(5001, "T."), "limit of 5000 tools"),
         (steps, "limit of 64 steps"),
         ("#".repeat(4 << 20), "limit of 4 MiB"),
         (format!("a = {}", "[".repeat(100_000)), "speakerd.toml:1:"),
-        (format!("[[rule]]\nif = '{{{{ {} }}}}'", "(".repeat(100_000)), "speakerd.toml:2:6"),
-        (format!("[[rule]]\nif = '{{{{ 1{} }}}}'", "+1".repeat(100_000)), "speakerd.toml:2:6"),
+        (
+            format!("[[rule]]\nif = '{{{{ {} }}}}'", "(".repeat(100_000)),
+            "speakerd.toml:2:6",
+        ),
+        (
+            format!("[[rule]]\nif = '{{{{ 1{} }}}}'", "+1".repeat(100_000)),
+            "speakerd.toml:2:6",
+        ),
     ] {
         let report = Speaker::new(&toml).fails(78, &["check"]);
-        assert!(report.contains(words) && report.len() < 3000, "{words}: {report:.3000}");
+        assert!(
+            report.contains(words) && report.len() < 3000,
+            "{words}: {report:.3000}"
+        );
     }
 }
 
@@ -158,26 +206,43 @@ fn warnings(speaker: &Speaker) -> String {
 fn warnings_leave_a_configuration_valid() {
     assert_eq!(warnings(&Speaker::new(&tools(32, "T."))), "");
     assert!(warnings(&Speaker::new(&tools(33, "T."))).contains("more than 32 tools"));
-    let removal = Speaker::new("[[plugin]]\nuse = 'power'\n[[tool]]\nname = 'self.system.poweroff'\nenabled = false");
+    let removal = Speaker::new(
+        "[[plugin]]\nuse = 'power'\n[[tool]]\nname = 'self.system.poweroff'\nenabled = false",
+    );
     assert!(warnings(&removal).contains("did you mean `self.system.power_off`?"));
 }
 
 #[test]
 fn a_world_readable_secret_is_warned_of_and_never_shown() {
-    let cloud = |token: &str| format!("[cloud]\nprotocol = 'xiaozhi'\nurl = 'wss://voice.example/'\n{token}\n");
-    for (line, file) in [("token = { file = 'token' }", "token"), ("token = 'hunter22'", "speakerd.toml")] {
+    let cloud = |token: &str| {
+        format!("[cloud]\nprotocol = 'xiaozhi'\nurl = 'wss://voice.example/'\n{token}\n")
+    };
+    for (line, file) in [
+        ("token = { file = 'token' }", "token"),
+        ("token = 'hunter22'", "speakerd.toml"),
+    ] {
         let speaker = Speaker::new(&cloud(line));
         speaker.write("token", "hunter22");
         for (mode, warns) in [(0o644, true), (0o640, false)] {
             fs::set_permissions(speaker.path(file), fs::Permissions::from_mode(mode)).unwrap();
             let report = warnings(&speaker);
-            assert!(report.contains("world-readable") == warns && !report.contains("hunter22"), "{report}");
+            assert!(
+                report.contains("world-readable") == warns && !report.contains("hunter22"),
+                "{report}"
+            );
         }
     }
-    for line in ["tokne = 'hunter22'", "token = “hunter22”", "token = hunter22", "ota_url = 'ftp://a/?token=hunter22'"]
-    {
+    for line in [
+        "tokne = 'hunter22'",
+        "token = “hunter22”",
+        "token = hunter22",
+        "ota_url = 'ftp://a/?token=hunter22'",
+    ] {
         let report = Speaker::new(&cloud(line)).fails(78, &["check"]);
-        assert!(report.contains("speakerd.toml:4:") && !report.contains("hunter22"), "{report}");
+        assert!(
+            report.contains("speakerd.toml:4:") && !report.contains("hunter22"),
+            "{report}"
+        );
     }
 }
 
@@ -186,7 +251,10 @@ fn files_load_as_people_save_them() {
     let speaker = Speaker::new(GOOD);
     let expected = speaker.ok(&["tools", "--json"]);
     speaker.configure("");
-    let saved = GOOD.replace("\"gpio\"", "\" GPIO\"").replace("\"1s\"", "\"1 S\"").replace('\n', " \t\r\n");
+    let saved = GOOD
+        .replace("\"gpio\"", "\" GPIO\"")
+        .replace("\"1s\"", "\"1 S\"")
+        .replace('\n', " \t\r\n");
     speaker.write("tools.d/LAMP.TOML", format!("\u{feff}{saved}"));
     for leftover in [
         "a.toml~",
@@ -207,28 +275,54 @@ fn files_load_as_people_save_them() {
 #[test]
 fn a_file_in_another_encoding_is_called_that() {
     let speaker = Speaker::new("");
-    let utf16: Vec<u8> = "[speaker]\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<u8> = "[speaker]\n"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     let gbk = b"[speaker]\nname = \"\xb3\xf8\xb7\xbf\"\n".to_vec();
-    for (bytes, place) in [(gbk, "2:9"), ([&[0xFF, 0xFE], &utf16[..]].concat(), "1:1"), (utf16, "1:2")] {
+    for (bytes, place) in [
+        (gbk, "2:9"),
+        ([&[0xFF, 0xFE], &utf16[..]].concat(), "1:1"),
+        (utf16, "1:2"),
+    ] {
         speaker.write("speakerd.toml", bytes);
         let report = speaker.fails(78, &["check"]);
-        assert!(report.contains(&format!("speakerd.toml:{place}: the file is not UTF-8")), "{report}");
+        assert!(
+            report.contains(&format!("speakerd.toml:{place}: the file is not UTF-8")),
+            "{report}"
+        );
     }
 }
 
 #[test]
 fn every_message_in_the_troubleshooting_page_exists() {
     fn read_all(folder: &std::path::Path) -> String {
-        let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+        let paths = fs::read_dir(folder)
+            .unwrap()
+            .map(|entry| entry.unwrap().path());
         paths
-            .map(|path| if path.is_dir() { read_all(&path) } else { fs::read_to_string(path).unwrap_or_default() })
+            .map(|path| {
+                if path.is_dir() {
+                    read_all(&path)
+                } else {
+                    fs::read_to_string(path).unwrap_or_default()
+                }
+            })
             .collect()
     }
     let source = ["src", "plugins"]
         .map(|folder| read_all(&std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)))
         .concat();
-    let rows = include_str!("../../docs/troubleshooting.md").lines().filter_map(|line| line.strip_prefix("| `"));
+    let rows = include_str!("../../docs/troubleshooting.md")
+        .lines()
+        .filter_map(|line| line.strip_prefix("| `"));
     let messages = rows.flat_map(|row| row.split("` |").next().unwrap().split("`, `"));
-    let unknown: Vec<_> = messages.filter(|message| !source.contains(message)).collect();
-    assert_eq!(unknown, ["Device or resource busy"], "only that one comes from the C library");
+    let unknown: Vec<_> = messages
+        .filter(|message| !source.contains(message))
+        .collect();
+    assert_eq!(
+        unknown,
+        ["Device or resource busy"],
+        "only that one comes from the C library"
+    );
 }

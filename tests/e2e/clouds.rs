@@ -11,7 +11,10 @@ const SET_VOLUME: &str = "self.audio_speaker.set_volume";
 
 #[test]
 fn activation_shows_and_speaks_its_code_and_the_identity_survives_a_restart() {
-    let mut cloud = MockCloud::start("xiaozhi", &["--activation", "042917", "--require", "granted-token"]);
+    let mut cloud = MockCloud::start(
+        "xiaozhi",
+        &["--activation", "042917", "--require", "granted-token"],
+    );
     let mut speaker = Speaker::running(&format!("{}{CORE}", cloud.configuration));
     let id = speaker.wait_for("/cloud/activation/code", "042917")["id"].clone();
     assert!(speaker.ok(&["status"]).contains("activation code: 042917"));
@@ -30,15 +33,21 @@ fn activation_shows_and_speaks_its_code_and_the_identity_survives_a_restart() {
     speaker.stop(Signal::KILL);
     speaker.start(&[]);
     assert_eq!(speaker.wait_for("/cloud/state", "online")["id"], id);
-    assert_eq!(std::fs::read(speaker.path("state/identity.json")).unwrap(), stored);
+    assert_eq!(
+        std::fs::read(speaker.path("state/identity.json")).unwrap(),
+        stored
+    );
     assert!(!speaker.log().contains("granted-token"));
 }
 
 #[test]
 fn joyinside_registers_once_and_says_when_its_keys_are_wrong() {
     let cloud = MockCloud::start("joyinside", &["--require", "the-right-key"]);
-    let section = cloud.configuration.replace("bot_id = \"mock\"", "vendor_id = 100\nproduct_id = \"p\"");
-    let mut speaker = Speaker::new(&section.replace("secret_key = \"mock\"", "secret_key = { file = \"key\" }"));
+    let section = cloud
+        .configuration
+        .replace("bot_id = \"mock\"", "vendor_id = 100\nproduct_id = \"p\"");
+    let mut speaker =
+        Speaker::new(&section.replace("secret_key = \"mock\"", "secret_key = { file = \"key\" }"));
     speaker.write("key", "the-wrong-key\n");
     speaker.start(&[]);
     speaker.wait_for("/cloud/error/kind", "rejected");
@@ -63,9 +72,11 @@ fn every_encoding_carries_a_turn_both_ways() {
     ];
     let turn = |(protocol, cloud_keys, conversation): (&str, &str, &str)| {
         let mut speaker = Speaker::new("");
-        let mut cloud = MockCloud::start(protocol, &["--record", speaker.path("up.wav").to_str().unwrap()]);
-        let audio =
-            "[audio]\ncapture = { wav = \"in.wav\" }\nplayback = { wav = \"out.wav\" }\n[sounds]\nenabled = false";
+        let mut cloud = MockCloud::start(
+            protocol,
+            &["--record", speaker.path("up.wav").to_str().unwrap()],
+        );
+        let audio = "[audio]\ncapture = { wav = \"in.wav\" }\nplayback = { wav = \"out.wav\" }\n[sounds]\nenabled = false";
         speaker.configure(&format!(
             "{}{cloud_keys}\n[conversation]\n{conversation}\n{audio}\n{CORE}",
             cloud.configuration
@@ -75,13 +86,21 @@ fn every_encoding_carries_a_turn_both_ways() {
         speaker.start(&[]);
         speaker.ok(&["talk"]);
         cloud.enter("hear louder");
-        assert_eq!(cloud.call(&format!("{SET_VOLUME} volume=90")), json!({ "volume": 90 }));
-        assert!(likeness(&request, &read_wav(&speaker.path("up.wav"))) > 0.95, "{protocol} {cloud_keys}");
+        assert_eq!(
+            cloud.call(&format!("{SET_VOLUME} volume=90")),
+            json!({ "volume": 90 })
+        );
+        assert!(
+            likeness(&request, &read_wav(&speaker.path("up.wav"))) > 0.95,
+            "{protocol} {cloud_keys}"
+        );
         cloud.enter("say It is louder now");
         cloud.expect("-> reply");
         let reply = speech("It is louder now");
         eventually(|| {
-            (likeness(&reply, &read_wav(&speaker.path("out.wav"))) > 0.95).then_some(()).ok_or(speaker.log())
+            (likeness(&reply, &read_wav(&speaker.path("out.wav"))) > 0.95)
+                .then_some(())
+                .ok_or(speaker.log())
         });
         speaker.wait_for("/state", "listening");
     };
@@ -96,14 +115,29 @@ fn a_token_that_xiaozhi_refuses_after_the_upgrade_reads_as_rejected_and_is_never
         cloud.xiaozhi()
     ));
     let mut peer = cloud.accept();
-    let headers = ["authorization", "protocol-version", "device-id", "connection"]
-        .map(|name| peer.request.headers()[name].clone());
-    assert_eq!(headers, ["Bearer sesame-123", "1", "02:00:00:00:00:ab", "Upgrade"]);
+    let headers = [
+        "authorization",
+        "protocol-version",
+        "device-id",
+        "connection",
+    ]
+    .map(|name| peer.request.headers()[name].clone());
+    assert_eq!(
+        headers,
+        ["Bearer sesame-123", "1", "02:00:00:00:00:ab", "Upgrade"]
+    );
     peer.next();
-    peer.socket.send(Message::text("认证失败 sesame-123")).unwrap();
+    peer.socket
+        .send(Message::text("认证失败 sesame-123"))
+        .unwrap();
     peer.socket.close(None).unwrap();
-    let status = speaker.wait_for("/cloud/error/kind", "rejected").to_string();
-    assert!(status.contains("认证失败") && !(status + &speaker.wait_for_log("认证失败")).contains("sesame"));
+    let status = speaker
+        .wait_for("/cloud/error/kind", "rejected")
+        .to_string();
+    assert!(
+        status.contains("认证失败")
+            && !(status + &speaker.wait_for_log("认证失败")).contains("sesame")
+    );
 }
 
 #[test]
@@ -136,20 +170,31 @@ fn the_endpoint_serves_tools_beside_a_voice_link_and_its_token_reaches_no_log() 
         "{}[log]\nlevel = \"debug\"\n[mcp]\nendpoint = {{ file = \"url\" }}\n{CORE}",
         voice.configuration
     ));
-    speaker.write("url", format!("ws://{}/mcp/?token=sesame%2B123\r\n", endpoint.address()));
+    speaker.write(
+        "url",
+        format!("ws://{}/mcp/?token=sesame%2B123\r\n", endpoint.address()),
+    );
     speaker.start(&[]);
     let mut peer = endpoint.accept();
     assert_eq!(peer.request.uri(), "/mcp/?token=sesame%2B123");
     peer.send(&json!({ "jsonrpc": "2.0", "id": 0, "method": "tools/call", "params": { "name": SET_VOLUME, "arguments": { "volume": 9 } } }));
     let content = json!([{ "type": "text", "text": "{\"volume\":9}" }]);
-    assert_eq!(peer.next(), json!({ "jsonrpc": "2.0", "id": 0, "result": { "content": content, "isError": false } }));
-    assert_eq!(voice.call("self.get_device_status")["audio_speaker"]["volume"], 9);
+    assert_eq!(
+        peer.next(),
+        json!({ "jsonrpc": "2.0", "id": 0, "result": { "content": content, "isError": false } })
+    );
+    assert_eq!(
+        voice.call("self.get_device_status")["audio_speaker"]["volume"],
+        9
+    );
 
     let refusal = tokio_tungstenite::tungstenite::protocol::CloseFrame {
         code: 1008.into(),
         reason: "bad token sesame+123".into(),
     };
     peer.socket.close(Some(refusal)).unwrap();
-    let status = speaker.wait_for("/endpoint/error/kind", "rejected").to_string();
+    let status = speaker
+        .wait_for("/endpoint/error/kind", "rejected")
+        .to_string();
     assert!(!(status + &speaker.wait_for_log("bad token")).contains("sesame"));
 }

@@ -7,8 +7,18 @@ use crate::support::*;
 
 /// The first example under a heading of the page on rules, so that what the page promises is what is tested.
 fn recipe(heading: &str) -> String {
-    let section = include_str!("../../docs/rules.md").split_once(&format!("### {heading}\n")).unwrap().1;
-    section.split_once("```toml\n").unwrap().1.split_once("```").unwrap().0.to_owned()
+    let section = include_str!("../../docs/rules.md")
+        .split_once(&format!("### {heading}\n"))
+        .unwrap()
+        .1;
+    section
+        .split_once("```toml\n")
+        .unwrap()
+        .1
+        .split_once("```")
+        .unwrap()
+        .0
+        .to_owned()
 }
 
 fn simulated(toml: &str) -> Speaker {
@@ -18,14 +28,22 @@ fn simulated(toml: &str) -> Speaker {
 }
 
 fn spoken(entries: &[Value]) -> Vec<&str> {
-    entries.iter().filter(|entry| entry["role"] == "speaker").map(|entry| entry["text"].as_str().unwrap()).collect()
+    entries
+        .iter()
+        .filter(|entry| entry["role"] == "speaker")
+        .map(|entry| entry["text"].as_str().unwrap())
+        .collect()
 }
 
 #[test]
 fn hold_to_talk_works_on_both_clouds() {
     for protocol in ["xiaozhi", "joyinside"] {
         let mut cloud = MockCloud::start(protocol, &[]);
-        let speaker = simulated(&format!("{}{}", cloud.configuration, recipe("Hold to talk")));
+        let speaker = simulated(&format!(
+            "{}{}",
+            cloud.configuration,
+            recipe("Hold to talk")
+        ));
         speaker.wait_for("/cloud/state", "online");
         let entries = speaker.watch();
         speaker.ok(&["trigger", "talk_button.press"]);
@@ -33,10 +51,25 @@ fn hold_to_talk_works_on_both_clouds() {
         cloud.enter("hear What time is it?\nsay Noon.");
         cloud.expect("-> reply");
         let story = || {
-            entries().iter().filter_map(|entry| entry.get("state").or(entry.get("text")).cloned()).collect::<Value>()
+            entries()
+                .iter()
+                .filter_map(|entry| entry.get("state").or(entry.get("text")).cloned())
+                .collect::<Value>()
         };
-        let expected = json!(["idle", "listening", "thinking", "What time is it?", "Noon.", "speaking", "idle"]);
-        eventually(|| (story() == expected).then_some(()).ok_or(story().to_string()));
+        let expected = json!([
+            "idle",
+            "listening",
+            "thinking",
+            "What time is it?",
+            "Noon.",
+            "speaking",
+            "idle"
+        ]);
+        eventually(|| {
+            (story() == expected)
+                .then_some(())
+                .ok_or(story().to_string())
+        });
     }
 }
 
@@ -48,7 +81,9 @@ fn a_tap_with_no_connection_says_so() {
     speaker.ok(&["trigger", "talk_button.press"]);
     eventually(|| {
         drop(cloud.accept_tcp());
-        (spoken(&entries()) == ["No connection."]).then_some(()).ok_or(format!("{:?}", entries()))
+        (spoken(&entries()) == ["No connection."])
+            .then_some(())
+            .ok_or(format!("{:?}", entries()))
     });
     speaker.wait_for("/state", "idle");
 }
@@ -57,9 +92,11 @@ fn a_tap_with_no_connection_says_so() {
 fn a_knob_moves_the_volume_within_its_range() {
     let speaker = simulated(&recipe("Volume keys and knobs"));
     speaker.call(&["self.audio_speaker.set_volume", "volume=50"]);
-    for (event, data, volume) in
-        [("volume_up.press", "{}", 60), ("knob.rotate", r#"{"steps":-2}"#, 50), ("knob.rotate", r#"{"steps":40}"#, 100)]
-    {
+    for (event, data, volume) in [
+        ("volume_up.press", "{}", 60),
+        ("knob.rotate", r#"{"steps":-2}"#, 50),
+        ("knob.rotate", r#"{"steps":40}"#, 100),
+    ] {
         speaker.ok(&["trigger", event, "--data", data]);
         eventually(|| {
             (speaker.call(&["self.get_device_status"])["audio_speaker"]["volume"] == volume)
@@ -73,12 +110,22 @@ fn a_knob_moves_the_volume_within_its_range() {
 fn no_remote_caller_and_no_restart_lifts_a_mute() {
     let mut cloud = MockCloud::start("xiaozhi", &[]);
     let unmute = "[[tool]]\nname = \"unmute\"\ndescription = \"d\"\nsteps = [{ device = \"speaker\", mute_microphone = false }]\n";
-    let mut speaker = simulated(&format!("{}{}{unmute}", cloud.configuration, recipe("A microphone mute")));
+    let mut speaker = simulated(&format!(
+        "{}{}{unmute}",
+        cloud.configuration,
+        recipe("A microphone mute")
+    ));
     speaker.ok(&["trigger", "mute_button.press"]);
     speaker.wait_for("/microphone/muted", true);
     assert_eq!(cloud.call("unmute")["code"], "denied");
     assert!(speaker.fails(1, &["talk"]).contains("muted"));
-    eventually(|| speaker.path("state/microphone.json").exists().then_some(()).ok_or("not stored".into()));
+    eventually(|| {
+        speaker
+            .path("state/microphone.json")
+            .exists()
+            .then_some(())
+            .ok_or("not stored".into())
+    });
     speaker.stop(Signal::KILL);
     speaker.start(&["--simulate"]);
     assert_eq!(speaker.status()["microphone"]["muted"], true);
@@ -94,7 +141,11 @@ fn no_remote_caller_and_no_restart_lifts_a_mute() {
 #[test]
 fn a_button_confirms_a_dangerous_call_once() {
     let mut cloud = MockCloud::start("xiaozhi", &[]);
-    let speaker = simulated(&format!("{}{}", cloud.configuration, recipe("A confirm button")));
+    let speaker = simulated(&format!(
+        "{}{}",
+        cloud.configuration,
+        recipe("A confirm button")
+    ));
     assert_eq!(cloud.call("self.door.unlock")["code"], "needs_confirmation");
     assert!(!speaker.log().contains("simulated lock"));
     speaker.ok(&["trigger", "confirm_button.press"]);
@@ -105,7 +156,11 @@ fn a_button_confirms_a_dangerous_call_once() {
 #[test]
 fn a_door_makes_the_assistant_speak() {
     let mut cloud = MockCloud::start("xiaozhi", &[]);
-    let speaker = simulated(&format!("{}{}", cloud.configuration, recipe("A door that makes the assistant speak")));
+    let speaker = simulated(&format!(
+        "{}{}",
+        cloud.configuration,
+        recipe("A door that makes the assistant speak")
+    ));
     speaker.ok(&["trigger", "door.release"]);
     assert!(cloud.expect("<- question: ").contains("front door"));
 }
@@ -113,23 +168,44 @@ fn a_door_makes_the_assistant_speak() {
 #[test]
 fn a_joyinside_skill_runs_a_tool() {
     let mut cloud = MockCloud::start("joyinside", &[]);
-    let speaker = simulated(&format!("{}{}", cloud.configuration, recipe("JoyInside skills")));
+    let speaker = simulated(&format!(
+        "{}{}",
+        cloud.configuration,
+        recipe("JoyInside skills")
+    ));
     cloud.enter("skill OTHER volume=1\nskill SET_VOLUME {\"volume\":\"35\"}");
     assert_eq!(
-        speaker.wait_for_log("cloud called self.audio_speaker.set_volume: ok").matches("cloud called").count(),
+        speaker
+            .wait_for_log("cloud called self.audio_speaker.set_volume: ok")
+            .matches("cloud called")
+            .count(),
         1
     );
-    assert_eq!(speaker.call(&["self.get_device_status"])["audio_speaker"]["volume"], 35);
+    assert_eq!(
+        speaker.call(&["self.get_device_status"])["audio_speaker"]["volume"],
+        35
+    );
 }
 
 #[test]
 fn a_button_calls_the_clouds_tool_and_every_ending_is_announced_once_and_truly() {
     let mut cloud = MockCloud::start("xiaozhi-envelope", &[]);
-    let speaker = simulated(&format!("{}{}", cloud.configuration, recipe("A button that calls the cloud's tool")));
+    let speaker = simulated(&format!(
+        "{}{}",
+        cloud.configuration,
+        recipe("A button that calls the cloud's tool")
+    ));
     assert!(speaker.wait_for("/cloud/state", "online")["cloud"]["clock_skew_seconds"].is_i64());
-    assert!(speaker.ok(&["tools", "--cloud"]).contains("get_weather(city: string, days?: integer)"));
+    assert!(
+        speaker
+            .ok(&["tools", "--cloud"])
+            .contains("get_weather(city: string, days?: integer)")
+    );
     let (entries, mut expected) = (speaker.watch(), Vec::new());
-    let (sunny, unconfirmed) = ("It is sunny and 21 degrees.", "That was requested, but not confirmed.");
+    let (sunny, unconfirmed) = (
+        "It is sunny and 21 degrees.",
+        "That was requested, but not confirmed.",
+    );
     let endings = [
         ("ok", sunny),
         ("twice", sunny),
@@ -143,9 +219,16 @@ fn a_button_calls_the_clouds_tool_and_every_ending_is_announced_once_and_truly()
         cloud.expect("help | quit");
         speaker.ok(&["trigger", "weather_button.press"]);
         expected.extend(["One moment.", ending]);
-        eventually(|| (spoken(&entries()) == expected).then_some(()).ok_or(format!("{:?}", spoken(&entries()))));
+        eventually(|| {
+            (spoken(&entries()) == expected)
+                .then_some(())
+                .ok_or(format!("{:?}", spoken(&entries())))
+        });
     }
-    assert_eq!(cloud.output().matches("<- call get_weather").count(), endings.len());
+    assert_eq!(
+        cloud.output().matches("<- call get_weather").count(),
+        endings.len()
+    );
 }
 
 #[test]
@@ -156,11 +239,16 @@ fn say_uses_the_clouds_voice_or_else_the_synthesiser_or_else_a_tone() {
     let no_synthesiser = "[speech]\nprogram = \"./absent\"\n";
     for section in [cloud.configuration.clone() + no_synthesiser, String::new()] {
         let speaker = Speaker::running(&format!("{section}{AUDIO}"));
-        speaker.wait_for("/cloud/state", if section.is_empty() { "off" } else { "online" });
+        speaker.wait_for(
+            "/cloud/state",
+            if section.is_empty() { "off" } else { "online" },
+        );
         speaker.ok(&["say", words]);
         let expected = speech(words);
         eventually(|| {
-            (likeness(&expected, &read_wav(&speaker.path("out.wav"))) > 0.95).then_some(()).ok_or(speaker.log())
+            (likeness(&expected, &read_wav(&speaker.path("out.wav"))) > 0.95)
+                .then_some(())
+                .ok_or(speaker.log())
         });
     }
     assert_eq!(cloud.expect("<- read out: "), words);
@@ -168,20 +256,32 @@ fn say_uses_the_clouds_voice_or_else_the_synthesiser_or_else_a_tone() {
     let speaker = Speaker::running(&format!("{no_synthesiser}{AUDIO}"));
     speaker.ok(&["say", words]);
     speaker.wait_for_log("a tone plays in its place");
-    eventually(|| read_wav(&speaker.path("out.wav")).into_iter().find(|sample| *sample > 2000).ok_or("silence".into()));
+    eventually(|| {
+        read_wav(&speaker.path("out.wav"))
+            .into_iter()
+            .find(|sample| *sample > 2000)
+            .ok_or("silence".into())
+    });
 }
 
 #[test]
 fn a_watcher_that_never_reads_delays_nothing() {
     let cloud = Cloud::listen();
     let speaker = Speaker::running(&format!("{}[[plugin]]\nuse = \"core\"", cloud.xiaozhi()));
-    let mut watcher = Running::start(speaker.command(&["watch"]).stdout(std::process::Stdio::piped()));
+    let mut watcher = Running::start(
+        speaker
+            .command(&["watch"])
+            .stdout(std::process::Stdio::piped()),
+    );
     let mut lines =
-        std::io::BufRead::lines(std::io::BufReader::new(watcher.0.stdout.take().unwrap())).map(Result::unwrap);
+        std::io::BufRead::lines(std::io::BufReader::new(watcher.0.stdout.take().unwrap()))
+            .map(Result::unwrap);
     assert!(lines.next().unwrap().ends_with("state      idle"));
     let (mut peer, _) = cloud.accept_xiaozhi();
     for _ in 0..2000 {
-        peer.send(&json!({ "type": "tts", "state": "sentence_start", "text": "long ".repeat(400) }));
+        peer.send(
+            &json!({ "type": "tts", "state": "sentence_start", "text": "long ".repeat(400) }),
+        );
     }
     peer.start_call(1, "self.audio_speaker.set_volume", json!({ "volume": 1 }));
     assert_eq!(peer.answer().1["volume"], 1);
@@ -195,10 +295,19 @@ fn reading_a_text_out_in_the_clouds_voice_triggers_no_rule() {
     speaker.wait_for("/cloud/state", "online");
     let entries = speaker.watch();
     speaker.ok(&["say", "Hello"]);
-    eventually(|| entries().into_iter().filter(|entry| entry["state"] == "idle").nth(1).ok_or(speaker.log()));
+    eventually(|| {
+        entries()
+            .into_iter()
+            .filter(|entry| entry["state"] == "idle")
+            .nth(1)
+            .ok_or(speaker.log())
+    });
     speaker.ok(&["talk"]);
     let first_event = eventually(|| {
-        entries().into_iter().find(|entry| entry["type"] == "event" && entry["event"] != "online").ok_or(speaker.log())
+        entries()
+            .into_iter()
+            .find(|entry| entry["type"] == "event" && entry["event"] != "online")
+            .ok_or(speaker.log())
     });
     assert_eq!(first_event["event"], "listening");
 }
@@ -210,10 +319,20 @@ fn a_reading_that_crosses_a_line_is_announced_once_until_it_has_fallen_well_back
     let read_twice = |speaker: &Speaker, millidegrees: &str| {
         speaker.write("next", millidegrees);
         std::fs::rename(speaker.path("next"), speaker.path("temp")).unwrap();
-        let runs =
-            || speaker.status()["calls"].as_object().unwrap().values().filter_map(|rule| rule["count"].as_u64()).sum();
+        let runs = || {
+            speaker.status()["calls"]
+                .as_object()
+                .unwrap()
+                .values()
+                .filter_map(|rule| rule["count"].as_u64())
+                .sum()
+        };
         let before: u64 = runs();
-        eventually(|| (runs() >= before + 2).then_some(()).ok_or_else(|| speaker.log()));
+        eventually(|| {
+            (runs() >= before + 2)
+                .then_some(())
+                .ok_or_else(|| speaker.log())
+        });
     };
     speaker.write("temp", "50000");
     speaker.start(&[]);
@@ -221,13 +340,20 @@ fn a_reading_that_crosses_a_line_is_announced_once_until_it_has_fallen_well_back
     for millidegrees in ["81000", "75000", "81000", "65000", "81000"] {
         read_twice(&speaker, millidegrees);
     }
-    eventually(|| (spoken(&entries()) == ["I am getting too hot."; 2]).then_some(()).ok_or(format!("{:?}", entries())));
+    eventually(|| {
+        (spoken(&entries()) == ["I am getting too hot."; 2])
+            .then_some(())
+            .ok_or(format!("{:?}", entries()))
+    });
 }
 
 #[test]
 fn a_speaker_that_always_listens_says_so_to_its_rules() {
     let cloud = MockCloud::start("xiaozhi", &[]);
     let rule = "[[rule]]\non = 'speaker.listening'\nif = '{{ event.always }}'\nsteps = [{ device = 'speaker', mute_microphone = true }]";
-    let speaker = simulated(&format!("{}[conversation]\nlisten = 'always'\n{rule}", cloud.configuration));
+    let speaker = simulated(&format!(
+        "{}[conversation]\nlisten = 'always'\n{rule}",
+        cloud.configuration
+    ));
     speaker.wait_for("/microphone/muted", true);
 }

@@ -71,25 +71,60 @@ steps = [{ require = false, error = "It broke." }]
 fn run_table(mut call: impl FnMut(&str, &Value) -> Value) {
     let failure = |code, outcome| json!({ "ok": false, "code": code, "outcome": outcome });
     for (tool, arguments, expected) in [
-        ("open.echo", json!({ "level": 50 }), json!({ "level": 50, "on": false })),
-        ("open.echo", json!({ "level": "50", "on": "true" }), json!({ "level": 50, "on": true })),
-        ("open.echo", json!({ "level": 50.0, "on": null }), json!({ "level": 50, "on": false })),
-        ("open.echo", json!({ "level": 101 }), failure("invalid_arguments", "not_run")),
-        ("open.echo", json!({ "level": 1, "no": true }), failure("invalid_arguments", "not_run")),
+        (
+            "open.echo",
+            json!({ "level": 50 }),
+            json!({ "level": 50, "on": false }),
+        ),
+        (
+            "open.echo",
+            json!({ "level": "50", "on": "true" }),
+            json!({ "level": 50, "on": true }),
+        ),
+        (
+            "open.echo",
+            json!({ "level": 50.0, "on": null }),
+            json!({ "level": 50, "on": false }),
+        ),
+        (
+            "open.echo",
+            json!({ "level": 101 }),
+            failure("invalid_arguments", "not_run"),
+        ),
+        (
+            "open.echo",
+            json!({ "level": 1, "no": true }),
+            failure("invalid_arguments", "not_run"),
+        ),
         ("closed", json!({}), failure("denied", "not_run")),
-        ("open.unlock", json!({}), failure("needs_confirmation", "not_run")),
+        (
+            "open.unlock",
+            json!({}),
+            failure("needs_confirmation", "not_run"),
+        ),
         ("open.unlock", json!({}), failure("busy", "not_run")),
         ("open.rare", json!({}), json!({ "first": true })),
         ("open.rare", json!({}), failure("rate_limited", "not_run")),
         ("open.absent", json!({}), failure("offline", "not_run")),
         ("open.hang", json!({}), failure("timeout", "unknown")),
         ("open.fail", json!({}), failure("failed", "not_run")),
-        ("open.ecko", json!({}), json!("No tool is named open.ecko. Did you mean open.echo?")),
+        (
+            "open.ecko",
+            json!({}),
+            json!("No tool is named open.ecko. Did you mean open.echo?"),
+        ),
     ] {
         let mut answer = call(tool, &arguments);
         if answer["ok"] == false {
-            let sentence = answer.as_object_mut().unwrap().shift_remove("error").unwrap();
-            assert!(sentence.as_str().unwrap().ends_with(['.', '?']), "{sentence}");
+            let sentence = answer
+                .as_object_mut()
+                .unwrap()
+                .shift_remove("error")
+                .unwrap();
+            assert!(
+                sentence.as_str().unwrap().ends_with(['.', '?']),
+                "{sentence}"
+            );
         }
         assert_eq!(answer, expected, "{tool} {arguments}");
     }
@@ -101,7 +136,8 @@ fn the_command_line() {
     run_table(|tool, arguments| {
         let output = speaker.run(&["call", tool, "--args", &arguments.to_string()]);
         let said = String::from_utf8(output.stderr).unwrap();
-        serde_json::from_slice(&output.stdout).unwrap_or_else(|_| said.trim().trim_start_matches("error: ").into())
+        serde_json::from_slice(&output.stdout)
+            .unwrap_or_else(|_| said.trim().trim_start_matches("error: ").into())
     });
 }
 
@@ -142,7 +178,8 @@ fn through_cloud(protocol: &str) {
 #[test]
 fn the_envelope() {
     let cloud = Cloud::listen();
-    let _speaker = Speaker::running(&(cloud.xiaozhi().replace("xiaozhi", "xiaozhi-envelope") + TOOLS));
+    let _speaker =
+        Speaker::running(&(cloud.xiaozhi().replace("xiaozhi", "xiaozhi-envelope") + TOOLS));
     let (mut peer, mut ids) = (cloud.accept(), 1..);
     peer.next_of("hello");
     peer.send(&json!({ "type": "hello", "transport": "websocket", "session_id": "s" }));
@@ -152,7 +189,8 @@ fn the_envelope() {
         peer.send(
             &json!({ "type": "mcp", "mcp": { "to": "device", "content": { "type": "tool_call", "data": data } } }),
         );
-        let mut frames = std::iter::repeat_with(|| peer.next_of("mcp")["mcp"]["content"]["data"].take());
+        let mut frames =
+            std::iter::repeat_with(|| peer.next_of("mcp")["mcp"]["content"]["data"].take());
         let reply = frames.find(|reply| reply["request_id"] == id).unwrap();
         reply.get("result").unwrap_or(&reply["message"]).clone()
     });

@@ -38,7 +38,14 @@ fn house() -> Speaker {
 }
 
 fn exit_code(process: &mut Running) -> Option<i32> {
-    eventually(|| process.0.try_wait().unwrap().ok_or_else(|| "it still runs".into())).code()
+    eventually(|| {
+        process
+            .0
+            .try_wait()
+            .unwrap()
+            .ok_or_else(|| "it still runs".into())
+    })
+    .code()
 }
 
 #[test]
@@ -71,17 +78,29 @@ fn stdio_answers_before_it_ends_and_says_when_the_daemon_has_gone() {
 #[test]
 fn a_revoked_token_fails_on_the_next_request_and_no_secret_is_logged() {
     let speaker = house();
-    let greet = |token| call_over_http(&speaker, token, "greet", &json!({ "password": "open sesame" }));
+    let greet = |token| {
+        call_over_http(
+            &speaker,
+            token,
+            "greet",
+            &json!({ "password": "open sesame" }),
+        )
+    };
     assert_eq!(greet("first-token"), Ok(json!({ "ok": true })));
     speaker.write("token", "second-token");
     speaker.ok(&["reload"]);
-    assert_eq!((greet("first-token"), greet("second-token")), (Err(401), Ok(json!({ "ok": true }))));
+    assert_eq!(
+        (greet("first-token"), greet("second-token")),
+        (Err(401), Ok(json!({ "ok": true })))
+    );
     speaker.configure(&HOUSE.replace("agent =", "#"));
     speaker.ok(&["reload"]);
     assert_eq!(greet("second-token"), Err(401));
 
     let log = eventually(|| {
-        Some(speaker.log()).filter(|log| log.matches("status=401").count() == 2).ok_or_else(|| speaker.log())
+        Some(speaker.log())
+            .filter(|log| log.matches("status=401").count() == 2)
+            .ok_or_else(|| speaker.log())
     });
     let record = r#"caller=agent tool=greet arguments="{\"password\":\"[hidden]\"}" decision=allowed code=ok outcome=ok duration_ms="#;
     assert_eq!(log.matches(record).count(), 2, "{log}");
@@ -94,14 +113,25 @@ fn neither_a_flood_of_refusals_nor_a_quiet_log_hides_a_call_that_ran() {
     let (_process, mut client) = McpClient::on_stdio(&speaker);
     client.initialize();
     for _ in 0..1000 {
-        assert_eq!(client.call("greet", &json!({ "stray": 1 }))["code"], "invalid_arguments");
+        assert_eq!(
+            client.call("greet", &json!({ "stray": 1 }))["code"],
+            "invalid_arguments"
+        );
     }
     client.call("greet", &json!({}));
     let log = eventually(|| {
         let log = speaker.log();
-        let summaries = log.lines().filter(|line| line.contains("more calls from local were refused"));
-        let counted: u32 = summaries.map(|line| line.rsplit('=').next().unwrap().parse::<u32>().unwrap()).sum();
-        if counted == 700 && log.contains("decision=allowed") { Ok(log) } else { Err(log) }
+        let summaries = log
+            .lines()
+            .filter(|line| line.contains("more calls from local were refused"));
+        let counted: u32 = summaries
+            .map(|line| line.rsplit('=').next().unwrap().parse::<u32>().unwrap())
+            .sum();
+        if counted == 700 && log.contains("decision=allowed") {
+            Ok(log)
+        } else {
+            Err(log)
+        }
     });
     assert_eq!(log.matches("decision=invalid_arguments").count(), 300);
     assert!(!log.contains("serving MCP"), "{log}");
@@ -115,7 +145,10 @@ fn a_port_that_is_taken_is_reported_and_opened_once_it_is_free() {
     speaker.wait_for_log(&format!("cannot listen on {address}"));
     assert!(speaker.ok(&["status"]).contains("cannot listen on"));
     drop(squatter);
-    assert_eq!(speaker.wait_for("/mcp/listening", address)["mcp"]["error"], Value::Null);
+    assert_eq!(
+        speaker.wait_for("/mcp/listening", address)["mcp"]["error"],
+        Value::Null
+    );
     speaker.configure("");
     speaker.ok(&["reload"]);
     speaker.wait_for("/mcp", Value::Null);
@@ -132,8 +165,14 @@ fn metrics_and_status_give_the_same_numbers() {
     speaker.fails(1, &["call", "made\"up"]);
     let scrape = |token| request_over_http(&speaker, token, "GET /metrics", "", "");
     assert_eq!(scrape("wrong-token"), Err(401));
-    let (page, calls) = (scrape("scraper-token").unwrap(), speaker.status()["calls"].take());
-    assert_eq!(calls["greet"]["codes"], json!({ "invalid_arguments": 1, "ok": 2 }));
+    let (page, calls) = (
+        scrape("scraper-token").unwrap(),
+        speaker.status()["calls"].take(),
+    );
+    assert_eq!(
+        calls["greet"]["codes"],
+        json!({ "invalid_arguments": 1, "ok": 2 })
+    );
     assert!(calls["greet"]["seconds"].as_f64().unwrap() >= 0.1);
     for sample in [
         r#"link_up{link="cloud"} 1"#,
@@ -145,18 +184,31 @@ fn metrics_and_status_give_the_same_numbers() {
         r#"calls_total{tool="greet",code="ok"} 2"#,
         r#"calls_total{tool="(unknown)",code="unknown_tool"} 1"#,
         r#"call_duration_seconds_bucket{tool="greet",le="+Inf"} 3"#,
-        &format!(r#"call_duration_seconds_sum{{tool="greet"}} {}"#, calls["greet"]["seconds"]),
+        &format!(
+            r#"call_duration_seconds_sum{{tool="greet"}} {}"#,
+            calls["greet"]["seconds"]
+        ),
     ] {
-        assert!(page.contains(&format!("\nspeakerd_{sample}\n")), "no {sample} in:\n{page}");
+        assert!(
+            page.contains(&format!("\nspeakerd_{sample}\n")),
+            "no {sample} in:\n{page}"
+        );
     }
     // A metric whose place in the status has moved would lose its sample.
     let manual = include_str!("../../docs/metrics.md");
-    for name in page.lines().filter_map(|line| line.strip_prefix("# TYPE speakerd_")?.split(' ').next()) {
+    for name in page
+        .lines()
+        .filter_map(|line| line.strip_prefix("# TYPE speakerd_")?.split(' ').next())
+    {
         assert!(
-            page.contains(&format!("\nspeakerd_{name}")) || ["device_up", "wake_word_up"].contains(&name),
+            page.contains(&format!("\nspeakerd_{name}"))
+                || ["device_up", "wake_word_up"].contains(&name),
             "{name} has no sample"
         );
-        assert!(manual.contains(&format!("`{name}`")), "{name} is not documented");
+        assert!(
+            manual.contains(&format!("`{name}`")),
+            "{name} is not documented"
+        );
     }
 }
 
@@ -164,22 +216,57 @@ fn metrics_and_status_give_the_same_numbers() {
 fn the_manuals_light_example_runs_as_printed() {
     let mut command = Command::new(BINARY);
     let mut platform = Running::start(
-        command.args(["mock-iot", "--listen", "127.0.0.1:0", "--token", "iot-token"]).stdout(Stdio::piped()),
+        command
+            .args([
+                "mock-iot",
+                "--listen",
+                "127.0.0.1:0",
+                "--token",
+                "iot-token",
+            ])
+            .stdout(Stdio::piped()),
     );
-    let mut changes = BufReader::new(platform.0.stdout.take().unwrap()).lines().map(Result::unwrap);
-    let url = changes.next().unwrap().rsplit(' ').next().unwrap().to_owned();
-    let speaker = Speaker::running(&format!("[[plugin]]\nuse = 'iot-light'\nurl = '{url}'\ntoken = 'iot-token'\n"));
+    let mut changes = BufReader::new(platform.0.stdout.take().unwrap())
+        .lines()
+        .map(Result::unwrap);
+    let url = changes
+        .next()
+        .unwrap()
+        .rsplit(' ')
+        .next()
+        .unwrap()
+        .to_owned();
+    let speaker = Speaker::running(&format!(
+        "[[plugin]]\nuse = 'iot-light'\nurl = '{url}'\ntoken = 'iot-token'\n"
+    ));
 
     let mut manual = include_str!("../../docs/http.md").lines();
-    while let Some(command) = manual.find_map(|line| line.strip_prefix("$ speakerd call --config light.toml ")) {
-        assert_eq!(speaker.call(&command.split(' ').collect::<Vec<_>>()).to_string(), manual.next().unwrap());
+    while let Some(command) =
+        manual.find_map(|line| line.strip_prefix("$ speakerd call --config light.toml "))
+    {
+        assert_eq!(
+            speaker
+                .call(&command.split(' ').collect::<Vec<_>>())
+                .to_string(),
+            manual.next().unwrap()
+        );
     }
-    let keyed = ["iot_set_light", "deviceId=light-living-01", "brightness=5", "color=冷白", "idempotencyKey=k"];
+    let keyed = [
+        "iot_set_light",
+        "deviceId=light-living-01",
+        "brightness=5",
+        "color=冷白",
+        "idempotencyKey=k",
+    ];
     assert_eq!(speaker.call(&keyed), speaker.call(&keyed));
     drop(platform);
     assert_eq!(
         changes.collect::<Vec<_>>(),
-        ["light-bedroom-01: 60% 暖黄", "light-attic-01: 60% 暖黄", "light-living-01: 5% 冷白"]
+        [
+            "light-bedroom-01: 60% 暖黄",
+            "light-attic-01: 60% 暖黄",
+            "light-living-01: 5% 冷白"
+        ]
     );
     assert_eq!(speaker.call(&keyed[..4])["code"], "offline");
 }
@@ -190,7 +277,10 @@ fn what_import_prints_passes_check() {
     for file in ["lamp.td.json", "thermostat.openapi.yaml"] {
         speaker.write(
             &format!("tools.d/{file}.toml"),
-            speaker.ok(&["import", &format!("{}/tests/data/{file}", env!("CARGO_MANIFEST_DIR"))]),
+            speaker.ok(&[
+                "import",
+                &format!("{}/tests/data/{file}", env!("CARGO_MANIFEST_DIR")),
+            ]),
         );
     }
     speaker.ok(&["check"]);
@@ -198,5 +288,9 @@ fn what_import_prints_passes_check() {
         speaker.call(&["--simulate", "desk_lamp.set_brightness", "value=101"])["error"],
         "value must be an integer from 0 to 100."
     );
-    assert!(speaker.fails(1, &["import", "no-such.json"]).contains("no-such.json cannot be read"));
+    assert!(
+        speaker
+            .fails(1, &["import", "no-such.json"])
+            .contains("no-such.json cannot be read")
+    );
 }

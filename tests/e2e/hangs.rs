@@ -23,10 +23,16 @@ fn script(name: &str, timeout: &str, text: &str) -> String {
 /// Waits until no process that was noted in the file `pids` is alive.
 fn assert_no_survivors(speaker: &Speaker) {
     let pids = std::fs::read_to_string(speaker.path("pids")).unwrap();
-    let is_alive =
-        |pid: &&str| std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "));
+    let is_alive = |pid: &&str| {
+        std::fs::read_to_string(format!("/proc/{pid}/stat"))
+            .is_ok_and(|stat| !stat.contains(") Z "))
+    };
     assert!(pids.split_whitespace().count() >= 2);
-    eventually(|| pids.split_whitespace().find(is_alive).map_or(Ok(()), |pid| Err(format!("{pid} survives"))));
+    eventually(|| {
+        pids.split_whitespace()
+            .find(is_alive)
+            .map_or(Ok(()), |pid| Err(format!("{pid} survives")))
+    });
 }
 
 const HANG: &str = "trap \"\" TERM; sleep 600 & echo $$ $! >> $0/pids; wait";
@@ -34,18 +40,33 @@ const HANG: &str = "trap \"\" TERM; sleep 600 & echo $$ $! >> $0/pids; wait";
 #[test]
 fn two_hundred_hung_or_refused_calls_during_a_reply() {
     let cloud = Cloud::listen();
-    let speaker = Speaker::running(&format!("{}{WAV_OUT}{CORE}{}", cloud.xiaozhi(), script("hang", "3s", HANG)));
+    let speaker = Speaker::running(&format!(
+        "{}{WAV_OUT}{CORE}{}",
+        cloud.xiaozhi(),
+        script("hang", "3s", HANG)
+    ));
     let (mut peer, _) = cloud.accept_xiaozhi();
     peer.reply(&steady_reply(4.2));
     (0..200).for_each(|id| peer.start_call(id, "hang", json!({})));
     peer.start_call(200, "self.get_device_status", json!({}));
 
     let answers: Vec<_> = (0..=200).map(|_| peer.answer()).collect();
-    let first_timeout = answers.iter().position(|(_, answer)| answer["code"] == "timeout").unwrap();
-    assert!(answers[..first_timeout].iter().any(|(id, answer)| *id == 200 && answer["audio_speaker"].is_object()));
+    let first_timeout = answers
+        .iter()
+        .position(|(_, answer)| answer["code"] == "timeout")
+        .unwrap();
+    assert!(
+        answers[..first_timeout]
+            .iter()
+            .any(|(id, answer)| *id == 200 && answer["audio_speaker"].is_object())
+    );
     let by_id: BTreeMap<_, _> = answers.into_iter().collect();
     assert_eq!(by_id.len(), 201);
-    assert!(by_id.range(..200).all(|(_, answer)| answer["code"] == "busy" || answer["code"] == "timeout"));
+    assert!(
+        by_id
+            .range(..200)
+            .all(|(_, answer)| answer["code"] == "busy" || answer["code"] == "timeout")
+    );
     assert_eq!(by_id[&0]["outcome"], "unknown");
 
     assert_no_survivors(&speaker);
@@ -63,12 +84,20 @@ fn children_die_with_their_call_and_with_the_daemon() {
         script("hang", "1min", &format!("touch $0/started; {HANG}")),
     ];
     let mut speaker = Speaker::running(&tools.concat());
-    assert_eq!(speaker.call(&["flood"])["error"], "flood returned more than the limit of 1 MiB.");
+    assert_eq!(
+        speaker.call(&["flood"])["error"],
+        "flood returned more than the limit of 1 MiB."
+    );
     assert_eq!(speaker.call(&["litter"])["ok"], true);
     assert_no_survivors(&speaker);
     let _caller = Running::start(speaker.command(&["call", "hang"]).stderr(Stdio::null()));
     eventually(|| {
-        std::fs::read_to_string(speaker.path("pids")).unwrap().lines().nth(2).map(drop).ok_or("not started".into())
+        std::fs::read_to_string(speaker.path("pids"))
+            .unwrap()
+            .lines()
+            .nth(2)
+            .map(drop)
+            .ok_or("not started".into())
     });
     assert!(speaker.stop(Signal::TERM).success());
     assert_no_survivors(&speaker);
@@ -81,18 +110,42 @@ fn a_system_call_that_never_returns_costs_one_device_and_one_thread() {
     let mut speaker = Speaker::running(&format!("{CORE}{tool}"));
     assert_eq!(speaker.call(&["read"])["code"], "offline");
     // Opening a pipe that nobody writes to blocks in the kernel.
-    assert!(Command::new("mkfifo").arg(speaker.path("pipe")).status().unwrap().success());
+    assert!(
+        Command::new("mkfifo")
+            .arg(speaker.path("pipe"))
+            .status()
+            .unwrap()
+            .success()
+    );
     assert_eq!(speaker.call(&["read"])["code"], "timeout");
-    let threads = || std::fs::read_dir(format!("/proc/{}/task", speaker.pid())).unwrap().count();
+    let threads = || {
+        std::fs::read_dir(format!("/proc/{}/task", speaker.pid()))
+            .unwrap()
+            .count()
+    };
     let before = threads();
-    (0..20).for_each(|_| assert!(speaker.call(&["read"])["error"].as_str().unwrap().contains("is stuck")));
+    (0..20).for_each(|_| {
+        assert!(
+            speaker.call(&["read"])["error"]
+                .as_str()
+                .unwrap()
+                .contains("is stuck")
+        )
+    });
     assert!(threads() <= before);
-    assert_eq!(speaker.call(&["self.audio_speaker.set_volume", "volume=3"])["volume"], 3);
+    assert_eq!(
+        speaker.call(&["self.audio_speaker.set_volume", "volume=3"])["volume"],
+        3
+    );
 
     std::fs::rename(speaker.path("pipe"), speaker.path("old")).unwrap();
     speaker.write("pipe", "1");
     speaker.write("old", "1");
-    eventually(|| (speaker.call(&["read"])["ok"] == true).then_some(()).ok_or(speaker.log()));
+    eventually(|| {
+        (speaker.call(&["read"])["ok"] == true)
+            .then_some(())
+            .ok_or(speaker.log())
+    });
 
     std::fs::rename(speaker.path("old"), speaker.path("pipe")).unwrap();
     assert_eq!(speaker.call(&["read"])["code"], "timeout");
@@ -113,7 +166,11 @@ fn a_bus_that_is_late_and_restarts_is_picked_up_each_time() {
             .args(["--session", "--nofork", "--print-address", "--address"])
             .arg(format!("unix:path={}", speaker.path("bus").display()));
         let mut bus = Running::start(command.stdout(Stdio::piped()).stderr(Stdio::null()));
-        BufReader::new(bus.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        BufReader::new(bus.0.stdout.take().unwrap())
+            .lines()
+            .next()
+            .unwrap()
+            .unwrap();
         speaker.call(&["id"])["id"].as_str().unwrap().to_owned()
     });
     assert_ne!(ids[0], ids[1]);
@@ -136,9 +193,10 @@ fn a_blocked_log_delays_nothing_and_admits_its_losses() {
     }
     speaker.wait_for("/state", "idle");
     assert_unbroken(&read_wav(&speaker.path("out.wav")), 1.8);
-    assert!(
-        BufReader::new(log).lines().any(|line| line.unwrap().contains("records were lost while the log was blocked"))
-    );
+    assert!(BufReader::new(log).lines().any(|line| {
+        line.unwrap()
+            .contains("records were lost while the log was blocked")
+    }));
 }
 
 #[test]
@@ -164,7 +222,11 @@ fn a_card_that_is_absent_at_the_start_and_later_unplugged_is_picked_up() {
     };
     for _ in 0..2 {
         wait_for_cards(false);
-        assert!(speaker.fails(1, &["talk"]).contains("There is no microphone"));
+        assert!(
+            speaker
+                .fails(1, &["talk"])
+                .contains("There is no microphone")
+        );
         sound.plug_in();
         wait_for_cards(true);
         let played = sound.record();
@@ -173,7 +235,9 @@ fn a_card_that_is_absent_at_the_start_and_later_unplugged_is_picked_up() {
         peer.reply(&opus_packets(&tone(0.6)));
         peer.next_of("listen");
         eventually(|| {
-            (played().iter().filter(|sample| sample.abs() > 4000).count() > 5000).then_some(()).ok_or(speaker.log())
+            (played().iter().filter(|sample| sample.abs() > 4000).count() > 5000)
+                .then_some(())
+                .ok_or(speaker.log())
         });
         sound.unplug();
         peer.reply(&opus_packets(&tone(0.6)));
@@ -208,7 +272,10 @@ fn stop_drops_a_long_reply_and_closes_the_microphone() {
     speaker.wait_for("/state", "idle");
     assert!(read_wav(&speaker.path("out.wav")).len() < at_stop + 16_000);
     peer.request(1, "ping", json!({}));
-    assert_eq!((peer.next()["type"].take(), peer.audio.len()), (json!("mcp"), 0));
+    assert_eq!(
+        (peer.next()["type"].take(), peer.audio.len()),
+        (json!("mcp"), 0)
+    );
 }
 
 #[test]
@@ -217,7 +284,14 @@ fn a_card_that_opens_but_moves_no_audio_stays_reported_until_it_does() {
     sound.plug_in();
     let suspend = |state: &str| {
         for sink in ["in", "out"] {
-            assert!(sound.command("pactl").args(["suspend-sink", sink, state]).status().unwrap().success());
+            assert!(
+                sound
+                    .command("pactl")
+                    .args(["suspend-sink", sink, state])
+                    .status()
+                    .unwrap()
+                    .success()
+            );
         }
     };
     suspend("1");

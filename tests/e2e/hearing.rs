@@ -17,14 +17,30 @@ fn python() -> Command {
 }
 
 fn makers(arguments: &[&str]) -> Vec<u8> {
-    let output = python().arg("tests/wake/makers.py").args(arguments).stderr(Stdio::inherit()).output().unwrap();
+    let output = python()
+        .arg("tests/wake/makers.py")
+        .args(arguments)
+        .stderr(Stdio::inherit())
+        .output()
+        .unwrap();
     assert!(output.status.success());
     output.stdout
 }
 
 pub fn say(text: &str) -> Vec<i16> {
-    let mut speech: Vec<i16> = makers(&["say", text]).as_chunks().0.iter().copied().map(i16::from_le_bytes).collect();
-    speech.truncate(speech.iter().rposition(|sample| sample.abs() > 100).unwrap());
+    let mut speech: Vec<i16> = makers(&["say", text])
+        .as_chunks()
+        .0
+        .iter()
+        .copied()
+        .map(i16::from_le_bytes)
+        .collect();
+    speech.truncate(
+        speech
+            .iter()
+            .rposition(|sample| sample.abs() > 100)
+            .unwrap(),
+    );
     speech
 }
 
@@ -33,19 +49,26 @@ fn models() -> String {
 }
 
 pub fn okay_nabu() -> String {
-    format!("[conversation]\nlisten = 'wake-word'\nwake_word.model = '{}/okay_nabu.json'\n", models())
+    format!(
+        "[conversation]\nlisten = 'wake-word'\nwake_word.model = '{}/okay_nabu.json'\n",
+        models()
+    )
 }
 
 /// A speaker whose microphone says this once.
 fn hearing(toml: &str, heard: &[&[i16]]) -> Speaker {
-    let speaker = Speaker::new(&format!("{toml}[audio]\ncapture.wav = 'in.wav'\nplayback = 'none'\n"));
+    let speaker = Speaker::new(&format!(
+        "{toml}[audio]\ncapture.wav = 'in.wav'\nplayback = 'none'\n"
+    ));
     write_wav(&speaker.path("in.wav"), &heard.concat());
     speaker
 }
 
 fn decode(packets: &[Vec<u8>]) -> Vec<i16> {
-    let (mut decoder, mut samples) =
-        (opus::Decoder::new(16_000, opus::Channels::Mono).unwrap(), vec![[0; 960]; packets.len()]);
+    let (mut decoder, mut samples) = (
+        opus::Decoder::new(16_000, opus::Channels::Mono).unwrap(),
+        vec![[0; 960]; packets.len()],
+    );
     for (packet, samples) in packets.iter().zip(&mut samples) {
         decoder.decode(packet, samples, false).unwrap();
     }
@@ -54,19 +77,31 @@ fn decode(packets: &[Vec<u8>]) -> Vec<i16> {
 
 /// So many seconds of what the speaker sends next.
 fn uplink(peer: &mut Peer, seconds: usize) -> Vec<i16> {
-    let frames = std::iter::repeat_with(|| peer.socket.read().unwrap()).filter(|message| message.is_binary());
-    decode(&frames.map(|message| message.into_data().to_vec()).take(seconds * 50 / 3).collect::<Vec<_>>())
+    let frames = std::iter::repeat_with(|| peer.socket.read().unwrap())
+        .filter(|message| message.is_binary());
+    decode(
+        &frames
+            .map(|message| message.into_data().to_vec())
+            .take(seconds * 50 / 3)
+            .collect::<Vec<_>>(),
+    )
 }
 
 fn wakes(entries: &[Value]) -> usize {
-    entries.iter().filter(|entry| entry.to_string().contains("\"wake\"")).count()
+    entries
+        .iter()
+        .filter(|entry| entry.to_string().contains("\"wake\""))
+        .count()
 }
 
 #[test]
 fn a_request_in_one_breath_waits_whole_for_the_link_and_nothing_before_the_word_is_sent() {
     let (cloud, request) = (Cloud::listen(), say(REQUEST));
     let heard = [&tone(1.0), &SECOND[..], &say("okay nabu"), &request];
-    let mut speaker = hearing(&format!("{}{}silence = '4s'\n", cloud.xiaozhi(), okay_nabu()), &heard);
+    let mut speaker = hearing(
+        &format!("{}{}silence = '4s'\n", cloud.xiaozhi(), okay_nabu()),
+        &heard,
+    );
     speaker.start(&[]);
     speaker.wait_for("/state", "listening");
     let (mut peer, _) = cloud.accept_xiaozhi();
@@ -81,17 +116,32 @@ fn a_request_in_one_breath_waits_whole_for_the_link_and_nothing_before_the_word_
 #[test]
 fn a_wyoming_server_names_the_word_and_is_waited_for_while_it_is_away() {
     let (cloud, request) = (Cloud::listen(), say(REQUEST));
-    let server = format!("tcp://{}", TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
-    let word =
-        format!("[conversation]\nlisten = 'wake-word'\nwake_word = {{ wyoming = '{server}', name = 'alexa' }}\n");
-    let mut speaker =
-        hearing(&(cloud.xiaozhi() + &word), &[&[&SECOND[..], &SECOND, &say("alexa"), &request].concat().repeat(30)]);
+    let server = format!(
+        "tcp://{}",
+        TcpListener::bind("127.0.0.1:0")
+            .unwrap()
+            .local_addr()
+            .unwrap()
+    );
+    let word = format!(
+        "[conversation]\nlisten = 'wake-word'\nwake_word = {{ wyoming = '{server}', name = 'alexa' }}\n"
+    );
+    let mut speaker = hearing(
+        &(cloud.xiaozhi() + &word),
+        &[&[&SECOND[..], &SECOND, &say("alexa"), &request]
+            .concat()
+            .repeat(30)],
+    );
     speaker.start(&[]);
     let (mut peer, _) = cloud.accept_xiaozhi();
     speaker.wait_for_log("no wake word: cannot reach 127.0.0.1");
     assert!(speaker.status()["wake_word"]["error"].is_string());
 
-    let _server = Running::start(python().args(["-m", "wyoming_openwakeword", "--uri", &server]).stderr(Stdio::null()));
+    let _server = Running::start(
+        python()
+            .args(["-m", "wyoming_openwakeword", "--uri", &server])
+            .stderr(Stdio::null()),
+    );
     assert_eq!(peer.next_of("listen")["state"], "start");
     assert!(peer.audio.is_empty());
     let likeness = likeness(&request, &uplink(&mut peer, 8));
@@ -102,19 +152,46 @@ fn a_wyoming_server_names_the_word_and_is_waited_for_while_it_is_away() {
 #[test]
 fn a_missing_model_is_reported_and_picked_up_and_a_broken_one_fails_only_the_check() {
     let word = "[conversation]\nlisten = 'wake-word'\nwake_word.model = 'word.json'\n";
-    let mut speaker = hearing(&(Cloud::listen().xiaozhi() + word), &[&SECOND, &say("okay nabu")]);
+    let mut speaker = hearing(
+        &(Cloud::listen().xiaozhi() + word),
+        &[&SECOND, &say("okay nabu")],
+    );
     speaker.start(&[]);
-    eventually(|| speaker.status()["wake_word"]["error"].as_str().map(drop).ok_or_else(|| speaker.log()));
-    speaker.write("word.json", std::fs::read(format!("{}/okay_nabu.json", models())).unwrap());
-    assert!(speaker.fails(78, &["check"]).contains("okay_nabu.tflite: No such file"));
+    eventually(|| {
+        speaker.status()["wake_word"]["error"]
+            .as_str()
+            .map(drop)
+            .ok_or_else(|| speaker.log())
+    });
+    speaker.write(
+        "word.json",
+        std::fs::read(format!("{}/okay_nabu.json", models())).unwrap(),
+    );
+    assert!(
+        speaker
+            .fails(78, &["check"])
+            .contains("okay_nabu.tflite: No such file")
+    );
     speaker.stop(rustix::process::Signal::TERM);
     speaker.start(&[]);
     speaker.wait_for_log("no wake word: cannot use");
     let entries = speaker.watch();
-    std::os::unix::fs::symlink(format!("{}/okay_nabu.tflite", models()), speaker.path("okay_nabu.tflite")).unwrap();
-    eventually(|| (wakes(&entries()) == 1).then_some(()).ok_or_else(|| format!("{:?}", entries())));
+    std::os::unix::fs::symlink(
+        format!("{}/okay_nabu.tflite", models()),
+        speaker.path("okay_nabu.tflite"),
+    )
+    .unwrap();
+    eventually(|| {
+        (wakes(&entries()) == 1)
+            .then_some(())
+            .ok_or_else(|| format!("{:?}", entries()))
+    });
     speaker.configure("[conversation]\nlisten = 'wake-word'");
-    assert!(speaker.fails(78, &["check"]).contains("needs a `wake_word`"));
+    assert!(
+        speaker
+            .fails(78, &["check"])
+            .contains("needs a `wake_word`")
+    );
 }
 
 #[test]
@@ -123,15 +200,28 @@ fn a_muted_microphone_is_closed_even_to_the_wake_word() {
     sound.plug_in();
     let mute = "[[tool]]\nname = 'mute'\ndescription = 'Mute.'\nparams.on.type = 'boolean'\n\
                 steps = [{ device = 'speaker', mute_microphone = '{{ on }}' }]";
-    let mut speaker =
-        Speaker::new(&format!("{}[audio]\ncapture = 'microphone'\nplayback = 'none'\n{mute}", okay_nabu()));
+    let mut speaker = Speaker::new(&format!(
+        "{}[audio]\ncapture = 'microphone'\nplayback = 'none'\n{mute}",
+        okay_nabu()
+    ));
     speaker.environment = sound.environment();
     speaker.start(&[]);
-    let is_open =
-        || !sound.command("pactl").args(["list", "short", "source-outputs"]).output().unwrap().stdout.is_empty();
+    let is_open = || {
+        !sound
+            .command("pactl")
+            .args(["list", "short", "source-outputs"])
+            .output()
+            .unwrap()
+            .stdout
+            .is_empty()
+    };
     for muted in [false, true, false] {
         speaker.call(&["mute", &format!("on={muted}")]);
-        eventually(|| (is_open() != muted).then_some(()).ok_or(format!("muted: {muted}")));
+        eventually(|| {
+            (is_open() != muted)
+                .then_some(())
+                .ok_or(format!("muted: {muted}"))
+        });
     }
 }
 
@@ -140,8 +230,12 @@ fn a_muted_microphone_is_closed_even_to_the_wake_word() {
 fn the_wake_word_stops_a_reply_unless_the_reply_itself_says_it() {
     let mut sound = SoundServer::new("pcm.room { type pulse device out.monitor }");
     sound.plug_in();
-    let (cloud, word) = (Cloud::listen(), [&SECOND[..], &say("okay nabu"), &SECOND].concat());
-    let audio = "echo_cancellation = 'hardware'\n[audio]\ncapture = 'room'\nplayback = 'loudspeaker'";
+    let (cloud, word) = (
+        Cloud::listen(),
+        [&SECOND[..], &say("okay nabu"), &SECOND].concat(),
+    );
+    let audio =
+        "echo_cancellation = 'hardware'\n[audio]\ncapture = 'room'\nplayback = 'loudspeaker'";
     let mut speaker = Speaker::new(&format!("{}{}{audio}", cloud.xiaozhi(), okay_nabu()));
     speaker.environment = sound.environment();
     speaker.start(&[]);
@@ -159,9 +253,17 @@ fn the_wake_word_stops_a_reply_unless_the_reply_itself_says_it() {
     write_wav(&speaker.path("person.wav"), &word);
     eventually(|| {
         assert!(
-            sound.command("paplay").args(["-d", "out"]).arg(speaker.path("person.wav")).status().unwrap().success()
+            sound
+                .command("paplay")
+                .args(["-d", "out"])
+                .arg(speaker.path("person.wav"))
+                .status()
+                .unwrap()
+                .success()
         );
-        (wakes(&entries()) > 0).then_some(()).ok_or_else(|| speaker.log())
+        (wakes(&entries()) > 0)
+            .then_some(())
+            .ok_or_else(|| speaker.log())
     });
     assert_eq!(peer.next_of("abort")["reason"], "wake_word_detected");
     assert_eq!(peer.next_of("listen")["state"], "start");
@@ -185,20 +287,37 @@ fn echo_with(cancellation: &str, reply: &[i16]) -> f64 {
     uplink(&mut peer, 1);
     peer.send(&json!({ "type": "stt", "text": "weather" }));
     peer.reply(&opus_packets(reply));
-    let times = |state: &str| entries().iter().filter(|entry| entry["state"] == state).count();
+    let times = |state: &str| {
+        entries()
+            .iter()
+            .filter(|entry| entry["state"] == state)
+            .count()
+    };
     eventually(|| {
-        (times("speaking") == 1 && speaker.status()["state"] == "listening").then_some(()).ok_or_else(|| speaker.log())
+        (times("speaking") == 1 && speaker.status()["state"] == "listening")
+            .then_some(())
+            .ok_or_else(|| speaker.log())
     });
     speaker.ok(&["stop"]);
     peer.next_of("abort");
-    let energy = |samples: &[i16]| samples.iter().map(|&sample| f64::from(sample).powi(2)).sum::<f64>();
+    let energy = |samples: &[i16]| {
+        samples
+            .iter()
+            .map(|&sample| f64::from(sample).powi(2))
+            .sum::<f64>()
+    };
     energy(&decode(&peer.audio)) / energy(reply)
 }
 
 /// How many decibels go is for `benches/hearing`: here, a busy machine makes the cards skip.
 #[test]
 fn full_duplex_keeps_the_reply_from_the_cloud_unless_the_hardware_is_said_to() {
-    let reply = say("It will be dry in the morning, with some rain after lunch and a cold wind from the north.");
+    let reply = say(
+        "It will be dry in the morning, with some rain after lunch and a cold wind from the north.",
+    );
     let (software, hardware) = (echo_with("software", &reply), echo_with("hardware", &reply));
-    assert!(software < 0.1 && hardware > 0.4, "{software} and {hardware}");
+    assert!(
+        software < 0.1 && hardware > 0.4,
+        "{software} and {hardware}"
+    );
 }

@@ -1,6 +1,9 @@
 //! Tests of the real binary, from outside. They are one program because linking many is slow.
 
-#![expect(clippy::unwrap_used, reason = "in a test's helpers too, a panic is the report")]
+#![expect(
+    clippy::unwrap_used,
+    reason = "in a test's helpers too, a panic is the report"
+)]
 
 mod calls;
 mod check;

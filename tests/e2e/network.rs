@@ -4,7 +4,12 @@ use serde_json::json;
 
 use crate::support::*;
 
-const DIALECTS: [&str; 4] = ["xiaozhi", "joyinside", "xiaozhi-envelope", "xiaozhi-endpoint"];
+const DIALECTS: [&str; 4] = [
+    "xiaozhi",
+    "joyinside",
+    "xiaozhi-envelope",
+    "xiaozhi-endpoint",
+];
 
 struct Rig {
     speaker: Speaker,
@@ -18,35 +23,55 @@ impl Rig {
         let cloud = MockCloud::start(protocol, &[]);
         let target = cloud.configuration.split('/').nth(2).unwrap();
         let proxy = Proxy::to(target);
-        let section =
-            cloud.configuration.replace(target, &proxy.address).replace("ws:", "wss:").replace("http:", "https:");
-        let (link, header) =
-            if section.contains("[mcp]") { ("endpoint", "[cloud]\nprotocol = \"none\"\n") } else { ("cloud", "") };
+        let section = cloud
+            .configuration
+            .replace(target, &proxy.address)
+            .replace("ws:", "wss:")
+            .replace("http:", "https:");
+        let (link, header) = if section.contains("[mcp]") {
+            ("endpoint", "[cloud]\nprotocol = \"none\"\n")
+        } else {
+            ("cloud", "")
+        };
         let audio = "[audio]\ncapture = \"none\"\nplayback = { wav = \"out.wav\" }";
         let speaker = Speaker::new(&format!(
             "{section}{header}ca_file = \"ca.pem\"\nheartbeat = \"{heartbeat}\"\n{audio}\n[[plugin]]\nuse = \"core\""
         ));
         speaker.write("ca.pem", &proxy.root);
-        Self { speaker, cloud, proxy, link }
+        Self {
+            speaker,
+            cloud,
+            proxy,
+            link,
+        }
     }
 
     /// Waits for the fault, and returns its message.
     fn fails(&self, kind: &str) -> String {
-        self.speaker.wait_for(&format!("/{}/error/kind", self.link), kind)[self.link]["error"]["message"].to_string()
+        self.speaker
+            .wait_for(&format!("/{}/error/kind", self.link), kind)[self.link]["error"]["message"]
+            .to_string()
     }
 
     fn recovers(&mut self) {
         self.proxy.set(Weather::Fine);
-        self.speaker.wait_for(&format!("/{}/state", self.link), "online");
+        self.speaker
+            .wait_for(&format!("/{}/state", self.link), "online");
         self.cloud.expect("<- tools: ");
-        assert_eq!(self.cloud.call("self.audio_speaker.set_volume volume=100"), json!({ "volume": 100 }));
+        assert_eq!(
+            self.cloud.call("self.audio_speaker.set_volume volume=100"),
+            json!({ "volume": 100 })
+        );
     }
 }
 
 fn on_every_dialect(test: impl Fn(&str) + Sync) {
     std::thread::scope(|scope| {
         for protocol in DIALECTS {
-            std::thread::Builder::new().name(protocol.into()).spawn_scoped(scope, || test(protocol)).unwrap();
+            std::thread::Builder::new()
+                .name(protocol.into())
+                .spawn_scoped(scope, || test(protocol))
+                .unwrap();
         }
     });
 }
@@ -60,7 +85,11 @@ fn a_reset_and_bad_certificates() {
         let faults = [
             (Weather::Reset, "unreachable", ""),
             (Weather::ExpiredCertificate, "certificate", "has expired"),
-            (Weather::ForeignCertificate, "certificate", "not signed by a trusted root"),
+            (
+                Weather::ForeignCertificate,
+                "certificate",
+                "not signed by a trusted root",
+            ),
         ];
         for (weather, kind, words) in faults {
             rig.proxy.set(weather);
@@ -79,7 +108,10 @@ fn a_half_open_socket_and_then_a_stalled_handshake() {
         rig.proxy.set(Weather::Silence);
         assert!(rig.fails("timeout").contains("has not answered for"));
         eventually(|| {
-            rig.fails("timeout").contains("did not answer within 15 s").then_some(()).ok_or(rig.speaker.log())
+            rig.fails("timeout")
+                .contains("did not answer within 15 s")
+                .then_some(())
+                .ok_or(rig.speaker.log())
         });
         rig.recovers();
     });
@@ -90,7 +122,10 @@ fn a_peer_that_keeps_asking_and_never_reads() {
     // One after the other, as each keeps a core busy.
     for protocol in DIALECTS {
         let mut rig = Rig::new(protocol, "1min");
-        let big = format!("[[tool]]\nname = \"big\"\ndescription = \"d\"\nresult.text = \"{}\"", "x".repeat(7000));
+        let big = format!(
+            "[[tool]]\nname = \"big\"\ndescription = \"d\"\nresult.text = \"{}\"",
+            "x".repeat(7000)
+        );
         rig.speaker.write("tools.d/big.toml", big);
         rig.speaker.start(&[]);
         rig.recovers();
@@ -99,9 +134,13 @@ fn a_peer_that_keeps_asking_and_never_reads() {
         // Enough to fill the kernel's buffers several times over.
         rig.cloud.enter(&"start big\n".repeat(3000));
         assert!(rig.fails("timeout").contains("has not read anything"));
-        assert!(rig.speaker.resident_kib() < before + 12_000, "the answers piled up");
+        assert!(
+            rig.speaker.resident_kib() < before + 12_000,
+            "the answers piled up"
+        );
         rig.proxy.set(Weather::Fine);
-        rig.speaker.wait_for(&format!("/{}/state", rig.link), "online");
+        rig.speaker
+            .wait_for(&format!("/{}/state", rig.link), "online");
     }
 }
 
@@ -112,13 +151,26 @@ fn jitter_costs_no_call_and_no_audio() {
         rig.speaker.start(&[]);
         rig.recovers();
         rig.proxy.set(Weather::Jitter);
-        assert_eq!(rig.cloud.call("self.get_device_status")["audio_speaker"]["volume"], 100);
+        assert_eq!(
+            rig.cloud.call("self.get_device_status")["audio_speaker"]["volume"],
+            100
+        );
         if rig.link == "cloud" {
-            let (words, played) = ("This reply arrives in fits and starts", || read_wav(&rig.speaker.path("out.wav")));
+            let (words, played) = ("This reply arrives in fits and starts", || {
+                read_wav(&rig.speaker.path("out.wav"))
+            });
             rig.cloud.enter(&format!("say {words}"));
             eventually(|| played().pop().ok_or(rig.speaker.log()));
-            assert_eq!(rig.speaker.wait_for("/state", "idle")["audio"]["playback"]["dropped_packets"], 0);
-            let energy = |samples: &[i16]| samples.iter().map(|sample| f64::from(*sample).powi(2)).sum::<f64>();
+            assert_eq!(
+                rig.speaker.wait_for("/state", "idle")["audio"]["playback"]["dropped_packets"],
+                0
+            );
+            let energy = |samples: &[i16]| {
+                samples
+                    .iter()
+                    .map(|sample| f64::from(*sample).powi(2))
+                    .sum::<f64>()
+            };
             assert!((0.8..1.2).contains(&(energy(&played()) / energy(&speech(words)))));
         }
         assert_eq!(rig.speaker.status()[rig.link]["reconnects"], 0);
@@ -127,15 +179,24 @@ fn jitter_costs_no_call_and_no_audio() {
 
 #[test]
 fn a_clock_that_reads_1970_until_it_is_corrected() {
-    let libraries =
-        std::fs::read_dir("/usr/lib").unwrap().map(|entry| entry.unwrap().path().join("faketime/libfaketimeMT.so.1"));
-    let library = libraries.into_iter().find(|path| path.exists()).expect("libfaketime is installed");
+    let libraries = std::fs::read_dir("/usr/lib")
+        .unwrap()
+        .map(|entry| entry.unwrap().path().join("faketime/libfaketimeMT.so.1"));
+    let library = libraries
+        .into_iter()
+        .find(|path| path.exists())
+        .expect("libfaketime is installed");
     on_every_dialect(|protocol| {
         let mut rig = Rig::new(protocol, "15s");
         rig.speaker.write("time", "@1970-01-02 00:00:00");
-        let mut command = rig.speaker.run_after("export FAKETIME_NO_CACHE=1 FAKETIME_DONT_FAKE_MONOTONIC=1");
-        rig.speaker
-            .launch(command.env("LD_PRELOAD", &library).env("FAKETIME_TIMESTAMP_FILE", rig.speaker.path("time")));
+        let mut command = rig
+            .speaker
+            .run_after("export FAKETIME_NO_CACHE=1 FAKETIME_DONT_FAKE_MONOTONIC=1");
+        rig.speaker.launch(
+            command
+                .env("LD_PRELOAD", &library)
+                .env("FAKETIME_TIMESTAMP_FILE", rig.speaker.path("time")),
+        );
         assert!(rig.fails("clock").contains("it reads 1970-01-0"));
         rig.speaker.write("time", "+0");
         rig.recovers();
@@ -164,8 +225,15 @@ fn a_secret_that_expires_and_is_replaced() {
         };
         let others: Vec<&str> = toml.lines().filter(|line| !line.starts_with(key)).collect();
         let (header, others) = others.split_first().unwrap();
-        rig.speaker.configure(&format!("{header}\n{key}.file = 'secret'\n{}", others.join("\n")));
-        let prefix = if key == "endpoint" { format!("wss://{}/?token=", rig.proxy.address) } else { String::new() };
+        rig.speaker.configure(&format!(
+            "{header}\n{key}.file = 'secret'\n{}",
+            others.join("\n")
+        ));
+        let prefix = if key == "endpoint" {
+            format!("wss://{}/?token=", rig.proxy.address)
+        } else {
+            String::new()
+        };
         rig.speaker.write("secret", format!("{prefix}first-token"));
         rig.speaker.start(&[]);
         rig.recovers();
@@ -174,7 +242,11 @@ fn a_secret_that_expires_and_is_replaced() {
         rig.fails("rejected");
         rig.speaker.write("secret", format!("{prefix}second-token"));
         rig.recovers();
-        assert!(!rig.speaker.log().contains("-token"), "{}", rig.speaker.log());
+        assert!(
+            !rig.speaker.log().contains("-token"),
+            "{}",
+            rig.speaker.log()
+        );
     });
 }
 

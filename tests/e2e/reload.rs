@@ -20,7 +20,10 @@ fn a_bad_configuration_changes_nothing_and_a_good_one_names_what_needs_a_restart
     assert_eq!(speaker.call(&["old"])["name"], "old");
 
     speaker.configure(&(tool("new") + "[conversation]\nlisten = \"hold\"\n"));
-    assert_eq!(speaker.ok(&["reload"]), "Reloaded.\nThe change to [conversation] needs a restart.\n");
+    assert_eq!(
+        speaker.ok(&["reload"]),
+        "Reloaded.\nThe change to [conversation] needs a restart.\n"
+    );
     assert_eq!(speaker.call(&["new"])["name"], "new");
 
     speaker.configure(&(tool("a") + &tool("b")));
@@ -38,7 +41,10 @@ fn an_unchanged_output_is_left_alone_and_a_removed_one_is_put_back() {
               result.was = \"{{ was }}\"\n";
     let speaker = Speaker::running(&format!("{relay}{on}"));
     assert_eq!(speaker.call(&["on"])["was"], false);
-    speaker.configure(&format!("# moved and commented\n{}{on}{relay}", tool("more")));
+    speaker.configure(&format!(
+        "# moved and commented\n{}{on}{relay}",
+        tool("more")
+    ));
     speaker.ok(&["reload"]);
     assert_eq!(speaker.call(&["on"])["was"], true);
     speaker.configure(&format!("{relay}active_low = true\n{on}"));
@@ -50,13 +56,19 @@ fn an_unchanged_output_is_left_alone_and_a_removed_one_is_put_back() {
 fn a_reply_plays_through_a_reload_and_only_then_is_the_new_list_published() {
     let cloud = Cloud::listen();
     let configuration = |name| {
-        format!("{}[audio]\ncapture = \"none\"\nplayback = {{ wav = \"out.wav\" }}\n{}", cloud.xiaozhi(), tool(name))
+        format!(
+            "{}[audio]\ncapture = \"none\"\nplayback = {{ wav = \"out.wav\" }}\n{}",
+            cloud.xiaozhi(),
+            tool(name)
+        )
     };
     let speaker = Speaker::running(&configuration("old"));
     let (mut peer, _) = cloud.accept_xiaozhi();
     speaker.ok(&["reload"]);
     peer.send(&json!({ "type": "tts", "state": "start" }));
-    steady_reply(3.0).iter().for_each(|packet| peer.send_binary(packet));
+    steady_reply(3.0)
+        .iter()
+        .for_each(|packet| peer.send_binary(packet));
     speaker.wait_for("/state", "speaking");
     speaker.configure(&configuration("new"));
     speaker.ok(&["reload"]);
@@ -76,12 +88,19 @@ fn systemd_hears_of_readiness_status_reloads_and_life_with_no_cloud_in_reach() {
     let manager = UnixDatagram::bind(speaker.path("notify")).unwrap();
     manager.set_read_timeout(Some(PATIENCE)).unwrap();
     let mut command = speaker.run_after("export WATCHDOG_PID=$$");
-    speaker.launch(command.env("NOTIFY_SOCKET", speaker.path("notify")).env("WATCHDOG_USEC", "2000000"));
+    speaker.launch(
+        command
+            .env("NOTIFY_SOCKET", speaker.path("notify"))
+            .env("WATCHDOG_USEC", "2000000"),
+    );
     let expect = |wanted: &str| {
         let mut buffer = [0; 1024];
         eventually(|| {
             let length = manager.recv(&mut buffer).unwrap();
-            String::from_utf8_lossy(&buffer[..length]).contains(wanted).then_some(()).ok_or(format!("no {wanted}"))
+            String::from_utf8_lossy(&buffer[..length])
+                .contains(wanted)
+                .then_some(())
+                .ok_or(format!("no {wanted}"))
         });
     };
     expect("READY=1\nSTATUS=cloud connecting; 0 tools");
@@ -97,7 +116,8 @@ fn systemd_hears_of_readiness_status_reloads_and_life_with_no_cloud_in_reach() {
 
 #[test]
 fn after_a_kill_the_outputs_that_were_driven_are_reset_whatever_the_files_say_by_then() {
-    let relay = |name| format!("[[plugin]]\nuse = \"relay\"\nname = \"{name}\"\nline = \"NO_SUCH_LINE\"\n");
+    let relay =
+        |name| format!("[[plugin]]\nuse = \"relay\"\nname = \"{name}\"\nline = \"NO_SUCH_LINE\"\n");
     let mut speaker = Speaker::running(&relay("fan"));
     speaker.configure(&relay("heater"));
     speaker.ok(&["reload"]);
@@ -105,5 +125,8 @@ fn after_a_kill_the_outputs_that_were_driven_are_reset_whatever_the_files_say_by
     speaker.stop(Signal::KILL);
     // With no such line here, trying it shows as a warning. The virtual board checks the level.
     let warnings = speaker.fails(0, &["reset-outputs"]);
-    assert!(warnings.contains("heater is offline") && !warnings.contains("fan"), "{warnings}");
+    assert!(
+        warnings.contains("heater is offline") && !warnings.contains("fan"),
+        "{warnings}"
+    );
 }

@@ -27,8 +27,13 @@ fn speaker_with(sounds: &str) -> Speaker {
 fn assert_only_a_beep(speaker: &Speaker) {
     let played = eventually(|| {
         let played = read_wav(&speaker.path("out.wav"));
-        let last_loud = played.iter().rposition(|sample| sample.unsigned_abs() > 1000);
-        last_loud.filter(|last| played.len() > last + 400).map(|_| played).ok_or_else(|| speaker.log())
+        let last_loud = played
+            .iter()
+            .rposition(|sample| sample.unsigned_abs() > 1000);
+        last_loud
+            .filter(|last| played.len() > last + 400)
+            .map(|_| played)
+            .ok_or_else(|| speaker.log())
     });
     assert_unbroken(&played, 0.5);
 }
@@ -44,8 +49,16 @@ fn a_file_replaces_a_tone() {
 fn a_tone_that_is_off_is_silent_and_play_takes_only_a_sound_from_its_folder() {
     let speaker = speaker_with("offline = false");
     speaker.fails(1, &["talk"]);
-    for (sound, code) in [("../sounds/beep", "invalid_arguments"), ("absent", "failed"), ("text", "failed")] {
-        assert_eq!(speaker.call(&["play", &format!("sound={sound}")])["code"], code, "{sound}");
+    for (sound, code) in [
+        ("../sounds/beep", "invalid_arguments"),
+        ("absent", "failed"),
+        ("text", "failed"),
+    ] {
+        assert_eq!(
+            speaker.call(&["play", &format!("sound={sound}")])["code"],
+            code,
+            "{sound}"
+        );
     }
     assert_eq!(speaker.call(&["play", "sound=beep"])["ok"], true);
     assert_only_a_beep(&speaker);
@@ -56,5 +69,10 @@ fn a_file_that_cannot_be_read_is_reported_and_gives_way_to_the_tone() {
     let speaker = speaker_with("offline = 'sounds/text.wav'");
     speaker.wait_for_log("text.wav");
     speaker.fails(1, &["talk"]);
-    eventually(|| read_wav(&speaker.path("out.wav")).into_iter().find(|&sample| sample > 1000).ok_or(speaker.log()));
+    eventually(|| {
+        read_wav(&speaker.path("out.wav"))
+            .into_iter()
+            .find(|&sample| sample > 1000)
+            .ok_or(speaker.log())
+    });
 }

@@ -35,9 +35,19 @@ const TOML: &str = r#"
 /// Straight over the control socket, so that the daemon spends its time writing. `None` once it is dead.
 fn call(speaker: &Speaker, tool: &str, arguments: Value) -> Option<Value> {
     let mut socket = UnixStream::connect(speaker.path("run/control.sock")).ok()?;
-    writeln!(socket, "{}", json!({ "speakerd": { "call": { "tool": tool, "arguments": arguments } } })).ok()?;
+    writeln!(
+        socket,
+        "{}",
+        json!({ "speakerd": { "call": { "tool": tool, "arguments": arguments } } })
+    )
+    .ok()?;
     let reply: Value = serde_json::from_str(&BufReader::new(socket).lines().next()?.ok()?).ok()?;
-    Some(reply.get("done").unwrap_or_else(|| panic!("{reply}")).clone())
+    Some(
+        reply
+            .get("done")
+            .unwrap_or_else(|| panic!("{reply}"))
+            .clone(),
+    )
 }
 
 #[test]
@@ -61,13 +71,21 @@ fn two_hundred_kills_during_writes_lose_nothing_that_was_acknowledged() {
         });
         speaker.stop(Signal::KILL);
         speaker.start(&[]);
-        stored = call(&speaker, "get", json!({})).unwrap()["n"].as_u64().unwrap();
+        stored = call(&speaker, "get", json!({})).unwrap()["n"]
+            .as_u64()
+            .unwrap();
         assert!(
             (acknowledged..=acknowledged + 1).contains(&stored),
             "{acknowledged} was acknowledged, {stored} is stored"
         );
-        let pending = call(&speaker, "self.clock.list", json!({})).unwrap()["clock"]["pending"].take();
-        let kept: Vec<_> = pending.as_array().unwrap().iter().map(|timer| &timer["id"]).collect();
+        let pending =
+            call(&speaker, "self.clock.list", json!({})).unwrap()["clock"]["pending"].take();
+        let kept: Vec<_> = pending
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|timer| &timer["id"])
+            .collect();
         assert!(
             timers.iter().all(|id| id.is_u64() && kept.contains(&id)),
             "{timers:?} were acknowledged, {kept:?} are stored"
@@ -77,7 +95,10 @@ fn two_hundred_kills_during_writes_lose_nothing_that_was_acknowledged() {
         }
     }
     assert!(stored > 0);
-    assert_eq!(std::fs::read(speaker.path("state/identity.json")).unwrap(), identity);
+    assert_eq!(
+        std::fs::read(speaker.path("state/identity.json")).unwrap(),
+        identity
+    );
     assert_eq!(speaker.status()["storage_errors"], json!([]));
 }
 
@@ -92,10 +113,22 @@ fn a_damaged_file_is_kept_aside_and_reported() {
     }
     speaker.start(&[]);
     assert_eq!(speaker.call(&["get"])["n"], 0);
-    assert_eq!(speaker.call(&["self.clock.set_timer", "seconds=60"])["timer"]["id"], 1);
+    assert_eq!(
+        speaker.call(&["self.clock.set_timer", "seconds=60"])["timer"]["id"],
+        1
+    );
     for name in names {
-        assert!(speaker.ok(&["status"]).contains(&format!("{name}.json.damaged-1")));
-        assert_eq!(std::fs::read(speaker.path(&format!("state/{name}.json.damaged-1"))).unwrap().len(), 19);
+        assert!(
+            speaker
+                .ok(&["status"])
+                .contains(&format!("{name}.json.damaged-1"))
+        );
+        assert_eq!(
+            std::fs::read(speaker.path(&format!("state/{name}.json.damaged-1")))
+                .unwrap()
+                .len(),
+            19
+        );
     }
 }
 
@@ -108,7 +141,10 @@ fn a_disk_that_takes_no_writes_keeps_the_old_state_and_the_speaker_working() {
     speaker.launch(&mut speaker.run_after("trap '' XFSZ; ulimit -f 0"));
     assert_eq!(speaker.call(&["set", "n=6"])["code"], "failed");
     assert_eq!(speaker.call(&["get"])["n"], 5);
-    assert_eq!(speaker.call(&["self.audio_speaker.set_volume", "volume=9"])["volume"], 9);
+    assert_eq!(
+        speaker.call(&["self.audio_speaker.set_volume", "volume=9"])["volume"],
+        9
+    );
     assert!(speaker.ok(&["status"]).contains("cannot write"));
     speaker.stop(Signal::TERM);
     speaker.start(&[]);
@@ -122,8 +158,15 @@ fn an_identity_that_could_not_be_stored_at_first_is_stored_later() {
     speaker.write("state/identity.json.new/obstacle", "");
     speaker.start(&[]);
     assert!(speaker.ok(&["status"]).contains("identity.json"));
-    assert_eq!(speaker.call(&["self.audio_speaker.set_volume", "volume=9"])["volume"], 9);
+    assert_eq!(
+        speaker.call(&["self.audio_speaker.set_volume", "volume=9"])["volume"],
+        9
+    );
     std::fs::remove_dir_all(speaker.path("state/identity.json.new")).unwrap();
     let id = speaker.wait_for("/storage_errors", json!([]))["id"].to_string();
-    assert!(std::fs::read_to_string(speaker.path("state/identity.json")).unwrap().contains(&id));
+    assert!(
+        std::fs::read_to_string(speaker.path("state/identity.json"))
+            .unwrap()
+            .contains(&id)
+    );
 }

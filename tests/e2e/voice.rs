@@ -15,11 +15,20 @@ fn turn(protocol: &str, more: &str) {
     let mut speaker = Speaker::new("");
     let bus = format!("unix:path={}", speaker.path("bus").display());
     let _bus = Running::start(
-        Command::new("dbus-daemon").args(["--session", "--nofork", "--address", &bus]).stderr(Stdio::null()),
+        Command::new("dbus-daemon")
+            .args(["--session", "--nofork", "--address", &bus])
+            .stderr(Stdio::null()),
     );
     let mut player = Command::new("/usr/bin/python3");
     player
-        .args(["-m", "dbusmock", "--session", "org.example.Lamp", "/", "org.example.Lamp"])
+        .args([
+            "-m",
+            "dbusmock",
+            "--session",
+            "org.example.Lamp",
+            "/",
+            "org.example.Lamp",
+        ])
         .env("DBUS_SESSION_BUS_ADDRESS", &bus);
     let dbus = |arguments: &[&str]| {
         let mut send = Command::new("dbus-send");
@@ -29,12 +38,27 @@ fn turn(protocol: &str, more: &str) {
             .args(arguments)
             .output()
             .unwrap();
-        if output.status.success() { Ok(String::from_utf8(output.stdout).unwrap()) } else { Err(format!("{output:?}")) }
+        if output.status.success() {
+            Ok(String::from_utf8(output.stdout).unwrap())
+        } else {
+            Err(format!("{output:?}"))
+        }
     };
-    eventually(|| speaker.path("bus").exists().then_some(()).ok_or("no bus".into()));
+    eventually(|| {
+        speaker
+            .path("bus")
+            .exists()
+            .then_some(())
+            .ok_or("no bus".into())
+    });
     let _lamp = Running::start(player.stdout(Stdio::null()));
     eventually(|| {
-        dbus(&["org.freedesktop.DBus.Mock.AddProperty", "string:org.example.Lamp", "string:Level", "variant:uint32:1"])
+        dbus(&[
+            "org.freedesktop.DBus.Mock.AddProperty",
+            "string:org.example.Lamp",
+            "string:Level",
+            "variant:uint32:1",
+        ])
     });
 
     let uplink = speaker.path("uplink.wav");
@@ -68,7 +92,10 @@ fn turn(protocol: &str, more: &str) {
     speaker.environment = sound.environment();
     speaker.start(&[]);
     speaker.wait_for("/cloud/state", "online");
-    assert!(read_wav(&uplink).is_empty(), "the microphone was sent outside a conversation");
+    assert!(
+        read_wav(&uplink).is_empty(),
+        "the microphone was sent outside a conversation"
+    );
 
     speaker.ok(&["talk"]);
     eventually(|| read_wav(&uplink).pop().ok_or_else(|| speaker.log()));
@@ -80,14 +107,25 @@ fn turn(protocol: &str, more: &str) {
     let uplink_likeness = likeness(&request, &read_wav(&uplink));
     assert!(uplink_likeness > 0.97, "{uplink_likeness}");
 
-    assert_eq!(cloud.call(r#"self.audio_speaker.set_volume {"volume":"80"}"#), json!({ "volume": 80 }));
+    assert_eq!(
+        cloud.call(r#"self.audio_speaker.set_volume {"volume":"80"}"#),
+        json!({ "volume": 80 })
+    );
     assert_eq!(cloud.call("self.lamp.dim level=7"), json!({ "ok": true }));
-    let mixer = sound.command("amixer").args(["-D", "loudspeaker", "get", "Master"]).output().unwrap();
+    let mixer = sound
+        .command("amixer")
+        .args(["-D", "loudspeaker", "get", "Master"])
+        .output()
+        .unwrap();
     assert!(String::from_utf8(mixer.stdout).unwrap().contains("[80%]"));
     assert!(
-        dbus(&["org.freedesktop.DBus.Properties.Get", "string:org.example.Lamp", "string:Level"])
-            .unwrap()
-            .contains("uint32 7")
+        dbus(&[
+            "org.freedesktop.DBus.Properties.Get",
+            "string:org.example.Lamp",
+            "string:Level"
+        ])
+        .unwrap()
+        .contains("uint32 7")
     );
 
     let (played, reply) = (sound.record(), speech(REPLY));
@@ -102,10 +140,17 @@ fn turn(protocol: &str, more: &str) {
 
     let log = speaker.log();
     assert!(
-        log.contains("direction=out type=tools/call request_id=4 tool=self.lamp.dim ok=true duration_ms="),
+        log.contains(
+            "direction=out type=tools/call request_id=4 tool=self.lamp.dim ok=true duration_ms="
+        ),
         "{log}"
     );
-    assert!(!log.contains("secret request") && !log.contains(REPLY) && !log.contains("mock-access-token"), "{log}");
+    assert!(
+        !log.contains("secret request")
+            && !log.contains(REPLY)
+            && !log.contains("mock-access-token"),
+        "{log}"
+    );
 }
 
 #[test]

@@ -80,7 +80,10 @@ mod tests {
         for report in 0..3000 {
             let time = f64::from(report) * 0.02;
             let lateness = random.f64() * if report % 50 == 7 { 0.03 } else { 0.001 };
-            drift.report(time, truth * time + lateness + if report > 1500 { 0.008 } else { 0.0 });
+            drift.report(
+                time,
+                truth * time + lateness + if report > 1500 { 0.008 } else { 0.0 },
+            );
         }
         drift.estimate()
     }
@@ -88,7 +91,11 @@ mod tests {
     #[test]
     fn drift_is_found_through_jitter_and_jumps_and_none_is_invented() {
         for truth in [100e-6, -100e-6, 400e-6] {
-            assert!((estimate_of(truth) - truth).abs() < 4e-6, "{} for {truth}", estimate_of(truth));
+            assert!(
+                (estimate_of(truth) - truth).abs() < 4e-6,
+                "{} for {truth}",
+                estimate_of(truth)
+            );
         }
         assert_eq!(estimate_of(0.0), 0.0);
     }

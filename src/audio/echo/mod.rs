@@ -65,7 +65,10 @@ impl Canceller {
     pub fn new(suppresses_noise: bool) -> Self {
         let mut config = EchoCanceller3Config::default();
         // What is left of an echo after each block. This allows for a room that rings for 0.6 s, rather than 0.3 s.
-        (config.ep_strength.default_len, config.ep_strength.nearend_len) = (0.92, 0.92);
+        (
+            config.ep_strength.default_len,
+            config.ep_strength.nearend_len,
+        ) = (0.92, 0.92);
         // Each start of the card moves the echo. So the filter stays as eager to learn as it is in its first seconds.
         config.filter.refined.leakage_converged = config.filter.refined_initial.leakage_converged;
         config.filter.refined.leakage_diverged = config.filter.refined_initial.leakage_diverged;
@@ -88,13 +91,23 @@ impl Canceller {
 
     pub fn clean(&mut self, heard: &Frame, playing: Option<&Playing>) -> Cleaned {
         const OFFSET_PACE: f32 = std::f32::consts::TAU * 40.0 / UPLINK_RATE as f32;
-        let count_down = |left: usize, renewed: bool| if renewed { RINGING } else { left.saturating_sub(1) };
+        let count_down = |left: usize, renewed: bool| {
+            if renewed {
+                RINGING
+            } else {
+                left.saturating_sub(1)
+            }
+        };
         self.ringing = count_down(self.ringing, playing.is_some_and(Playing::is_audible));
         let is_speech = playing.is_some_and(|playing| playing.is_speech);
         self.ringing_with_speech = count_down(self.ringing_with_speech, is_speech);
         self.has_moved |= playing.is_some_and(|playing| playing.has_moved);
         let mut relearns = is_speech && self.ringing > 0 && std::mem::take(&mut self.has_moved);
-        self.learning = if relearns { LEARNING } else { self.learning.saturating_sub(is_speech.into()) };
+        self.learning = if relearns {
+            LEARNING
+        } else {
+            self.learning.saturating_sub(is_speech.into())
+        };
 
         let is_clipped = heard.iter().any(|sample| sample.abs() > 0.997);
         let mut voice = self.scale_up(heard).map(|sample| {
@@ -103,7 +116,12 @@ impl Canceller {
         });
         let (heard_energy, mut subtracted) = (energy(&voice), [0.0; FRAME]);
         let played = playing.map_or(&[0.0; FRAME], |playing| &playing.samples);
-        let blocks = voice.as_chunks_mut().0.iter_mut().zip(subtracted.as_chunks_mut().0).zip(played.as_chunks().0);
+        let blocks = voice
+            .as_chunks_mut()
+            .0
+            .iter_mut()
+            .zip(subtracted.as_chunks_mut().0)
+            .zip(played.as_chunks().0);
         for ((voice, subtracted), played) in blocks {
             *subtracted = self.held;
             if self.ringing > 0 {
@@ -128,7 +146,8 @@ impl Canceller {
         if self.ringing_with_speech > 0 && (is_learning || !is_somebody) {
             voice = [0.0; FRAME];
         }
-        let [subtracted, voice] = [subtracted, voice].map(|frame| frame.map(|sample| sample / FULL_SCALE));
+        let [subtracted, voice] =
+            [subtracted, voice].map(|frame| frame.map(|sample| sample / FULL_SCALE));
         Cleaned { subtracted, voice }
     }
 
@@ -136,12 +155,23 @@ impl Canceller {
         samples.map(|sample| sample * FULL_SCALE + if self.random.bool() { HISS } else { -HISS })
     }
 
-    fn cancel(&mut self, heard: &mut [f32; BLOCK], played: &[f32; BLOCK], relearns: bool, is_clipped: bool) {
+    fn cancel(
+        &mut self,
+        heard: &mut [f32; BLOCK],
+        played: &[f32; BLOCK],
+        relearns: bool,
+        is_clipped: bool,
+    ) {
         let played = self.scale_up(played);
         self.played.view_mut(0, 0).copy_from_slice(&played);
         self.heard.view_mut(0, 0).copy_from_slice(heard);
         self.echo.buffer_render(&self.played);
-        self.echo.process_capture(relearns, is_clipped, Some(&mut self.subtracted), &mut self.heard);
+        self.echo.process_capture(
+            relearns,
+            is_clipped,
+            Some(&mut self.subtracted),
+            &mut self.heard,
+        );
         heard.copy_from_slice(self.heard.view(0, 0));
         self.held.copy_from_slice(self.subtracted.view(0, 0));
     }
@@ -163,7 +193,11 @@ impl Gate {
         const FRAMES_BETWEEN_SYLLABLES: usize = 15;
         self.peak = heard.max(self.peak * DECAY);
         let is_loud = left > self.peak * MINUS_15_DECIBELS;
-        self.open_for = if is_loud { FRAMES_BETWEEN_SYLLABLES } else { self.open_for.saturating_sub(1) };
+        self.open_for = if is_loud {
+            FRAMES_BETWEEN_SYLLABLES
+        } else {
+            self.open_for.saturating_sub(1)
+        };
         self.open_for > 0
     }
 }

@@ -34,8 +34,21 @@ struct Played {
 
 pub fn channel() -> (Tap, Reference) {
     let (producer, queue) = rtrb::RingBuffer::new(QUEUE);
-    let filters = (0..PHASES).map(|phase| low_pass((phase as f32 + 0.5) / PHASES as f32)).collect();
-    (Tap { queue: producer, run: 0 }, Reference { queue, filters, run: Run::default(), drift: Drift::default() })
+    let filters = (0..PHASES)
+        .map(|phase| low_pass((phase as f32 + 0.5) / PHASES as f32))
+        .collect();
+    (
+        Tap {
+            queue: producer,
+            run: 0,
+        },
+        Reference {
+            queue,
+            filters,
+            run: Run::default(),
+            drift: Drift::default(),
+        },
+    )
 }
 
 /// The playback thread's end. It never waits.
@@ -47,8 +60,13 @@ pub struct Tap {
 impl Tap {
     /// The card has taken `block`, and will have sounded its last sample at `heard_until`.
     pub fn played(&mut self, block: &[f32], heard_until: Instant, is_speech: bool) {
-        let mut played =
-            Played { run: self.run, samples: [0.0; BLOCK], length: block.len().min(BLOCK), heard_until, is_speech };
+        let mut played = Played {
+            run: self.run,
+            samples: [0.0; BLOCK],
+            length: block.len().min(BLOCK),
+            heard_until,
+            is_speech,
+        };
         played.samples[..played.length].copy_from_slice(&block[..played.length]);
         if self.queue.push(played).is_err() {
             self.run += 1;
@@ -123,19 +141,29 @@ impl Reference {
             self.drift.interrupt();
         }
         let position = kept.unwrap_or(reported);
-        run.error += 0.05 * (((reported - position) / RATE).clamp(-4.0 * TOLERANCE, 4.0 * TOLERANCE) - run.error);
+        run.error += 0.05
+            * (((reported - position) / RATE).clamp(-4.0 * TOLERANCE, 4.0 * TOLERANCE) - run.error);
         run.time += FRAME as f64 / f64::from(UPLINK_RATE);
         self.drift.report(run.time, reported / RATE - run.time);
 
         let step = DECIMATION * (1.0 + self.drift.estimate());
         run.position = Some(position + FRAME as f64 * step);
-        let needed = (run.end - (position as i64 - BLOCK as i64)).clamp(0, run.samples.len() as i64);
+        let needed =
+            (run.end - (position as i64 - BLOCK as i64)).clamp(0, run.samples.len() as i64);
         run.samples.drain(..run.samples.len() - needed as usize);
         let (first, samples) = (run.end - needed, &*run.samples.make_contiguous());
         let sample_at = |at: f64| {
-            let around = samples.get(usize::try_from(at as i64 + 1 - TAPS as i64 / 2 - first).ok()?..)?.get(..TAPS)?;
+            let around = samples
+                .get(usize::try_from(at as i64 + 1 - TAPS as i64 / 2 - first).ok()?..)?
+                .get(..TAPS)?;
             let filter = &self.filters[(at * PHASES as f64) as u64 as usize % PHASES];
-            Some(around.iter().zip(filter).map(|(sample, weight)| sample * weight).sum())
+            Some(
+                around
+                    .iter()
+                    .zip(filter)
+                    .map(|(sample, weight)| sample * weight)
+                    .sum(),
+            )
         };
         Some(Playing {
             samples: std::array::from_fn(|n| sample_at(position + n as f64 * step).unwrap_or(0.0)),
@@ -149,7 +177,11 @@ impl Reference {
             let run = &mut self.run;
             if played.run != run.number {
                 run.samples.clear();
-                *run = Run { number: played.run, samples: std::mem::take(&mut run.samples), ..Run::default() };
+                *run = Run {
+                    number: played.run,
+                    samples: std::mem::take(&mut run.samples),
+                    ..Run::default()
+                };
             }
             run.samples.extend(&played.samples[..played.length]);
             run.end += played.length as i64;

@@ -26,8 +26,14 @@ const RETRY: Duration = Duration::from_secs(2);
 /// `wake_word` in `[conversation]`.
 #[derive(Clone, Debug, PartialEq)]
 pub enum WakeWord {
-    Model { manifest: PathBuf, cutoff: Option<f32> },
-    Wyoming { url: Url, name: Option<String> },
+    Model {
+        manifest: PathBuf,
+        cutoff: Option<f32>,
+    },
+    Wyoming {
+        url: Url,
+        name: Option<String>,
+    },
 }
 
 /// What the capture thread does with the microphone while it waits for the word.
@@ -47,16 +53,23 @@ impl FromField for WakeWord {
         let table = field.table(&["model", "cutoff", "wyoming", "name"])?;
         if let Some(field) = table.at("wyoming") {
             table.forbid(&["model", "cutoff"], "does not go with `wyoming`");
-            let is_server = |url: &Url| url.scheme() == "tcp" && url.has_host() && url.port().is_some();
+            let is_server =
+                |url: &Url| url.scheme() == "tcp" && url.has_host() && url.port().is_some();
             let url = Url::parse(&field.parse::<String>()?).ok().filter(is_server);
-            let url = url.or_else(|| field.expected("an address such as \"tcp://127.0.0.1:10400\""))?;
-            return Some(Self::Wyoming { url, name: table.get("name") });
+            let url =
+                url.or_else(|| field.expected("an address such as \"tcp://127.0.0.1:10400\""))?;
+            return Some(Self::Wyoming {
+                url,
+                name: table.get("name"),
+            });
         }
         table.forbid(&["name"], "goes with `wyoming`");
-        let cutoff = table.at("cutoff").and_then(|field| match field.parse::<f64>()? {
-            cutoff if 0.0 < cutoff && cutoff < 1.0 => Some(cutoff as f32),
-            _ => field.expected("a score between 0 and 1"),
-        });
+        let cutoff = table
+            .at("cutoff")
+            .and_then(|field| match field.parse::<f64>()? {
+                cutoff if 0.0 < cutoff && cutoff < 1.0 => Some(cutoff as f32),
+                _ => field.expected("a score between 0 and 1"),
+            });
         let (field, manifest) = (table.need_at("model")?, table.get::<PathBuf>("model")?);
         // A configuration is often checked on another machine than the one that has the model.
         match Model::load(&manifest, cutoff) {
@@ -71,12 +84,17 @@ impl FromField for WakeWord {
 impl WakeWord {
     /// Gives the capture thread its detector, and keeps trying where the model or the server is not there. Never ends.
     pub async fn keep_listening(self, capture: Capture, events: Events) {
-        let mut health = Health { side: Side::WakeWord, error: None };
+        let mut health = Health {
+            side: Side::WakeWord,
+            error: None,
+        };
         match self {
             Self::Model { manifest, cutoff } => {
                 let disk = Blocking::new(manifest);
                 let model = loop {
-                    let loaded = disk.run(move |manifest| Model::load(manifest, cutoff)).await;
+                    let loaded = disk
+                        .run(move |manifest| Model::load(manifest, cutoff))
+                        .await;
                     match loaded.map_err(|error| error.to_string()).flatten() {
                         Ok(model) => break model,
                         Err(error) => health.report(Some(error), &events),
@@ -94,7 +112,9 @@ impl WakeWord {
                 // Some servers detect once for each connection, so each word gets a new one.
                 loop {
                     let connected = || health.report(None, &events);
-                    let pause = match wyoming::detect(&url, name.as_deref(), &mut chunks, connected).await {
+                    let pause = match wyoming::detect(&url, name.as_deref(), &mut chunks, connected)
+                        .await
+                    {
                         Ok(from) => {
                             let _ = events.send(Event::Woke { from }).await;
                             RETRY / 4

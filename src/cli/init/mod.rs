@@ -108,12 +108,23 @@ impl Board {
     }
 }
 
-pub fn run(Arguments { mut answers, yes, force }: Arguments, options: &Options) -> Outcome {
+pub fn run(
+    Arguments {
+        mut answers,
+        yes,
+        force,
+    }: Arguments,
+    options: &Options,
+) -> Outcome {
     let config = options.locations().config;
     let asks = !yes && answers == Answers::default();
     let leave_to_replace = |path: &Path| {
         let question = format!("{} exists. Replace it, and keep a copy?", path.display());
-        if force || (asks && questions::agree(&question)?) { Ok(()) } else { Err(files::refusal(path)) }
+        if force || (asks && questions::agree(&question)?) {
+            Ok(())
+        } else {
+            Err(files::refusal(path))
+        }
     };
     // Before the questions, so that nobody answers them in vain.
     if files::holds_work(&config) {
@@ -125,11 +136,20 @@ pub fn run(Arguments { mut answers, yes, force }: Arguments, options: &Options) 
     answers.read_secrets()?;
     let text = answers.to_toml(&plugins::available(options))?;
     files::check(&config, &text)?;
-    let secrets = answers.secrets.iter().map(|(key, secret)| NewFile::secret(config.with_file_name(key), secret));
+    let secrets = answers
+        .secrets
+        .iter()
+        .map(|(key, secret)| NewFile::secret(config.with_file_name(key), secret));
     let secrets: Vec<NewFile> = secrets.collect();
-    secrets.iter().filter(|file| file.replaces_something()).try_for_each(|file| leave_to_replace(&file.path))?;
+    secrets
+        .iter()
+        .filter(|file| file.replaces_something())
+        .try_for_each(|file| leave_to_replace(&file.path))?;
     // The configuration goes last, so that it never names a secret that is not there.
-    let written = secrets.into_iter().chain([NewFile::plain(config.clone(), text)]).map(|file| file.write());
+    let written = secrets
+        .into_iter()
+        .chain([NewFile::plain(config.clone(), text)])
+        .map(|file| file.write());
     print(written.collect::<Outcome<Vec<_>>>()?.join("\n"))?;
     let (_, warnings) = options.load()?;
     if !warnings.is_empty() {
@@ -143,10 +163,18 @@ pub fn run(Arguments { mut answers, yes, force }: Arguments, options: &Options) 
 
 impl Answers {
     fn read_secrets(&mut self) -> Outcome {
-        let files =
-            [("token", &self.token_file), ("access_key", &self.access_key_file), ("secret_key", &self.secret_key_file)];
-        for (key, path) in files.into_iter().filter_map(|(key, path)| Some((key, path.clone()?))) {
-            let secret = Secret::File(path.clone()).read().map_err(Failure::Message)?;
+        let files = [
+            ("token", &self.token_file),
+            ("access_key", &self.access_key_file),
+            ("secret_key", &self.secret_key_file),
+        ];
+        for (key, path) in files
+            .into_iter()
+            .filter_map(|(key, path)| Some((key, path.clone()?)))
+        {
+            let secret = Secret::File(path.clone())
+                .read()
+                .map_err(Failure::Message)?;
             if secret.is_empty() {
                 return Err(Failure::Message(format!("{} is empty", path.display())));
             }
@@ -160,19 +188,32 @@ impl Answers {
             "protocol": self.protocol, "url": self.url, "ota_url": self.ota_url, "api_url": self.api_url,
             "bot_id": self.bot_id, "vendor_id": self.vendor_id, "app_id": self.app_id, "product_id": self.product_id,
         }));
-        cloud.extend(self.secrets.keys().map(|&key| (key.to_owned(), json!({ "file": key }))));
+        cloud.extend(
+            self.secrets
+                .keys()
+                .map(|&key| (key.to_owned(), json!({ "file": key }))),
+        );
         if self.protocol.is_none() && !cloud.is_empty() {
-            return Err(Failure::Message("a cloud's settings need --protocol too".into()));
+            return Err(Failure::Message(
+                "a cloud's settings need --protocol too".into(),
+            ));
         }
         cloud.entry("protocol").or_insert("none".into());
-        let card = self.board.map(|board| format!("plughw:CARD={},DEV=0", board.names().1));
-        let microphone = card.as_deref().filter(|_| self.board == Some(Board::Respeaker));
+        let card = self
+            .board
+            .map(|board| format!("plughw:CARD={},DEV=0", board.names().1));
+        let microphone = card
+            .as_deref()
+            .filter(|_| self.board == Some(Board::Respeaker));
         let audio = json!({
             "capture": self.capture.as_deref().or(microphone).unwrap_or("default"),
             "playback": self.playback.as_deref().or(card.as_deref()).unwrap_or("default"),
         });
         let sections = [
-            ("speaker", members(json!({ "name": self.name, "language": self.language, "id": self.id }))),
+            (
+                "speaker",
+                members(json!({ "name": self.name, "language": self.language, "id": self.id })),
+            ),
             ("cloud", cloud),
             ("audio", members(audio)),
             ("conversation", members(json!({ "listen": self.listen }))),
@@ -188,12 +229,21 @@ impl Answers {
 
     /// `core` and the board's, unless `--plugin` names them.
     fn implied_plugins(&self) -> impl Iterator<Item = String> {
-        let holds = self.listen.as_ref().is_some_and(|listen| listen.eq_ignore_ascii_case("hold"));
+        let holds = self
+            .listen
+            .as_ref()
+            .is_some_and(|listen| listen.eq_ignore_ascii_case("hold"));
         let board = self.board.map(|board| match board {
             Board::Respeaker if holds => format!("{},button=hold", board.names().0),
             _ => board.names().0.to_owned(),
         });
-        let name = |wish: &String| wish.split(',').next().unwrap_or_default().trim().to_lowercase();
+        let name = |wish: &String| {
+            wish.split(',')
+                .next()
+                .unwrap_or_default()
+                .trim()
+                .to_lowercase()
+        };
         let implied = std::iter::once("core".to_owned()).chain(board);
         implied.filter(move |implied| !self.plugins.iter().any(|wish| name(wish) == name(implied)))
     }
@@ -216,15 +266,28 @@ fn usage(wish: &str, available: &[Plugin]) -> Outcome<String> {
     let plugin = plugins::find(available, parts.next().unwrap_or_default())?;
     let mut settings = Map::new();
     for part in parts {
-        let (key, text) = part.split_once('=').map(|(key, text)| (key.trim(), text.trim())).unwrap_or((part, ""));
-        let Some(schema) = plugin.settings.get(key).filter(|schema| schema["writeOnly"] != true) else {
+        let (key, text) = part
+            .split_once('=')
+            .map(|(key, text)| (key.trim(), text.trim()))
+            .unwrap_or((part, ""));
+        let Some(schema) = plugin
+            .settings
+            .get(key)
+            .filter(|schema| schema["writeOnly"] != true)
+        else {
             let name = &plugin.name;
             return Err(Failure::Message(format!(
                 "--plugin cannot set `{key}` for {name}; see `speakerd plugins {name}`"
             )));
         };
-        let typed = text.parse::<toml::Value>().ok().filter(|_| schema["type"] != "string");
-        settings.insert(key.to_owned(), typed.map_or_else(|| text.into(), |value| json!(value)));
+        let typed = text
+            .parse::<toml::Value>()
+            .ok()
+            .filter(|_| schema["type"] != "string");
+        settings.insert(
+            key.to_owned(),
+            typed.map_or_else(|| text.into(), |value| json!(value)),
+        );
     }
     Ok(Plugin::usage(&plugin.name, &settings))
 }

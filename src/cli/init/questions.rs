@@ -11,7 +11,10 @@ use crate::devices::survey;
 pub fn fill(answers: &mut Answers) -> Outcome {
     answers.name = Some(text("What is the speaker called?", "Speaker")?);
     answers.language = Some(choice("Its language", &["en-US", "zh-CN"])?);
-    let protocol = choice("Its cloud", &["none", "xiaozhi", "joyinside", "xiaozhi-envelope"])?;
+    let protocol = choice(
+        "Its cloud",
+        &["none", "xiaozhi", "joyinside", "xiaozhi-envelope"],
+    )?;
     match protocol.as_str() {
         "none" => {}
         "joyinside" => joyinside(answers)?,
@@ -39,16 +42,23 @@ fn xiaozhi(answers: &mut Answers, can_bootstrap: bool) -> Outcome {
         }
     };
     answers.url = Some(url);
-    answers
-        .secrets
-        .extend(hidden("The token, if it needs one:")?.filter(|token| !token.is_empty()).map(|token| ("token", token)));
+    answers.secrets.extend(
+        hidden("The token, if it needs one:")?
+            .filter(|token| !token.is_empty())
+            .map(|token| ("token", token)),
+    );
     Ok(())
 }
 
 fn joyinside(answers: &mut Answers) -> Outcome {
-    answers.secrets.insert("access_key", required("The access key:", hidden)?);
-    answers.secrets.insert("secret_key", required("The secret key:", hidden)?);
-    answers.bot_id = line("The bot id, or nothing to register this device:")?.filter(|id| !id.is_empty());
+    answers
+        .secrets
+        .insert("access_key", required("The access key:", hidden)?);
+    answers
+        .secrets
+        .insert("secret_key", required("The secret key:", hidden)?);
+    answers.bot_id =
+        line("The bot id, or nothing to register this device:")?.filter(|id| !id.is_empty());
     if answers.bot_id.is_none() {
         answers.vendor_id = Some(required("The vendor id:", line)?);
         answers.app_id = Some(required("The app id:", line)?);
@@ -72,7 +82,11 @@ fn audio(answers: &mut Answers) -> Outcome {
         )
     });
     let names = |side: fn(&survey::Card) -> &Option<String>| {
-        likeliest.iter().filter_map(|card| side(card).as_deref()).chain(["default", "none"]).collect::<Vec<_>>()
+        likeliest
+            .iter()
+            .filter_map(|card| side(card).as_deref())
+            .chain(["default", "none"])
+            .collect::<Vec<_>>()
     };
     answers.capture = Some(choice("The microphone", &names(|card| &card.capture))?);
     answers.playback = Some(choice("The loudspeaker", &names(|card| &card.playback))?);
@@ -80,7 +94,8 @@ fn audio(answers: &mut Answers) -> Outcome {
 }
 
 pub fn agree(question: &str) -> Outcome<bool> {
-    Ok(line(&format!("{question} [y/N]"))?.is_some_and(|answer| ["y", "yes"].contains(&answer.to_lowercase().as_str())))
+    Ok(line(&format!("{question} [y/N]"))?
+        .is_some_and(|answer| ["y", "yes"].contains(&answer.to_lowercase().as_str())))
 }
 
 fn text(question: &str, default: &str) -> Outcome<String> {
@@ -91,11 +106,16 @@ fn text(question: &str, default: &str) -> Outcome<String> {
 
 /// By number or by name. The first is the default.
 fn choice(subject: &str, choices: &[&str]) -> Outcome<String> {
-    let listed: String = choices.iter().zip(1..).map(|(choice, number)| format!("  {number}  {choice}\n")).collect();
+    let listed: String = choices
+        .iter()
+        .zip(1..)
+        .map(|(choice, number)| format!("  {number}  {choice}\n"))
+        .collect();
     loop {
         let answer = text(&format!("{subject}:\n{listed}Which?"), "1")?;
-        let is_meant =
-            |(choice, number): &(&&str, usize)| choice.eq_ignore_ascii_case(&answer) || number.to_string() == answer;
+        let is_meant = |(choice, number): &(&&str, usize)| {
+            choice.eq_ignore_ascii_case(&answer) || number.to_string() == answer
+        };
         match choices.iter().zip(1..).find(is_meant) {
             Some((choice, _)) => return Ok((*choice).to_owned()),
             None => note(format_args!("Give a number from 1 to {}.", choices.len())),
@@ -115,7 +135,9 @@ fn required(question: &str, ask: fn(&str) -> Outcome<Option<String>>) -> Outcome
 
 /// Not echoed on a terminal.
 fn hidden(question: &str) -> Outcome<Option<String>> {
-    let Ok(usual) = tcgetattr(io::stdin()) else { return line(question) };
+    let Ok(usual) = tcgetattr(io::stdin()) else {
+        return line(question);
+    };
     let mut silent = usual.clone();
     silent.local_modes = (usual.local_modes - LocalModes::ECHO) | LocalModes::ECHONL;
     tcsetattr(io::stdin(), OptionalActions::Now, &silent)?;

@@ -17,20 +17,30 @@ pub fn run(options: &Options) -> Outcome {
 
 fn schema(plugins: &[Plugin]) -> Result<Value, toml::de::Error> {
     let keys: Value = toml::from_str(KEYS)?;
-    let mut definitions: Map<String, Value> =
-        members(&keys["types"]).map(|(name, schema)| (name.clone(), schema.clone())).collect();
-    definitions.extend(members(&keys["tables"]).map(|(name, table)| (name.clone(), closed(properties(table)))));
+    let mut definitions: Map<String, Value> = members(&keys["types"])
+        .map(|(name, schema)| (name.clone(), schema.clone()))
+        .collect();
+    definitions.extend(
+        members(&keys["tables"]).map(|(name, table)| (name.clone(), closed(properties(table)))),
+    );
 
-    let kinds = members(&keys["kinds"]).map(|(kind, settings)| (kind.as_str(), properties(settings)));
+    let kinds =
+        members(&keys["kinds"]).map(|(kind, settings)| (kind.as_str(), properties(settings)));
     let mut device = variants("kind", properties(&keys["device"]), kinds.collect());
-    device["properties"]["kind"] = json!({ "enum": members(&keys["kinds"]).map(|(kind, _)| kind).collect::<Vec<_>>() });
+    device["properties"]["kind"] =
+        json!({ "enum": members(&keys["kinds"]).map(|(kind, _)| kind).collect::<Vec<_>>() });
     definitions.insert("device".into(), device);
 
-    let settings = plugins.iter().map(|plugin| (plugin.name.as_str(), members_of_plugin(plugin)));
+    let settings = plugins
+        .iter()
+        .map(|plugin| (plugin.name.as_str(), members_of_plugin(plugin)));
     let mut plugin = variants("use", properties(&keys["plugin"]), settings.collect());
     // Any path will do too, so the names are only offered.
-    let offers = plugins.iter().map(|plugin| json!({ "const": plugin.name, "description": plugin.description }));
-    plugin["properties"]["use"] = json!({ "anyOf": offers.chain([json!({ "type": "string" })]).collect::<Vec<_>>() });
+    let offers = plugins
+        .iter()
+        .map(|plugin| json!({ "const": plugin.name, "description": plugin.description }));
+    plugin["properties"]["use"] =
+        json!({ "anyOf": offers.chain([json!({ "type": "string" })]).collect::<Vec<_>>() });
     plugin["required"] = json!(["use"]);
     definitions.insert("plugin".into(), plugin);
 
@@ -55,7 +65,9 @@ fn properties(table: &Value) -> Map<String, Value> {
         schema["description"] = key[1].clone();
         schema
     };
-    members(table).map(|(name, key)| (name.clone(), property(key))).collect()
+    members(table)
+        .map(|(name, key)| (name.clone(), property(key)))
+        .collect()
 }
 
 fn of_type(written: &Value) -> Value {
@@ -63,7 +75,9 @@ fn of_type(written: &Value) -> Value {
     match written {
         Value::String(name) => match (name.strip_suffix("[]"), name.strip_suffix("{}")) {
             (Some(item), _) => json!({ "type": "array", "items": reference(item) }),
-            (_, Some(member)) => json!({ "type": "object", "additionalProperties": reference(member) }),
+            (_, Some(member)) => {
+                json!({ "type": "object", "additionalProperties": reference(member) })
+            }
             _ => reference(name),
         },
         Value::Array(_) => json!({ "enum": written }),
@@ -82,7 +96,11 @@ fn members_of_plugin(plugin: &Plugin) -> Map<String, Value> {
         }
         schema
     };
-    plugin.settings.iter().map(|(name, schema)| (name.clone(), setting(schema.clone()))).collect()
+    plugin
+        .settings
+        .iter()
+        .map(|(name, schema)| (name.clone(), setting(schema.clone())))
+        .collect()
 }
 
 fn closed(properties: Map<String, Value>) -> Value {
@@ -90,9 +108,19 @@ fn closed(properties: Map<String, Value>) -> Value {
 }
 
 /// A table whose further keys depend on the value of `tag`.
-fn variants(tag: &str, common: Map<String, Value>, variants: Vec<(&str, Map<String, Value>)>) -> Value {
+fn variants(
+    tag: &str,
+    common: Map<String, Value>,
+    variants: Vec<(&str, Map<String, Value>)>,
+) -> Value {
     let case = |(name, mut own): (&str, Map<String, Value>)| {
-        own.extend(common.keys().map(String::as_str).chain([tag]).map(|key| (key.to_owned(), true.into())));
+        own.extend(
+            common
+                .keys()
+                .map(String::as_str)
+                .chain([tag])
+                .map(|key| (key.to_owned(), true.into())),
+        );
         json!({ "if": { "properties": { tag: { "const": name } }, "required": [tag] }, "then": closed(own) })
     };
     json!({ "type": "object", "allOf": variants.into_iter().map(case).collect::<Vec<_>>(), "properties": common })

@@ -32,8 +32,13 @@ impl Service for Settings {
     fn prepare<'a>(&'a mut self, _context: &'a Context) -> BoxFuture<'a, Result<Address, Fault>> {
         Box::pin(async {
             let url = parse_url(&reveal(&self.0).await?, WEBSOCKET);
-            let url = url.ok_or_else(|| Cause::Configuration.because(format!("{:?} must be {EXPECTED}", self.0)))?;
-            Ok(Address { url, headers: Default::default() })
+            let url = url.ok_or_else(|| {
+                Cause::Configuration.because(format!("{:?} must be {EXPECTED}", self.0))
+            })?;
+            Ok(Address {
+                url,
+                headers: Default::default(),
+            })
         })
     }
 
@@ -59,7 +64,13 @@ impl Dialect for Endpoint {
         self.0.serve(&message, &str::to_owned, now, out);
     }
 
-    fn answer(&mut self, asked: Asked, answer: Result<Answer, UnknownTool>, now: Instant, out: &mut Outbox) {
+    fn answer(
+        &mut self,
+        asked: Asked,
+        answer: Result<Answer, UnknownTool>,
+        now: Instant,
+        out: &mut Outbox,
+    ) {
         self.0.answer(&asked, answer, &str::to_owned, now, out);
     }
 }

@@ -39,7 +39,10 @@ impl Settings {
     pub fn read(table: Table<'_>) -> Option<Self> {
         let token = table.get("token");
         table.need_at("url")?;
-        Some(Self { url: table.at("url")?.url(WEBSOCKET)?, token })
+        Some(Self {
+            url: table.at("url")?.url(WEBSOCKET)?,
+            token,
+        })
     }
 }
 
@@ -51,7 +54,10 @@ impl Service for Settings {
                 let token = reveal(token).await?;
                 url.query_pairs_mut().append_pair("token", &token);
             }
-            Ok(Address { url, headers: identity_headers(&context.profile, Framing::Bare)? })
+            Ok(Address {
+                url,
+                headers: identity_headers(&context.profile, Framing::Bare)?,
+            })
         })
     }
 
@@ -69,7 +75,9 @@ pub struct Envelope {
 }
 
 fn frame(kind: &str, data: &str) -> String {
-    format!(r#"{{"type":"mcp","mcp":{{"to":"server","content":{{"type":"{kind}","data":{data}}}}}}}"#)
+    format!(
+        r#"{{"type":"mcp","mcp":{{"to":"server","content":{{"type":"{kind}","data":{data}}}}}}}"#
+    )
 }
 
 impl Envelope {
@@ -85,9 +93,19 @@ impl Envelope {
     /// The dialect has no pages, and a second list would replace the first.
     fn offer_tools(&self, out: &mut Outbox) {
         let id = json!(uuid::Uuid::new_v4().to_string());
-        let list = |tools: &[Value]| frame("tools_list", &json!({ "request_id": id, "tools": tools }).to_string());
+        let list = |tools: &[Value]| {
+            frame(
+                "tools_list",
+                &json!({ "request_id": id, "tools": tools }).to_string(),
+            )
+        };
         let (mut tools, mut size) = (Vec::new(), list(&[]).len());
-        for listed in self.catalogue.starting_at("", Audience::Model).into_iter().flatten() {
+        for listed in self
+            .catalogue
+            .starting_at("", Audience::Model)
+            .into_iter()
+            .flatten()
+        {
             let tool: Value = serde_json::from_str(&listed.json).unwrap_or_default();
             size += listed.json.len() + 1;
             if size >= MAX_FRAME_BYTES {
@@ -105,10 +123,21 @@ impl Envelope {
     }
 
     fn serve(&mut self, data: &Value, now: Instant, out: &mut Outbox) {
-        let asked = Asked { id: data["request_id"].clone(), tool: text(&data["tool_name"]).to_owned(), at: now };
-        out.push(Output::Record(Record::request(IN, "tool_call", &asked.id, &asked.tool)));
+        let asked = Asked {
+            id: data["request_id"].clone(),
+            tool: text(&data["tool_name"]).to_owned(),
+            at: now,
+        };
+        out.push(Output::Record(Record::request(
+            IN,
+            "tool_call",
+            &asked.id,
+            &asked.tool,
+        )));
         if !can_echo(&asked.id) {
-            return out.push(Output::Skipped("a tool_call with no usable request_id".into()));
+            return out.push(Output::Skipped(
+                "a tool_call with no usable request_id".into(),
+            ));
         }
         if let Some((_, reply)) = self.served.iter().find(|(id, _)| *id == asked.id) {
             return out.extend(reply.clone().map(|reply| Output::Send(Frame::Text(reply))));
@@ -120,7 +149,10 @@ impl Envelope {
         if self.catalogue.contains(&asked.tool) || !self.outgoing.offers(&asked.tool) {
             let call = Call::new(CLOUD, &asked.tool, data["arguments"].clone());
             out.push(Output::Call(asked, call));
-        } else if let Err(refusal) = self.outgoing.forward(asked.clone(), &data["arguments"], out) {
+        } else if let Err(refusal) = self
+            .outgoing
+            .forward(asked.clone(), &data["arguments"], out)
+        {
             self.answer(asked, Ok(Err(refusal)), now, out);
         }
     }
@@ -139,19 +171,38 @@ impl Dialect for Envelope {
             }
             return;
         }
-        let (kind, data) = (text(&message["mcp"]["content"]["type"]), &message["mcp"]["content"]["data"]);
+        let (kind, data) = (
+            text(&message["mcp"]["content"]["type"]),
+            &message["mcp"]["content"]["data"],
+        );
         match kind {
-            _ if message["mcp"]["to"] != "device" => {
-                out.push(Output::Skipped("an MCP frame that is not for the device".into()))
-            }
+            _ if message["mcp"]["to"] != "device" => out.push(Output::Skipped(
+                "an MCP frame that is not for the device".into(),
+            )),
             "tool_call" => self.serve(data, now, out),
             "tool_result" | "tool_error" => self.outgoing.settle(kind, data, now, out),
             "tools_list" => {
-                out.push(Output::Record(Record::request(IN, kind, &data["request_id"], "")));
-                out.extend([Output::Offered(self.outgoing.learn(&data["tools"])), Output::Listed]);
+                out.push(Output::Record(Record::request(
+                    IN,
+                    kind,
+                    &data["request_id"],
+                    "",
+                )));
+                out.extend([
+                    Output::Offered(self.outgoing.learn(&data["tools"])),
+                    Output::Listed,
+                ]);
             }
-            "hello" | "init_response" => out.push(Output::Record(Record::request(IN, kind, &data["request_id"], ""))),
-            unknown => out.push(Output::Skipped(format!("an MCP frame of the unknown type \"{}\"", excerpt(unknown)))),
+            "hello" | "init_response" => out.push(Output::Record(Record::request(
+                IN,
+                kind,
+                &data["request_id"],
+                "",
+            ))),
+            unknown => out.push(Output::Skipped(format!(
+                "an MCP frame of the unknown type \"{}\"",
+                excerpt(unknown)
+            ))),
         }
     }
 
@@ -159,13 +210,20 @@ impl Dialect for Envelope {
         self.voice.receive_audio(bytes, out);
     }
 
-    fn answer(&mut self, asked: Asked, answer: Result<Answer, UnknownTool>, now: Instant, out: &mut Outbox) {
+    fn answer(
+        &mut self,
+        asked: Asked,
+        answer: Result<Answer, UnknownTool>,
+        now: Instant,
+        out: &mut Outbox,
+    ) {
         let id = &asked.id;
         let (reply, ok) = match answer {
             Ok(answer) => fit(answer, |answer| match answer {
-                Ok(result) => {
-                    frame("tool_result", &json!({ "request_id": id, "ok": true, "result": result }).to_string())
-                }
+                Ok(result) => frame(
+                    "tool_result",
+                    &json!({ "request_id": id, "ok": true, "result": result }).to_string(),
+                ),
                 Err(failure) => {
                     let data = json!({ "request_id": id, "code": code(failure), "message": failure.error, "result": failure.to_json() });
                     frame("tool_error", &data.to_string())
@@ -174,7 +232,8 @@ impl Dialect for Envelope {
             Err(unknown) => (
                 frame(
                     "tool_error",
-                    &json!({ "request_id": id, "code": "UNKNOWN_TOOL", "message": unknown.0 }).to_string(),
+                    &json!({ "request_id": id, "code": "UNKNOWN_TOOL", "message": unknown.0 })
+                        .to_string(),
                 ),
                 false,
             ),
@@ -182,7 +241,13 @@ impl Dialect for Envelope {
         if let Some((_, stored)) = self.served.iter_mut().find(|(served, _)| served == id) {
             *stored = Some(reply.clone());
         }
-        out.push(Output::Record(Record::reply(OUT, if ok { "tool_result" } else { "tool_error" }, &asked, ok, now)));
+        out.push(Output::Record(Record::reply(
+            OUT,
+            if ok { "tool_result" } else { "tool_error" },
+            &asked,
+            ok,
+            now,
+        )));
         out.push(Output::Send(Frame::Text(reply)));
     }
 
@@ -194,7 +259,14 @@ impl Dialect for Envelope {
         true
     }
 
-    fn call_cloud(&mut self, tool: &str, arguments: &Value, responder: Responder, now: Instant, out: &mut Outbox) {
+    fn call_cloud(
+        &mut self,
+        tool: &str,
+        arguments: &Value,
+        responder: Responder,
+        now: Instant,
+        out: &mut Outbox,
+    ) {
         self.outgoing.call(tool, arguments, responder, now, out);
     }
 

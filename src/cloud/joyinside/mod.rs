@@ -46,7 +46,10 @@ pub struct JoyInside {
 }
 
 fn wrap(content: &str) -> String {
-    format!(r#"{{"mid":"{}","contentType":"MCP","content":{content}}}"#, Uuid::new_v4())
+    format!(
+        r#"{{"mid":"{}","contentType":"MCP","content":{content}}}"#,
+        Uuid::new_v4()
+    )
 }
 
 fn codec_named(name: &str) -> Option<Codec> {
@@ -64,7 +67,11 @@ impl JoyInside {
             uid: uid.to_owned(),
             downlink: Some(codec),
             // With Opus the better sound costs next to nothing.
-            downlink_rate: if codec == Codec::Opus { 24_000 } else { UPLINK_RATE },
+            downlink_rate: if codec == Codec::Opus {
+                24_000
+            } else {
+                UPLINK_RATE
+            },
             next_index: 0,
             rounds: Rounds::default(),
             server: Server::new(Flavour::JoyInside, CLOUD, catalogue),
@@ -87,9 +94,9 @@ impl JoyInside {
         match text(&content["eventType"]) {
             "SERVER_VOICE_CHAT_UPDATED" => self.accept(&data["audio"]["output"], now, out),
             "REPEAT_CLIENT_SESSION" => {
-                out.push(Output::Close(
-                    Cause::Displaced.because("another device connected with the same botId (REPEAT_CLIENT_SESSION)"),
-                ));
+                out.push(Output::Close(Cause::Displaced.because(
+                    "another device connected with the same botId (REPEAT_CLIENT_SESSION)",
+                )));
             }
             "CALL_SKILL_EVENT" => out.push(Output::Event("skill", skill(data))),
             "VOICE_CHAT_EXIT_EVENT" | "CALL_INTENT_END_EVENT" => out.push(Output::News(News::Exit)),
@@ -118,19 +125,33 @@ impl JoyInside {
         if let Some(name) = output["codec"].as_str() {
             self.downlink = codec_named(name);
         }
-        self.downlink_rate =
-            number(&output["sampleRate"]).and_then(|rate| rate.try_into().ok()).unwrap_or(self.downlink_rate);
+        self.downlink_rate = number(&output["sampleRate"])
+            .and_then(|rate| rate.try_into().ok())
+            .unwrap_or(self.downlink_rate);
         self.warn_at = (!self.has_seen_mcp).then(|| now + INITIALIZE_WAIT);
         out.push(Output::Greeted);
     }
 
-    fn play(&mut self, round: &str, codec: Option<Codec>, bytes: &[u8], now: Instant, out: &mut Outbox) {
+    fn play(
+        &mut self,
+        round: &str,
+        codec: Option<Codec>,
+        bytes: &[u8],
+        now: Instant,
+        out: &mut Outbox,
+    ) {
         let packet = match codec {
             _ if bytes.is_empty() => return,
             Some(Codec::Opus) => Packet::Opus(bytes.to_vec()),
             Some(Codec::Pcm) => Packet::Pcm {
                 rate: self.downlink_rate,
-                samples: bytes.as_chunks().0.iter().copied().map(i16::from_le_bytes).collect(),
+                samples: bytes
+                    .as_chunks()
+                    .0
+                    .iter()
+                    .copied()
+                    .map(i16::from_le_bytes)
+                    .collect(),
             },
             None => {
                 return out.push(Output::Warning(
@@ -151,21 +172,31 @@ fn skill(event: &Value) -> Value {
 
 impl Dialect for JoyInside {
     fn open(&mut self, _now: Instant, out: &mut Outbox) {
-        let codec = if self.codec == Codec::Opus { "opus" } else { "pcm" };
+        let codec = if self.codec == Codec::Opus {
+            "opus"
+        } else {
+            "pcm"
+        };
         let audio = json!({
             "binary": self.binary,
             "input": { "codec": codec, "sampleRate": UPLINK_RATE.to_string() },
             "output": { "codec": codec, "sampleRate": self.downlink_rate.to_string(), "frameSizeMs": "60" },
         });
         let data = json!({ "audio": audio, "features": { "mcp": { "deviceMcp": true } } });
-        self.send("EVENT", Some(json!({ "eventType": "CLIENT_VOICE_CHAT_UPDATE", "eventData": data })), out);
+        self.send(
+            "EVENT",
+            Some(json!({ "eventType": "CLIENT_VOICE_CHAT_UPDATE", "eventData": data })),
+            out,
+        );
     }
 
     fn receive(&mut self, message: Value, now: Instant, out: &mut Outbox) {
         self.unanswered_pings = 0;
         if let Some(code) = number(&message["code"]).filter(|code| *code != 200) {
-            return out
-                .push(Output::Skipped(format!("the error {code} from JoyInside: {}", excerpt(text(&message["msg"])))));
+            return out.push(Output::Skipped(format!(
+                "the error {code} from JoyInside: {}",
+                excerpt(text(&message["msg"]))
+            )));
         }
         let content = &message["content"];
         let round = text(&content["roundId"]);
@@ -178,12 +209,20 @@ impl Dialect for JoyInside {
             "ASR" if content["textType"] == "IS_FINAL" && !text(&content["text"]).is_empty() => {
                 out.push(Output::News(News::Heard(text(&content["text"]).to_owned())));
             }
-            "TTS" if !self.rounds.is_retired(round) => match BASE64_STANDARD.decode(text(&content["audioBase64"])) {
-                Ok(bytes) => {
-                    self.play(round, content["audioAue"].as_str().map_or(self.downlink, codec_named), &bytes, now, out)
+            "TTS" if !self.rounds.is_retired(round) => {
+                match BASE64_STANDARD.decode(text(&content["audioBase64"])) {
+                    Ok(bytes) => self.play(
+                        round,
+                        content["audioAue"]
+                            .as_str()
+                            .map_or(self.downlink, codec_named),
+                        &bytes,
+                        now,
+                        out,
+                    ),
+                    Err(_) => out.push(Output::Skipped("speech that is not Base64".into())),
                 }
-                Err(_) => out.push(Output::Skipped("speech that is not Base64".into())),
-            },
+            }
             _ => {}
         }
     }
@@ -193,26 +232,38 @@ impl Dialect for JoyInside {
         self.play("", self.downlink, bytes, now, out);
     }
 
-    fn answer(&mut self, asked: Asked, answer: Result<Answer, UnknownTool>, now: Instant, out: &mut Outbox) {
+    fn answer(
+        &mut self,
+        asked: Asked,
+        answer: Result<Answer, UnknownTool>,
+        now: Instant,
+        out: &mut Outbox,
+    ) {
         self.server.answer(&asked, answer, &wrap, now, out);
     }
 
     fn obey(&mut self, order: Order, _now: Instant, out: &mut Outbox) {
         let (content_type, content) = match order {
             Order::StartListening => return,
-            Order::Audio(packet) if self.binary => return out.push(Output::Send(Frame::Binary(packet))),
+            Order::Audio(packet) if self.binary => {
+                return out.push(Output::Send(Frame::Binary(packet)));
+            }
             Order::Audio(packet) => {
                 self.next_index += 1;
-                ("AUDIO", json!({ "audioBase64": BASE64_STANDARD.encode(packet), "index": self.next_index - 1 }))
+                (
+                    "AUDIO",
+                    json!({ "audioBase64": BASE64_STANDARD.encode(packet), "index": self.next_index - 1 }),
+                )
             }
             Order::StopListening => {
                 self.next_index = 0;
                 ("EVENT", json!({ "eventType": "CLIENT_AUDIO_FINISH" }))
             }
             Order::Ask(question) => ("TEXT", json!({ "input": question })),
-            Order::Speak(words) => {
-                ("EVENT", json!({ "eventType": "CLIENT_INPUT_TEXT_TO_SPEECH", "eventData": { "text": words } }))
-            }
+            Order::Speak(words) => (
+                "EVENT",
+                json!({ "eventType": "CLIENT_INPUT_TEXT_TO_SPEECH", "eventData": { "text": words } }),
+            ),
             Order::Abort { .. } => {
                 self.rounds.interrupt();
                 ("EVENT", json!({ "eventType": "CLIENT_INTERRUPT" }))
@@ -227,7 +278,9 @@ impl Dialect for JoyInside {
 
     fn heartbeat(&mut self, out: &mut Outbox) {
         if self.unanswered_pings == 3 {
-            return out.push(Output::Close(Cause::Timeout.because("JoyInside has not answered three PINGs")));
+            return out.push(Output::Close(
+                Cause::Timeout.because("JoyInside has not answered three PINGs"),
+            ));
         }
         self.unanswered_pings += 1;
         self.send("PING", None, out);
@@ -238,6 +291,10 @@ impl Dialect for JoyInside {
     }
 
     fn tick(&mut self, now: Instant, out: &mut Outbox) {
-        out.extend(self.warn_at.take_if(|due| now >= *due).map(|_| Output::Warning(NOT_LITE)));
+        out.extend(
+            self.warn_at
+                .take_if(|due| now >= *due)
+                .map(|_| Output::Warning(NOT_LITE)),
+        );
     }
 }

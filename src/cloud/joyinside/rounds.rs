@@ -68,7 +68,8 @@ impl Rounds {
     pub fn play(&mut self, round: &str, packet: Packet, now: Instant, out: &mut Outbox) {
         if self.gate != Gate::Barred || !round.is_empty() {
             self.join(round, out);
-            self.playing_until = Some(self.playing_until.map_or(now, |until| until.max(now)) + packet.duration());
+            self.playing_until =
+                Some(self.playing_until.map_or(now, |until| until.max(now)) + packet.duration());
             out.push(Output::News(News::Audio(packet)));
         }
     }

@@ -63,7 +63,13 @@ struct Id(String);
 
 impl FromField for Id {
     fn from_field(field: Field<'_>) -> Option<Self> {
-        field.node.to_json().as_u64().map(|digits| digits.to_string()).or_else(|| field.parse()).map(Self)
+        field
+            .node
+            .to_json()
+            .as_u64()
+            .map(|digits| digits.to_string())
+            .or_else(|| field.parse())
+            .map(Self)
     }
 }
 
@@ -76,29 +82,63 @@ impl Settings {
 
     pub fn read(table: Table<'_>) -> Option<Self> {
         let credentials = if table.has("token") {
-            table.forbid(&["access_key", "secret_key"], "and `token` do not go together");
-            table.need_at("bot_id").and_then(|_| table.get("token")).map(Credentials::Token)
+            table.forbid(
+                &["access_key", "secret_key"],
+                "and `token` do not go together",
+            );
+            table
+                .need_at("bot_id")
+                .and_then(|_| table.get("token"))
+                .map(Credentials::Token)
         } else {
             let keys = table.need("access_key").zip(table.need("secret_key"));
-            keys.map(|(access_key, secret_key)| Credentials::Keys { access_key, secret_key })
+            keys.map(|(access_key, secret_key)| Credentials::Keys {
+                access_key,
+                secret_key,
+            })
         };
-        let url = table.at("url").and_then(|field| field.url(WEBSOCKET)).or_else(|| URL.parse().ok());
-        let api_url = table.at("api_url").and_then(|field| field.url(HTTP)).or_else(|| API_URL.parse().ok());
-        let codec = table.choice("codec", &[("opus", Codec::Opus), ("pcm", Codec::Pcm)]).unwrap_or(Codec::Opus);
+        let url = table
+            .at("url")
+            .and_then(|field| field.url(WEBSOCKET))
+            .or_else(|| URL.parse().ok());
+        let api_url = table
+            .at("api_url")
+            .and_then(|field| field.url(HTTP))
+            .or_else(|| API_URL.parse().ok());
+        let codec = table
+            .choice("codec", &[("opus", Codec::Opus), ("pcm", Codec::Pcm)])
+            .unwrap_or(Codec::Opus);
         let (binary, bot) = (table.get("binary").unwrap_or(true), read_bot(table));
-        Some(Self { url: url?, api_url: api_url?, credentials: credentials?, bot: bot?, codec, binary })
+        Some(Self {
+            url: url?,
+            api_url: api_url?,
+            credentials: credentials?,
+            bot: bot?,
+            codec,
+            binary,
+        })
     }
 }
 
 fn read_bot(table: Table<'_>) -> Option<Bot> {
     let id = |key| table.get::<Id>(key).map(|id| id.0);
-    let device_type = table.choice("device_type", &[("production", "PHYSICAL_ROBOT"), ("test", "APP_ROBOT")]);
-    let product = match (table.has("bot_id"), table.has("vendor_id"), table.has("app_id"), table.has("product_id")) {
+    let device_type = table.choice(
+        "device_type",
+        &[("production", "PHYSICAL_ROBOT"), ("test", "APP_ROBOT")],
+    );
+    let product = match (
+        table.has("bot_id"),
+        table.has("vendor_id"),
+        table.has("app_id"),
+        table.has("product_id"),
+    ) {
         (true, ..) => return id("bot_id").map(Bot::Known),
         (_, true, true, false) => ("appId", id("app_id")?),
         (_, true, false, true) => ("productId", id("product_id")?),
         _ => {
-            table.field.error("JoyInside needs `bot_id`, or `vendor_id` with one of `app_id` and `product_id`");
+            table.field.error(
+                "JoyInside needs `bot_id`, or `vendor_id` with one of `app_id` and `product_id`",
+            );
             return None;
         }
     };

@@ -30,19 +30,31 @@ async fn greeted() -> Wire {
     let offer = wire
         .ask(json!({ "type": "hello", "transport": "websocket", "session_id": "s", "server_time": 1_790_000_000 }))
         .await;
-    assert_eq!(offer["mcp"]["content"]["data"]["tools"][0]["parameters"]["type"], "object");
-    assert!(wire.other.iter().any(|output| matches!(output, Output::ServerTime(1_790_000_000))));
-    let parameters =
-        json!({ "type": "object", "properties": { "speed": { "type": "integer" } }, "required": ["speed"] });
-    wire.give(frame("device", "tools_list", json!({ "tools": [{ "name": "set_fan", "parameters": parameters }] })))
-        .await;
+    assert_eq!(
+        offer["mcp"]["content"]["data"]["tools"][0]["parameters"]["type"],
+        "object"
+    );
+    assert!(
+        wire.other
+            .iter()
+            .any(|output| matches!(output, Output::ServerTime(1_790_000_000)))
+    );
+    let parameters = json!({ "type": "object", "properties": { "speed": { "type": "integer" } }, "required": ["speed"] });
+    wire.give(frame(
+        "device",
+        "tools_list",
+        json!({ "tools": [{ "name": "set_fan", "parameters": parameters }] }),
+    ))
+    .await;
     wire
 }
 
 /// The id that was sent, if one was, and where the answer arrives.
 async fn call(wire: &mut Wire, tool: &str, arguments: Value) -> (Value, oneshot::Receiver<Answer>) {
     let (responder, answer) = oneshot::channel();
-    let outputs = wire.session.call_cloud(tool, &arguments, responder, Instant::now());
+    let outputs = wire
+        .session
+        .call_cloud(tool, &arguments, responder, Instant::now());
     wire.collect(outputs).await;
     let sent = wire.texts().pop().unwrap_or_default();
     let id = sent["mcp"]["content"]["data"]["request_id"].clone();
@@ -61,12 +73,22 @@ async fn call(wire: &mut Wire, tool: &str, arguments: Value) -> (Value, oneshot:
 #[tokio::test]
 async fn arguments_are_converted_and_checked_before_they_go() {
     let mut wire = greeted().await;
-    assert!(call(&mut wire, "set_fan", json!({ "speed": "3" })).await.0.is_string());
-    for (tool, arguments) in
-        [("set_fan", json!({})), ("set_fan", json!({ "speed": 3, "sped": 3 })), ("Set_Fan", json!({ "speed": 3 }))]
-    {
+    assert!(
+        call(&mut wire, "set_fan", json!({ "speed": "3" }))
+            .await
+            .0
+            .is_string()
+    );
+    for (tool, arguments) in [
+        ("set_fan", json!({})),
+        ("set_fan", json!({ "speed": 3, "sped": 3 })),
+        ("Set_Fan", json!({ "speed": 3 })),
+    ] {
         let (id, answer) = call(&mut wire, tool, arguments).await;
-        assert_eq!((id, answer.await.unwrap().unwrap_err().outcome), (Value::Null, Outcome::NotRun));
+        assert_eq!(
+            (id, answer.await.unwrap().unwrap_err().outcome),
+            (Value::Null, Outcome::NotRun)
+        );
     }
 }
 
@@ -77,12 +99,30 @@ async fn replies_find_their_calls_in_any_order_and_no_reply_is_unconfirmed_rathe
         calls.push(call(&mut wire, "set_fan", json!({ "speed": 3 })).await);
     }
     let replies = [
-        ("tool_result", json!({ "request_id": "unknown", "ok": true })),
-        ("tool_error", json!({ "request_id": calls[2].0, "code": "TIMEOUT" })),
-        ("tool_result", json!({ "request_id": calls[1].0, "ok": false, "result": "jammed" })),
-        ("tool_result", json!({ "request_id": calls[0].0, "ok": true, "result": 1 })),
-        ("tool_result", json!({ "request_id": calls[0].0, "ok": true, "result": 2 })),
-        ("tool_result", json!({ "request_id": calls[2].0, "ok": true, "result": 3 })),
+        (
+            "tool_result",
+            json!({ "request_id": "unknown", "ok": true }),
+        ),
+        (
+            "tool_error",
+            json!({ "request_id": calls[2].0, "code": "TIMEOUT" }),
+        ),
+        (
+            "tool_result",
+            json!({ "request_id": calls[1].0, "ok": false, "result": "jammed" }),
+        ),
+        (
+            "tool_result",
+            json!({ "request_id": calls[0].0, "ok": true, "result": 1 }),
+        ),
+        (
+            "tool_result",
+            json!({ "request_id": calls[0].0, "ok": true, "result": 2 }),
+        ),
+        (
+            "tool_result",
+            json!({ "request_id": calls[2].0, "ok": true, "result": 3 }),
+        ),
     ];
     for (kind, data) in replies {
         wire.give(frame("device", kind, data)).await;
@@ -91,38 +131,70 @@ async fn replies_find_their_calls_in_any_order_and_no_reply_is_unconfirmed_rathe
     drop(wire);
     let answers: Vec<_> = calls
         .iter_mut()
-        .map(|(_, answer)| answer.try_recv().unwrap().map_err(|it| (it.code, it.outcome, it.error)))
+        .map(|(_, answer)| {
+            answer
+                .try_recv()
+                .unwrap()
+                .map_err(|it| (it.code, it.outcome, it.error))
+        })
         .collect();
     let unconfirmed = Err((
         Code::Timeout,
         Outcome::Unknown,
         "set_fan was requested, not confirmed. It may still take effect.".into(),
     ));
-    let failed = Err((Code::Failed, Outcome::Unknown, "set_fan failed in the cloud: jammed".into()));
-    assert_eq!(answers, [Ok(json!(1)), failed, unconfirmed.clone(), unconfirmed]);
+    let failed = Err((
+        Code::Failed,
+        Outcome::Unknown,
+        "set_fan failed in the cloud: jammed".into(),
+    ));
+    assert_eq!(
+        answers,
+        [Ok(json!(1)), failed, unconfirmed.clone(), unconfirmed]
+    );
 }
 
 #[tokio::test]
 async fn a_call_to_the_device_runs_once_or_is_forwarded_once() {
     let mut wire = greeted().await;
     let call = |to, id, tool, arguments| {
-        frame(to, "tool_call", json!({ "request_id": id, "tool_name": tool, "arguments": arguments }))
+        frame(
+            to,
+            "tool_call",
+            json!({ "request_id": id, "tool_name": tool, "arguments": arguments }),
+        )
     };
     for (id, n) in [("a", 1), ("a", 1), ("b", 2)] {
         let reply = wire.ask(call("device", id, "count", json!({}))).await;
         assert_eq!(
             reply,
-            frame("server", "tool_result", json!({ "request_id": id, "ok": true, "result": { "n": n } }))
+            frame(
+                "server",
+                "tool_result",
+                json!({ "request_id": id, "ok": true, "result": { "n": n } })
+            )
         );
     }
-    let forwarded = wire.ask(call("device", "c", "set_fan", json!({ "speed": "3" }))).await;
-    assert_eq!(forwarded, call("server", "c", "set_fan", json!({ "speed": 3 })));
-    wire.give(call("device", "c", "set_fan", json!({ "speed": "3" }))).await;
+    let forwarded = wire
+        .ask(call("device", "c", "set_fan", json!({ "speed": "3" })))
+        .await;
+    assert_eq!(
+        forwarded,
+        call("server", "c", "set_fan", json!({ "speed": 3 }))
+    );
+    wire.give(call("device", "c", "set_fan", json!({ "speed": "3" })))
+        .await;
     assert!(wire.texts().is_empty());
-    for (id, tool, code) in
-        [("d", "nope", "UNKNOWN_TOOL"), ("e", "count", "INVALID_ARGUMENTS"), ("f", "set_fan", "INVALID_ARGUMENTS")]
-    {
-        let reply = wire.ask(call("device", id, tool, json!({ "x": 1 }))).await["mcp"]["content"].take();
-        assert_eq!((&reply["type"], &reply["data"]["code"]), (&json!("tool_error"), &json!(code)));
+    for (id, tool, code) in [
+        ("d", "nope", "UNKNOWN_TOOL"),
+        ("e", "count", "INVALID_ARGUMENTS"),
+        ("f", "set_fan", "INVALID_ARGUMENTS"),
+    ] {
+        let reply =
+            wire.ask(call("device", id, tool, json!({ "x": 1 }))).await["mcp"]["content"].take();
+        assert_eq!(
+            (&reply["type"], &reply["data"]["code"]),
+            (&json!("tool_error"), &json!(code))
+        );
     }
 }

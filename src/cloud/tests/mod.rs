@@ -52,17 +52,30 @@ impl Wire {
         rig.speaker.close();
         let dialect = dialect(Arc::new(Catalogue::of(&rig.door.registry(), CLOUD)));
         let (session, greeting) = Session::open(dialect, Duration::from_secs(15), Instant::now());
-        let mut wire = Self { rig, session, sent: Vec::new(), news: Vec::new(), other: Vec::new(), fault: None };
+        let mut wire = Self {
+            rig,
+            session,
+            sent: Vec::new(),
+            news: Vec::new(),
+            other: Vec::new(),
+            fault: None,
+        };
         wire.collect(greeting).await;
         wire
     }
 
     async fn xiaozhi(toml: &str) -> Self {
-        Self::open(toml, |tools| Box::new(Xiaozhi::new(Framing::Bare, Mode::Auto, tools))).await
+        Self::open(toml, |tools| {
+            Box::new(Xiaozhi::new(Framing::Bare, Mode::Auto, tools))
+        })
+        .await
     }
 
     async fn joyinside(toml: &str) -> Self {
-        Self::open(toml, |tools| Box::new(JoyInside::new(Codec::Pcm, true, "user-1", tools))).await
+        Self::open(toml, |tools| {
+            Box::new(JoyInside::new(Codec::Pcm, true, "user-1", tools))
+        })
+        .await
     }
 
     async fn envelope(toml: &str) -> Self {
@@ -120,8 +133,13 @@ impl Wire {
 
     /// Takes the text frames.
     fn texts(&mut self) -> Vec<Value> {
-        let texts =
-            self.sent.drain(..).filter_map(|frame| if let Frame::Text(text) = frame { Some(text) } else { None });
+        let texts = self.sent.drain(..).filter_map(|frame| {
+            if let Frame::Text(text) = frame {
+                Some(text)
+            } else {
+                None
+            }
+        });
         texts
             .inspect(|text| assert!(text.len() < 8000, "{}", text.len()))
             .map(|text| serde_json::from_str(&text).unwrap())
@@ -143,16 +161,26 @@ impl Wire {
     fn events(&self) -> Vec<(&str, Value)> {
         self.other
             .iter()
-            .filter_map(
-                |output| if let Output::Event(name, data) = output { Some((*name, data.clone())) } else { None },
-            )
+            .filter_map(|output| {
+                if let Output::Event(name, data) = output {
+                    Some((*name, data.clone()))
+                } else {
+                    None
+                }
+            })
             .collect()
     }
 
     fn warnings(&self) -> Vec<&str> {
         self.other
             .iter()
-            .filter_map(|output| if let Output::Warning(warning) = output { Some(*warning) } else { None })
+            .filter_map(|output| {
+                if let Output::Warning(warning) = output {
+                    Some(*warning)
+                } else {
+                    None
+                }
+            })
             .collect()
     }
 }

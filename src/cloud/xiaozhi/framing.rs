@@ -11,7 +11,9 @@ pub enum Framing {
 
 impl Framing {
     pub fn of_version(version: i64) -> Option<Self> {
-        [Self::Bare, Self::Timestamped, Self::Sized].into_iter().find(|framing| framing.version() == version)
+        [Self::Bare, Self::Timestamped, Self::Sized]
+            .into_iter()
+            .find(|framing| framing.version() == version)
     }
 
     pub fn version(self) -> i64 {
@@ -22,7 +24,13 @@ impl Framing {
     pub fn wrap(self, packet: Vec<u8>) -> Vec<u8> {
         match self {
             Self::Bare => packet,
-            Self::Timestamped => [&[0, 2][..], &[0; 10], &(packet.len() as u32).to_be_bytes(), &packet].concat(),
+            Self::Timestamped => [
+                &[0, 2][..],
+                &[0; 10],
+                &(packet.len() as u32).to_be_bytes(),
+                &packet,
+            ]
+            .concat(),
             Self::Sized => [&[0, 0][..], &(packet.len() as u16).to_be_bytes(), &packet].concat(),
         }
     }
@@ -34,7 +42,9 @@ impl Framing {
             (Self::Timestamped, [_, _, 0, 0, _, _, _, _, _, _, _, _, a, b, c, d, packet @ ..]) => {
                 (u32::from_be_bytes([*a, *b, *c, *d]), packet)
             }
-            (Self::Sized, [0, _, a, b, packet @ ..]) => (u16::from_be_bytes([*a, *b]).into(), packet),
+            (Self::Sized, [0, _, a, b, packet @ ..]) => {
+                (u16::from_be_bytes([*a, *b]).into(), packet)
+            }
             _ => return None,
         };
         (usize::try_from(size) == Ok(packet.len())).then_some(packet)
@@ -50,7 +60,10 @@ mod tests {
     #[test]
     fn the_headers_are_the_firmwares() {
         assert_eq!(Framing::Bare.wrap(vec![7, 8]), [7, 8]);
-        assert_eq!(Framing::Timestamped.wrap(vec![7, 8]), [0, 2, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 2, 7, 8]);
+        assert_eq!(
+            Framing::Timestamped.wrap(vec![7, 8]),
+            [0, 2, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 2, 7, 8]
+        );
         assert_eq!(Framing::Sized.wrap(vec![7, 8]), [0, 0, 0, 2, 7, 8]);
     }
 

@@ -24,7 +24,10 @@ pub struct Xiaozhi {
 
 impl Xiaozhi {
     pub fn new(framing: Framing, mode: Mode, catalogue: Arc<Catalogue>) -> Self {
-        Self { voice: Voice::new(framing, mode), server: Server::new(Flavour::Xiaozhi, CLOUD, catalogue) }
+        Self {
+            voice: Voice::new(framing, mode),
+            server: Server::new(Flavour::Xiaozhi, CLOUD, catalogue),
+        }
     }
 }
 
@@ -42,7 +45,12 @@ impl Dialect for Xiaozhi {
 
     fn receive(&mut self, message: Value, now: Instant, out: &mut Outbox) {
         if message["type"] == "mcp" {
-            self.server.serve(&message["payload"], &wrap(self.voice.session_id()), now, out);
+            self.server.serve(
+                &message["payload"],
+                &wrap(self.voice.session_id()),
+                now,
+                out,
+            );
         } else {
             self.voice.receive(&message, now, out);
         }
@@ -52,8 +60,15 @@ impl Dialect for Xiaozhi {
         self.voice.receive_audio(bytes, out);
     }
 
-    fn answer(&mut self, asked: Asked, answer: Result<Answer, UnknownTool>, now: Instant, out: &mut Outbox) {
-        self.server.answer(&asked, answer, &wrap(self.voice.session_id()), now, out);
+    fn answer(
+        &mut self,
+        asked: Asked,
+        answer: Result<Answer, UnknownTool>,
+        now: Instant,
+        out: &mut Outbox,
+    ) {
+        self.server
+            .answer(&asked, answer, &wrap(self.voice.session_id()), now, out);
     }
 
     fn obey(&mut self, order: Order, now: Instant, out: &mut Outbox) {

@@ -37,7 +37,14 @@ pub struct Voice {
 
 impl Voice {
     pub fn new(framing: Framing, mode: Mode) -> Self {
-        Self { framing, mode, session_id: "".into(), aborted: None, reply: Reply::Ended, doubtful_stop: None }
+        Self {
+            framing,
+            mode,
+            session_id: "".into(),
+            aborted: None,
+            reply: Reply::Ended,
+            doubtful_stop: None,
+        }
     }
 
     pub fn hello(&self) -> Value {
@@ -52,7 +59,12 @@ impl Voice {
     pub fn receive(&mut self, message: &Value, now: Instant, out: &mut Outbox) {
         let words = text(&message["text"]);
         let event = |name, keys: &[&str]| {
-            Output::Event(name, keys.iter().filter_map(|&key| Some((key, message.get(key)?.clone()))).collect())
+            Output::Event(
+                name,
+                keys.iter()
+                    .filter_map(|&key| Some((key, message.get(key)?.clone())))
+                    .collect(),
+            )
         };
         match (text(&message["type"]), text(&message["state"])) {
             ("hello", _) => self.greet(message, out),
@@ -60,7 +72,11 @@ impl Voice {
             ("stt", _) if words.starts_with("% ") => {}
             ("stt", _) => out.push(Output::News(News::Heard(words.to_owned()))),
             ("tts", "start") => self.start_reply(out),
-            ("tts", "stop") if self.aborted.is_some_and(|aborted| now < aborted + STALE_STOP_WITHIN) => {
+            ("tts", "stop")
+                if self
+                    .aborted
+                    .is_some_and(|aborted| now < aborted + STALE_STOP_WITHIN) =>
+            {
                 self.doubtful_stop = (self.reply == Reply::Open).then(|| now + DOUBT);
             }
             ("tts", "stop") => self.end_reply(out),
@@ -78,9 +94,10 @@ impl Voice {
             ("system", _) => out.push(event("system", &["command"])),
             ("goodbye", _) => out.push(Output::News(News::Exit)),
             ("tts" | "pong" | "iot", _) => {}
-            (unknown, _) => {
-                out.push(Output::Skipped(format!("a message of the unknown type \"{}\"", excerpt(unknown))))
-            }
+            (unknown, _) => out.push(Output::Skipped(format!(
+                "a message of the unknown type \"{}\"",
+                excerpt(unknown)
+            ))),
         }
     }
 
@@ -128,12 +145,16 @@ impl Voice {
             Mode::Realtime => "realtime",
         };
         let mut message = match order {
-            Order::Audio(packet) => return out.push(Output::Send(Frame::Binary(self.framing.wrap(packet)))),
+            Order::Audio(packet) => {
+                return out.push(Output::Send(Frame::Binary(self.framing.wrap(packet))));
+            }
             Order::Speak(_) => return,
             // No `detect` goes with the wake word: the Python server would greet, and discard two seconds of speech.
             Order::StartListening => json!({ "type": "listen", "state": "start", "mode": mode }),
             Order::StopListening => json!({ "type": "listen", "state": "stop" }),
-            Order::Ask(question) => json!({ "type": "listen", "state": "detect", "text": question }),
+            Order::Ask(question) => {
+                json!({ "type": "listen", "state": "detect", "text": question })
+            }
             Order::Abort { by_wake_word } => {
                 (self.aborted, self.reply, self.doubtful_stop) = (Some(now), Reply::Aborted, None);
                 if by_wake_word {
@@ -152,7 +173,11 @@ impl Voice {
     }
 
     pub fn tick(&mut self, now: Instant, out: &mut Outbox) {
-        if self.doubtful_stop.take_if(|believed| now >= *believed).is_some() {
+        if self
+            .doubtful_stop
+            .take_if(|believed| now >= *believed)
+            .is_some()
+        {
             self.end_reply(out);
         }
     }

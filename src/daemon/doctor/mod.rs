@@ -48,19 +48,35 @@ pub struct Finding {
 
 impl Finding {
     pub fn pass(check: &str, detail: impl Into<String>) -> Self {
-        Self { check: check.to_owned(), result: Verdict::Pass, detail: detail.into(), fix: None, dbfs: None }
+        Self {
+            check: check.to_owned(),
+            result: Verdict::Pass,
+            detail: detail.into(),
+            fix: None,
+            dbfs: None,
+        }
     }
 
     pub fn skip(check: &str, detail: impl Into<String>) -> Self {
-        Self { result: Verdict::Skip, ..Self::pass(check, detail) }
+        Self {
+            result: Verdict::Skip,
+            ..Self::pass(check, detail)
+        }
     }
 
     pub fn fail(check: &str, detail: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { result: Verdict::Fail, fix: Some(fix.into()), ..Self::pass(check, detail) }
+        Self {
+            result: Verdict::Fail,
+            fix: Some(fix.into()),
+            ..Self::pass(check, detail)
+        }
     }
 
     pub fn warn(check: &str, detail: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { result: Verdict::Warn, ..Self::fail(check, detail, fix) }
+        Self {
+            result: Verdict::Warn,
+            ..Self::fail(check, detail, fix)
+        }
     }
 }
 
@@ -90,7 +106,10 @@ struct Patient<'a> {
 
 impl Patient<'_> {
     async fn examine(&self, skip: &[Part]) -> Vec<Finding> {
-        let unless = |part, name| skip.contains(&part).then(|| vec![Finding::skip(name, "as asked")]);
+        let unless = |part, name| {
+            skip.contains(&part)
+                .then(|| vec![Finding::skip(name, "as asked")])
+        };
         // Opening the mixer restores the volume, which the tone then plays at.
         let local = async {
             let mut findings = access::check(self.locations, self.is_daemon).await;
@@ -99,7 +118,9 @@ impl Patient<'_> {
                 None => self.devices().await,
             });
             findings.extend(match self.audio.filter(|_| !skip.contains(&Part::Audio)) {
-                Some((capture, playback)) => sound::check(self, capture, playback, !skip.contains(&Part::Pickup)).await,
+                Some((capture, playback)) => {
+                    sound::check(self, capture, playback, !skip.contains(&Part::Pickup)).await
+                }
                 None => unless(Part::Audio, "audio").unwrap_or_default(),
             });
             findings
@@ -108,7 +129,14 @@ impl Patient<'_> {
             match unless(Part::Network, "network") {
                 Some(skipped) => skipped,
                 None => {
-                    network::check([self.settings.cloud.as_ref(), self.settings.endpoint.as_ref()], self.links).await
+                    network::check(
+                        [
+                            self.settings.cloud.as_ref(),
+                            self.settings.endpoint.as_ref(),
+                        ],
+                        self.links,
+                    )
+                    .await
                 }
             }
         };
@@ -126,16 +154,27 @@ impl Patient<'_> {
                 Ok(()) if device.kind.name == "spi" => {
                     Finding::pass(&check, "its bus opens; SPI cannot tell if a chip is on it")
                 }
-                Ok(()) => Finding::pass(&check, format!("this {} device is there", device.kind.name)),
+                Ok(()) => {
+                    Finding::pass(&check, format!("this {} device is there", device.kind.name))
+                }
             }
         };
-        join_all(registry.devices.iter().filter(|device| !device.is_speaker()).map(probe)).await
+        join_all(
+            registry
+                .devices
+                .iter()
+                .filter(|device| !device.is_speaker())
+                .map(probe),
+        )
+        .await
     }
 }
 
 fn device_fix(device: &Device, failure: &Failure) -> &'static str {
     match (device.kind.name, failure.code) {
-        _ if failure.error.contains("ermission denied") || failure.error.contains("not permitted") => {
+        _ if failure.error.contains("ermission denied")
+            || failure.error.contains("not permitted") =>
+        {
             "The package's udev rules give the service access: install it and reboot. By hand, use sudo."
         }
         (_, Code::Busy) => {
@@ -153,9 +192,15 @@ fn device_fix(device: &Device, failure: &Failure) -> &'static str {
         ("pwm", _) => {
             "Enable the chip (dtoverlay=pwm-2chan on a Raspberry Pi), and compare `chip` and `channel` with `speakerd devices`."
         }
-        ("dbus", _) => "Start that service, and check `bus`: the packaged daemon reaches only the system bus.",
-        ("command", _) => "Install the program, or correct `program`. The service cannot see /home.",
-        ("http", _) => "Check `url`, and that the platform is running and can be reached from here.",
+        ("dbus", _) => {
+            "Start that service, and check `bus`: the packaged daemon reaches only the system bus."
+        }
+        ("command", _) => {
+            "Install the program, or correct `program`. The service cannot see /home."
+        }
+        ("http", _) => {
+            "Check `url`, and that the platform is running and can be reached from here."
+        }
         ("variable" | "clock", _) => "Make the state folder writable, and free some space on it.",
         _ => "Plug it in or load its driver, and compare its settings with `speakerd devices`.",
     }
@@ -184,30 +229,59 @@ pub async fn examine_alone(
     locations: &Locations,
     skip: &[Part],
 ) -> io::Result<Vec<Finding>> {
-    let Configuration { settings, registry, surroundings, requests, .. } = configuration;
+    let Configuration {
+        settings,
+        registry,
+        surroundings,
+        requests,
+        ..
+    } = configuration;
     drop(requests);
     let door = Door::new(registry, surroundings.speaker.clone(), Feed::default());
 
-    let muted = surroundings.store.load(super::voice::MUTE_STATE_FILE).ok().flatten().unwrap_or(false);
-    let voice = Arc::new(Mutex::new(Snapshot { muted, ..Snapshot::default() }));
+    let muted = surroundings
+        .store
+        .load(super::voice::MUTE_STATE_FILE)
+        .ok()
+        .flatten()
+        .unwrap_or(false);
+    let voice = Arc::new(Mutex::new(Snapshot {
+        muted,
+        ..Snapshot::default()
+    }));
     let cards = (!skip.contains(&Part::Audio)).then(|| {
         let (events, happened) = mpsc::channel(EVENT_QUEUE);
         tokio::spawn(follow_health(happened, voice.clone()));
         let (tap, reference) = loopback();
-        let capture =
-            Capture::start(settings.audio.clone(), Codec::Pcm, Ear::new(Cleaning::Nothing, reference), events.clone())?;
+        let capture = Capture::start(
+            settings.audio.clone(),
+            Codec::Pcm,
+            Ear::new(Cleaning::Nothing, reference),
+            events.clone(),
+        )?;
         io::Result::Ok((
             capture,
-            Playback::start(settings.audio.playback.clone(), surroundings.gain.clone(), tap, events)?,
+            Playback::start(
+                settings.audio.playback.clone(),
+                surroundings.gain.clone(),
+                tap,
+                events,
+            )?,
         ))
     });
     let cards = cards.transpose()?;
 
     let dial = |peer: &Option<cloud::Settings>| {
         let peer = peer.as_ref().filter(|_| !skip.contains(&Part::Network))?;
-        let identity = Identity::establish(&settings.speaker, &surroundings.store, &locations.state);
-        let (link, running) =
-            Link::new(peer, settings.profile(&identity), surroundings.store.clone(), door.clone(), mpsc::channel(1).0);
+        let identity =
+            Identity::establish(&settings.speaker, &surroundings.store, &locations.state);
+        let (link, running) = Link::new(
+            peer,
+            settings.profile(&identity),
+            surroundings.store.clone(),
+            door.clone(),
+            mpsc::channel(1).0,
+        );
         tokio::spawn(running);
         Some(link)
     };
@@ -218,7 +292,9 @@ pub async fn examine_alone(
         locations,
         door: &door,
         is_daemon: false,
-        audio: cards.as_ref().map(|(capture, playback)| (capture, playback)),
+        audio: cards
+            .as_ref()
+            .map(|(capture, playback)| (capture, playback)),
         voice: &voice,
         links: links.each_ref().map(Option::as_ref),
     };
@@ -230,8 +306,14 @@ pub async fn examine_alone(
 async fn follow_health(mut events: mpsc::Receiver<Event>, voice: Arc<Mutex<Snapshot>>) {
     while let Some(event) = events.recv().await {
         match event {
-            Event::Health { side: Side::Capture, error } => voice.locked().capture_error = error,
-            Event::Health { side: Side::Playback, error } => voice.locked().playback_error = error,
+            Event::Health {
+                side: Side::Capture,
+                error,
+            } => voice.locked().capture_error = error,
+            Event::Health {
+                side: Side::Playback,
+                error,
+            } => voice.locked().playback_error = error,
             _ => {}
         }
     }

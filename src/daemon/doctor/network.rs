@@ -18,19 +18,30 @@ const DNS_PATIENCE: Duration = Duration::from_secs(8);
 const TLS_PATIENCE: Duration = Duration::from_secs(10);
 const LOGIN_PATIENCE: Duration = Duration::from_secs(20);
 
-const FIX_CLOCK: &str = "Let it reach a time server (`timedatectl set-ntp true`), or set the time by hand.";
+const FIX_CLOCK: &str =
+    "Let it reach a time server (`timedatectl set-ntp true`), or set the time by hand.";
 const FIX_ROUTE: &str = "Check the address, the board's network, and any firewall on the way.";
-const FIX_CERTIFICATE: &str = "Install ca-certificates, or name the server's own root in `ca_file`.";
+const FIX_CERTIFICATE: &str =
+    "Install ca-certificates, or name the server's own root in `ca_file`.";
 
 /// Both arrays hold the cloud's, then the endpoint's.
 pub async fn check(peers: [Option<&Settings>; 2], links: [Option<&Link>; 2]) -> Vec<Finding> {
-    let named = ["cloud", "endpoint"].into_iter().zip(peers.into_iter().zip(links));
+    let named = ["cloud", "endpoint"]
+        .into_iter()
+        .zip(peers.into_iter().zip(links));
     let checks = named.filter_map(|(name, (peer, link))| Some(check_peer(name, peer?, link?)));
-    let mut findings = join_all(checks).await.into_iter().flatten().collect::<Vec<_>>();
+    let mut findings = join_all(checks)
+        .await
+        .into_iter()
+        .flatten()
+        .collect::<Vec<_>>();
     if findings.is_empty() {
         findings.push(Finding::skip("cloud.login", "no cloud is configured"));
     }
-    let skew = links.into_iter().flatten().find_map(|link| link.status.borrow().clock_skew_seconds);
+    let skew = links
+        .into_iter()
+        .flatten()
+        .find_map(|link| link.status.borrow().clock_skew_seconds);
     findings.insert(0, clock(Timestamp::now(), skew));
     findings
 }
@@ -41,9 +52,11 @@ fn clock(now: Timestamp, skew: Option<i64>) -> Finding {
         _ if now.as_second() < EARLIEST_TIME => {
             Finding::fail("clock", format!("{reads}, which is in the past"), FIX_CLOCK)
         }
-        Some(skew) if skew.unsigned_abs() > MOST_SKEW_SECONDS => {
-            Finding::fail("clock", format!("{reads}, {} s from the cloud's", skew.unsigned_abs()), FIX_CLOCK)
-        }
+        Some(skew) if skew.unsigned_abs() > MOST_SKEW_SECONDS => Finding::fail(
+            "clock",
+            format!("{reads}, {} s from the cloud's", skew.unsigned_abs()),
+            FIX_CLOCK,
+        ),
         Some(_) => Finding::pass("clock", format!("{reads}, as the cloud's does")),
         None => Finding::pass("clock", format!("{reads}, which is plausible")),
     }
@@ -52,7 +65,12 @@ fn clock(now: Timestamp, skew: Option<i64>) -> Finding {
 async fn check_peer(name: &str, peer: &Settings, link: &Link) -> Vec<Finding> {
     let way = async {
         let mut urls = peer.urls().await;
-        urls.dedup_by_key(|url| (url.host_str().map(str::to_owned), url.port_or_known_default()));
+        urls.dedup_by_key(|url| {
+            (
+                url.host_str().map(str::to_owned),
+                url.port_or_known_default(),
+            )
+        });
         let stages = urls.iter().map(async |url| {
             let dns = dns(&format!("{name}.dns"), url).await;
             let check = format!("{name}.tls");
@@ -66,7 +84,10 @@ async fn check_peer(name: &str, peer: &Settings, link: &Link) -> Vec<Finding> {
         join_all(stages).await
     };
     let (way, status) = tokio::join!(way, fresh_status(link));
-    way.into_iter().flatten().chain([login(&format!("{name}.login"), &status)]).collect()
+    way.into_iter()
+        .flatten()
+        .chain([login(&format!("{name}.login"), &status)])
+        .collect()
 }
 
 async fn dns(check: &str, url: &Url) -> Finding {
@@ -77,7 +98,9 @@ async fn dns(check: &str, url: &Url) -> Finding {
         .await
         .map(|found| found.map(|mut all| all.next()))
     {
-        Ok(Ok(Some(address))) => return Finding::pass(check, format!("{host} is {}", address.ip())),
+        Ok(Ok(Some(address))) => {
+            return Finding::pass(check, format!("{host} is {}", address.ip()));
+        }
         Ok(Ok(None)) => "it has no address".to_owned(),
         Ok(Err(error)) => error.to_string(),
         Err(_) => "no name server answered".to_owned(),
@@ -95,7 +118,10 @@ async fn tls(check: &str, peer: &Settings, url: &Url) -> Finding {
         Ok(Ok(_)) if matches!(url.scheme(), "https" | "wss") => {
             Finding::pass(check, format!("the certificate of {host} is good"))
         }
-        Ok(Ok(_)) => Finding::skip(check, format!("{host} answers; {}:// is not encrypted", url.scheme())),
+        Ok(Ok(_)) => Finding::skip(
+            check,
+            format!("{host} answers; {}:// is not encrypted", url.scheme()),
+        ),
         Ok(Err(ConnectError::Unreachable(cause))) => Finding::fail(check, cause, FIX_ROUTE),
         Ok(Err(ConnectError::Clock(cause))) => Finding::fail(check, cause, FIX_CLOCK),
         Ok(Err(other)) => Finding::fail(check, other.to_string(), FIX_CERTIFICATE),
@@ -126,7 +152,10 @@ fn login(check: &str, status: &Status) -> Finding {
     match (status.online, &status.activation, &status.error) {
         (true, ..) => match status.warning {
             Some(warning) => Finding::warn(check, warning, "See clouds.md in the manual."),
-            None => Finding::pass(check, format!("the {} server accepts this speaker", status.protocol)),
+            None => Finding::pass(
+                check,
+                format!("the {} server accepts this speaker", status.protocol),
+            ),
         },
         (_, Some(activation), _) => Finding::warn(
             check,
@@ -135,7 +164,9 @@ fn login(check: &str, status: &Status) -> Finding {
         ),
         (_, _, Some(fault)) => {
             let fix = match fault.kind {
-                Cause::Rejected => "Check the token or the keys, and that the cloud's console knows this device.",
+                Cause::Rejected => {
+                    "Check the token or the keys, and that the cloud's console knows this device."
+                }
                 Cause::Clock => FIX_CLOCK,
                 Cause::Certificate => FIX_CERTIFICATE,
                 Cause::Configuration => "Correct the setting or the secret that this names.",

@@ -22,7 +22,12 @@ use super::{Code, Declaration, Driver, Emitter, Failure, Kind, Pending, Step};
 use crate::config::{Store, Table};
 use crate::system::{Blocking, Lock};
 
-pub const KIND: Kind = Kind { name: "clock", settings: &["time_zone", "ring_for"], verbs: order::VERBS, build };
+pub const KIND: Kind = Kind {
+    name: "clock",
+    settings: &["time_zone", "ring_for"],
+    verbs: order::VERBS,
+    build,
+};
 
 /// How soon it notices that the clock was set.
 const GLANCE: Duration = Duration::from_secs(1);
@@ -38,9 +43,15 @@ fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
     Some(Arc::new(Clock {
         name: declaration.name.to_owned(),
         zone,
-        ring_for: declaration.settings.get("ring_for").unwrap_or(Duration::from_secs(300)),
+        ring_for: declaration
+            .settings
+            .get("ring_for")
+            .unwrap_or(Duration::from_secs(300)),
         speaker: declaration.surroundings.speaker.clone(),
-        disk: Blocking::new((declaration.surroundings.store.clone(), declaration.state_file("clock"))),
+        disk: Blocking::new((
+            declaration.surroundings.store.clone(),
+            declaration.state_file("clock"),
+        )),
         schedule: OnceCell::new(),
         changed: Notify::new(),
         unsaved: Notify::new(),
@@ -79,12 +90,23 @@ impl Driver for Clock {
                 Order::Set(when, label) => self.set(when, label, &step).await,
                 Order::Cancel(which) => self.cancel(&which, &step).await,
                 Order::Snooze(seconds) => {
-                    let recent =
-                        self.last_ring.locked().clone().filter(|(_, stopped)| stopped.elapsed() < SNOOZE_WINDOW);
-                    let entry = self.ringing.borrow().last().cloned().or(recent.map(|(entry, _)| entry));
-                    let entry =
-                        entry.ok_or_else(|| Code::Failed.because("Nothing has rung in the last ten minutes."))?;
-                    let timer = self.set(When::Timer { seconds }, entry.label, &step).await?;
+                    let recent = self
+                        .last_ring
+                        .locked()
+                        .clone()
+                        .filter(|(_, stopped)| stopped.elapsed() < SNOOZE_WINDOW);
+                    let entry = self
+                        .ringing
+                        .borrow()
+                        .last()
+                        .cloned()
+                        .or(recent.map(|(entry, _)| entry));
+                    let entry = entry.ok_or_else(|| {
+                        Code::Failed.because("Nothing has rung in the last ten minutes.")
+                    })?;
+                    let timer = self
+                        .set(When::Timer { seconds }, entry.label, &step)
+                        .await?;
                     self.silence();
                     self.last_ring.locked().take();
                     Ok(timer)
@@ -104,7 +126,11 @@ impl Driver for Clock {
 
     fn watch(&self, events: Emitter) -> BoxFuture<'_, ()> {
         Box::pin(async move {
-            tokio::join!(self.sound(&events), self.keep_time(&events), self.keep_saved());
+            tokio::join!(
+                self.sound(&events),
+                self.keep_time(&events),
+                self.keep_saved()
+            );
         })
     }
 }
@@ -112,13 +138,21 @@ impl Driver for Clock {
 impl Clock {
     fn now(&self) -> Now {
         // Unlike `Instant`, this clock runs on during a suspend.
-        let uptime = rustix::time::clock_gettime(rustix::time::ClockId::Boottime).try_into().unwrap_or_default();
-        Now { wall: Timestamp::now(), uptime, zone: self.zone.clone().unwrap_or_else(TimeZone::system) }
+        let uptime = rustix::time::clock_gettime(rustix::time::ClockId::Boottime)
+            .try_into()
+            .unwrap_or_default();
+        Now {
+            wall: Timestamp::now(),
+            uptime,
+            zone: self.zone.clone().unwrap_or_else(TimeZone::system),
+        }
     }
 
     async fn schedule(&self) -> Result<&Arc<Mutex<Schedule>>, Failure> {
         let load = || async {
-            let stored = self.on_disk(|store, file| store.load::<Schedule>(file)).await?;
+            let stored = self
+                .on_disk(|store, file| store.load::<Schedule>(file))
+                .await?;
             Ok(Arc::new(Mutex::new(stored.unwrap_or_default())))
         };
         self.schedule.get_or_try_init(load).await
@@ -142,23 +176,39 @@ impl Clock {
             .run(|(store, file)| job(store, file))
             .await
             .map_err(|error| Failure::blocked(&self.name, error))?;
-        done.map_err(|error| Code::Failed.because(format!("{} cannot use its storage: {error}.", self.name)))
+        done.map_err(|error| {
+            Code::Failed.because(format!("{} cannot use its storage: {error}.", self.name))
+        })
     }
 
-    async fn set(&self, when: When, label: Option<String>, step: &Step<'_>) -> Result<Value, Failure> {
+    async fn set(
+        &self,
+        when: When,
+        label: Option<String>,
+        step: &Step<'_>,
+    ) -> Result<Value, Failure> {
         let (schedule, now) = (self.schedule().await?, self.now());
-        if let When::Once { time, date: Some(date) } = when
+        if let When::Once {
+            time,
+            date: Some(date),
+        } = when
             && date.to_datetime(time) <= now.zone.to_datetime(now.wall)
         {
-            return Err(
-                Code::InvalidArguments.because(format!("That time has passed. It is now {}.", local(now.wall, &now)))
-            );
+            return Err(Code::InvalidArguments.because(format!(
+                "That time has passed. It is now {}.",
+                local(now.wall, &now)
+            )));
         }
         step.effect.begin()?;
         let added = schedule.locked().add(when, label, &now);
-        let full =
-            || Code::Failed.because(format!("The limit of {MAX_ENTRIES} timers and alarms is reached. Cancel one."));
-        let entry = added.ok_or_else(full).inspect_err(|_| step.effect.retract())?;
+        let full = || {
+            Code::Failed.because(format!(
+                "The limit of {MAX_ENTRIES} timers and alarms is reached. Cancel one."
+            ))
+        };
+        let entry = added
+            .ok_or_else(full)
+            .inspect_err(|_| step.effect.retract())?;
         let mut result = describe(&entry, &schedule.locked(), &now);
         self.changed.notify_one();
         if let Err(failure) = self.save().await {
@@ -168,7 +218,8 @@ impl Clock {
             return Err(failure);
         }
         if self.ringing.receiver_count() == 0 {
-            result["warning"] = "The daemon is not running. This rings only if it is started in time.".into();
+            result["warning"] =
+                "The daemon is not running. This rings only if it is started in time.".into();
         }
         Ok(result)
     }
@@ -177,28 +228,45 @@ impl Clock {
         let which = which.trim().to_lowercase();
         let is_meant = |entry: &Entry| match which.parse::<u64>() {
             Ok(id) => entry.id == id,
-            Err(_) => which == "all" || entry.label.as_ref().is_some_and(|label| label.to_lowercase() == which),
+            Err(_) => {
+                which == "all"
+                    || entry
+                        .label
+                        .as_ref()
+                        .is_some_and(|label| label.to_lowercase() == which)
+            }
         };
         let schedule = self.schedule().await?;
         step.effect.begin()?;
         let mut cancelled = schedule.locked().remove(is_meant);
-        self.ringing.send_modify(|ringing| cancelled.extend(ringing.extract_if(.., |entry| is_meant(entry))));
+        self.ringing.send_modify(|ringing| {
+            cancelled.extend(ringing.extract_if(.., |entry| is_meant(entry)))
+        });
         cancelled.sort_by_key(|entry| entry.id);
         cancelled.dedup_by_key(|entry| entry.id);
         if cancelled.is_empty() && which != "all" {
             step.effect.retract();
-            return Err(Code::InvalidArguments
-                .because("No timer or alarm has that id or label. List them to see which there are."));
+            return Err(Code::InvalidArguments.because(
+                "No timer or alarm has that id or label. List them to see which there are.",
+            ));
         }
-        self.save().await.inspect_err(|_| self.unsaved.notify_one())?;
+        self.save()
+            .await
+            .inspect_err(|_| self.unsaved.notify_one())?;
         Ok(name_all(&cancelled))
     }
 
     fn list(&self, schedule: &Schedule, now: &Now) -> Value {
-        let mut pending: Vec<&Entry> =
-            schedule.entries().iter().filter(|entry| schedule.due(entry, now).is_some()).collect();
+        let mut pending: Vec<&Entry> = schedule
+            .entries()
+            .iter()
+            .filter(|entry| schedule.due(entry, now).is_some())
+            .collect();
         pending.sort_by_key(|entry| schedule.due(entry, now));
-        let missed = schedule.entries().iter().filter_map(|entry| Some(name_at(entry, entry.missed_at(now)?, now)));
+        let missed = schedule
+            .entries()
+            .iter()
+            .filter_map(|entry| Some(name_at(entry, entry.missed_at(now)?, now)));
         let mut list = json!({
             "now": local(now.wall, now),
             "weekday": DAYS[now.zone.to_datetime(now.wall).weekday().to_monday_zero_offset() as usize],
@@ -208,7 +276,8 @@ impl Clock {
             "missed": missed.collect::<Value>(),
         });
         if !now.is_plausible() {
-            list["warning"] = "The speaker's clock has not been set, so these times are wrong.".into();
+            list["warning"] =
+                "The speaker's clock has not been set, so these times are wrong.".into();
         }
         list
     }
@@ -231,21 +300,34 @@ impl Clock {
                 }
                 (come, schedule.next_due(&now))
             };
-            come.into_iter().for_each(|due| self.announce(due, &now, events));
+            come.into_iter()
+                .for_each(|due| self.announce(due, &now, events));
             let left = next.map(|next| next.duration_since(now.wall).unsigned_abs());
-            let _ = timeout(left.map_or(10 * GLANCE, |left| left.min(GLANCE)), self.changed.notified()).await;
+            let _ = timeout(
+                left.map_or(10 * GLANCE, |left| left.min(GLANCE)),
+                self.changed.notified(),
+            )
+            .await;
         }
     }
 
     fn announce(&self, Due { entry, at, rings }: Due, now: &Now, events: &Emitter) {
-        let (device, id, late) = (self.name.as_str(), entry.id, now.wall.duration_since(at).as_secs());
+        let (device, id, late) = (
+            self.name.as_str(),
+            entry.id,
+            now.wall.duration_since(at).as_secs(),
+        );
         let mut event = name_at(&entry, at, now);
         event["late_seconds"] = late.into();
         events.emit(if rings { "ring" } else { "missed" }, event);
         match (rings, late) {
             (true, ..=1) => log::info!(device; "{} {id} rings", kind(&entry)),
-            (true, _) => log::warn!(device; "{} {id} missed its time by {late} s, and rings now", kind(&entry)),
-            (false, _) => log::warn!(device; "{} {id} was missed: it was due at {}", kind(&entry), local(at, now)),
+            (true, _) => {
+                log::warn!(device; "{} {id} missed its time by {late} s, and rings now", kind(&entry))
+            }
+            (false, _) => {
+                log::warn!(device; "{} {id} was missed: it was due at {}", kind(&entry), local(at, now))
+            }
         }
         if rings {
             self.ringing.send_modify(|ringing| ringing.push(entry));
@@ -255,7 +337,11 @@ impl Clock {
     /// Rings until somebody answers, a step stops it, or nobody seems to be there.
     async fn sound(&self, events: &Emitter) {
         let mut ringing = self.ringing.subscribe();
-        while ringing.wait_for(|ringing| !ringing.is_empty()).await.is_ok() {
+        while ringing
+            .wait_for(|ringing| !ringing.is_empty())
+            .await
+            .is_ok()
+        {
             let ring = async {
                 // A speaker that cannot sound it leaves the ring to the rules, and to the list.
                 if self.speaker.request(Request::Ring).await.is_err() {
@@ -279,7 +365,10 @@ impl Clock {
         let stopped = self.ringing.send_replace(Vec::new());
         if let Some(last) = stopped.last() {
             *self.last_ring.locked() = Some((last.clone(), Instant::now()));
-            self.schedule.get().iter().for_each(|schedule| schedule.locked().settle());
+            self.schedule
+                .get()
+                .iter()
+                .for_each(|schedule| schedule.locked().settle());
             self.unsaved.notify_one();
         }
         stopped
@@ -297,11 +386,17 @@ impl Clock {
 }
 
 fn kind(entry: &Entry) -> &'static str {
-    if matches!(entry.when, When::Timer { .. }) { "timer" } else { "alarm" }
+    if matches!(entry.when, When::Timer { .. }) {
+        "timer"
+    } else {
+        "alarm"
+    }
 }
 
 fn local(time: Timestamp, now: &Now) -> String {
-    time.to_zoned_datetime(now.zone.clone()).strftime("%Y-%m-%dT%H:%M:%S%:z").to_string()
+    time.to_zoned_datetime(now.zone.clone())
+        .strftime("%Y-%m-%dT%H:%M:%S%:z")
+        .to_string()
 }
 
 fn name(entry: &Entry) -> Value {
@@ -319,11 +414,18 @@ fn name_at(entry: &Entry, due: Timestamp, now: &Now) -> Value {
 }
 
 fn describe(entry: &Entry, schedule: &Schedule, now: &Now) -> Value {
-    let Some(due) = schedule.due(entry, now) else { return name(entry) };
+    let Some(due) = schedule.due(entry, now) else {
+        return name(entry);
+    };
     let mut described = name_at(entry, due, now);
     described["seconds_left"] = (due.duration_since(now.wall).as_secs_f64().round() as u64).into();
     if let When::Weekly { days, .. } = entry.when {
-        described["days"] = DAYS.iter().zip(days).filter(|(_, chosen)| *chosen).map(|(day, _)| &day[..3]).collect();
+        described["days"] = DAYS
+            .iter()
+            .zip(days)
+            .filter(|(_, chosen)| *chosen)
+            .map(|(day, _)| &day[..3])
+            .collect();
     }
     described
 }

@@ -10,8 +10,18 @@ use crate::config::Table;
 use crate::devices::step::Operand;
 use crate::devices::{Code, Failure, Step};
 
-pub const VERBS: &[&str] = &["timer", "alarm", "cancel", "snooze", "dismiss", "label", "date", "days"];
-pub const DAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+pub const VERBS: &[&str] = &[
+    "timer", "alarm", "cancel", "snooze", "dismiss", "label", "date", "days",
+];
+pub const DAYS: [&str; 7] = [
+    "monday",
+    "tuesday",
+    "wednesday",
+    "thursday",
+    "friday",
+    "saturday",
+    "sunday",
+];
 const MAX_LABEL_CHARACTERS: usize = 60;
 const LONGEST_TIMER: Duration = Duration::from_secs(7 * 24 * 3600);
 
@@ -25,8 +35,14 @@ pub enum Order {
 }
 
 pub fn check(step: Table<'_>) {
-    if ["timer", "alarm", "cancel", "snooze", "dismiss"].iter().filter(|verb| step.has(verb)).count() > 1 {
-        step.field.error("a step on a clock does one thing: split this one");
+    if ["timer", "alarm", "cancel", "snooze", "dismiss"]
+        .iter()
+        .filter(|verb| step.has(verb))
+        .count()
+        > 1
+    {
+        step.field
+            .error("a step on a clock does one thing: split this one");
     }
     if !step.has("alarm") {
         step.forbid(&["date", "days"], "goes with `alarm`");
@@ -50,10 +66,15 @@ pub fn read(step: &Step<'_>) -> Result<Order, Failure> {
         return Ok(Order::Set(When::Timer { seconds }, label));
     }
     if let Some(time) = needed(step, "alarm")? {
-        return match (given(step, "date")?, given(step, "days")?.filter(|Days(days)| days.contains(&true))) {
+        return match (
+            given(step, "date")?,
+            given(step, "days")?.filter(|Days(days)| days.contains(&true)),
+        ) {
             (date, None) => Ok(Order::Set(When::Once { time, date }, label)),
             (None, Some(Days(days))) => Ok(Order::Set(When::Weekly { time, days }, label)),
-            _ => Err(Code::InvalidArguments.because("An alarm takes a `date` or `days`, not both.")),
+            _ => {
+                Err(Code::InvalidArguments.because("An alarm takes a `date` or `days`, not both."))
+            }
         };
     }
     if let Some(Seconds(seconds)) = needed(step, "snooze")? {
@@ -67,13 +88,19 @@ pub fn read(step: &Step<'_>) -> Result<Order, Failure> {
 
 /// These values come from a caller, who can correct them. Models send an empty text for one that they mean to leave out.
 fn given<T: Operand>(step: &Step<'_>, verb: &str) -> Result<Option<T>, Failure> {
-    let value = step.get::<Value>(verb)?.filter(|value| value.as_str().is_none_or(|text| !text.trim().is_empty()));
-    value.map(|value| T::convert(&value).ok_or_else(|| wrong::<T>(verb))).transpose()
+    let value = step
+        .get::<Value>(verb)?
+        .filter(|value| value.as_str().is_none_or(|text| !text.trim().is_empty()));
+    value
+        .map(|value| T::convert(&value).ok_or_else(|| wrong::<T>(verb)))
+        .transpose()
 }
 
 /// A step that was to set something must not pass for one that only read.
 fn needed<T: Operand>(step: &Step<'_>, verb: &str) -> Result<Option<T>, Failure> {
-    step.template(verb).map(|_| given(step, verb)?.ok_or_else(|| wrong::<T>(verb))).transpose()
+    step.template(verb)
+        .map(|_| given(step, verb)?.ok_or_else(|| wrong::<T>(verb)))
+        .transpose()
 }
 
 fn wrong<T: Operand>(verb: &str) -> Failure {
@@ -87,8 +114,12 @@ impl Operand for Seconds {
     const EXPECTED: &'static str = "a number of seconds or a duration, from 1 second to 7 days";
 
     fn convert(value: &Value) -> Option<Self> {
-        let seconds = value.as_f64().or_else(|| Some(Duration::convert(value)?.as_secs_f64()))?;
-        (1.0..=LONGEST_TIMER.as_secs_f64()).contains(&seconds).then(|| Self(seconds.round() as u32))
+        let seconds = value
+            .as_f64()
+            .or_else(|| Some(Duration::convert(value)?.as_secs_f64()))?;
+        (1.0..=LONGEST_TIMER.as_secs_f64())
+            .contains(&seconds)
+            .then(|| Self(seconds.round() as u32))
     }
 }
 
@@ -96,7 +127,9 @@ impl Operand for Time {
     const EXPECTED: &'static str = "a time on the 24-hour clock, such as \"07:30\"";
 
     fn convert(value: &Value) -> Option<Self> {
-        ["%H:%M", "%H:%M:%S"].into_iter().find_map(|format| Self::strptime(format, value.as_str()?.trim()).ok())
+        ["%H:%M", "%H:%M:%S"]
+            .into_iter()
+            .find_map(|format| Self::strptime(format, value.as_str()?.trim()).ok())
     }
 }
 
@@ -117,7 +150,11 @@ impl Operand for Days {
     fn convert(value: &Value) -> Option<Self> {
         let names: Vec<&str> = match value {
             Value::Array(items) => items.iter().map(Value::as_str).collect::<Option<_>>()?,
-            text => text.as_str()?.split([',', ' ']).filter(|name| !name.is_empty()).collect(),
+            text => text
+                .as_str()?
+                .split([',', ' '])
+                .filter(|name| !name.is_empty())
+                .collect(),
         };
         let mut days = [false; 7];
         for name in names {
@@ -125,7 +162,10 @@ impl Operand for Days {
                 "daily" => 0..7,
                 "weekdays" => 0..5,
                 "weekends" => 5..7,
-                name => DAYS.iter().position(|day| name.len() >= 3 && day.starts_with(name)).map(|day| day..day + 1)?,
+                name => DAYS
+                    .iter()
+                    .position(|day| name.len() >= 3 && day.starts_with(name))
+                    .map(|day| day..day + 1)?,
             };
             days[range].fill(true);
         }

@@ -107,7 +107,9 @@ fn plus(time: Timestamp, shift: SignedDuration) -> Timestamp {
 impl Entry {
     /// When it should have rung. A miss that only a date in the future made up is forgotten with that date.
     pub fn missed_at(&self, now: &Now) -> Option<Timestamp> {
-        self.missed.filter(|miss| !(self.since.min(miss.due)..miss.noticed).contains(&now.wall)).map(|miss| miss.due)
+        self.missed
+            .filter(|miss| !(self.since.min(miss.due)..miss.noticed).contains(&now.wall))
+            .map(|miss| miss.due)
     }
 }
 
@@ -120,17 +122,29 @@ impl Schedule {
     pub fn add(&mut self, when: When, label: Option<String>, now: &Now) -> Option<Entry> {
         self.follow(now);
         if self.entries.len() >= MAX_ENTRIES {
-            let spent = self.entries.iter().position(|entry| self.due(entry, now).is_none())?;
+            let spent = self
+                .entries
+                .iter()
+                .position(|entry| self.due(entry, now).is_none())?;
             self.entries.remove(spent);
         }
         self.last_id = self.last_id.wrapping_add(1);
-        self.entries.push(Entry { id: self.last_id, label, when, since: now.wall, missed: None, follows_clock: true });
+        self.entries.push(Entry {
+            id: self.last_id,
+            label,
+            when,
+            since: now.wall,
+            missed: None,
+            follows_clock: true,
+        });
         self.entries.last().cloned()
     }
 
     pub fn remove(&mut self, is_unwanted: impl Fn(&Entry) -> bool) -> Vec<Entry> {
         self.unanswered.retain(|entry| !is_unwanted(entry));
-        self.entries.extract_if(.., |entry| is_unwanted(entry)).collect()
+        self.entries
+            .extract_if(.., |entry| is_unwanted(entry))
+            .collect()
     }
 
     /// The ringing has stopped in good order.
@@ -147,21 +161,36 @@ impl Schedule {
                 // A ring on a wrong date in the future must not silence it until then.
                 let is_ahead = now.is_plausible() && entry.since > plus(now.wall, DAY);
                 let since = missed.map_or(entry.since, |miss| miss.noticed);
-                next(time, days, if is_ahead { started } else { since }, &now.zone)
+                next(
+                    time,
+                    days,
+                    if is_ahead { started } else { since },
+                    &now.zone,
+                )
             }
             _ if missed.is_some() => None,
             // Where the clock came back too early to tell what is left, the timer runs once more in full.
             When::Timer { seconds } => {
-                let since = if entry.follows_clock { entry.since } else { entry.since.min(started) };
+                let since = if entry.follows_clock {
+                    entry.since
+                } else {
+                    entry.since.min(started)
+                };
                 Some(plus(since, SignedDuration::from_secs(seconds.into())))
             }
-            When::Once { time, date: Some(date) } => now.zone.to_timestamp(date.to_datetime(time)).ok(),
+            When::Once {
+                time,
+                date: Some(date),
+            } => now.zone.to_timestamp(date.to_datetime(time)).ok(),
             When::Once { time, date: None } => next(time, [true; 7], entry.since, &now.zone),
         }
     }
 
     pub fn next_due(&self, now: &Now) -> Option<Timestamp> {
-        self.entries.iter().filter_map(|entry| self.due(entry, now)).min()
+        self.entries
+            .iter()
+            .filter_map(|entry| self.due(entry, now))
+            .min()
     }
 
     /// Takes what has come due.
@@ -173,25 +202,41 @@ impl Schedule {
             if let Some(first) = self.due(&entry, now).filter(|&due| due <= now.wall) {
                 // After days without power, today's ring may still be in time.
                 let latest = match entry.when {
-                    When::Weekly { time, days } => next(time, days, plus(now.wall, -GRACE), &now.zone),
+                    When::Weekly { time, days } => {
+                        next(time, days, plus(now.wall, -GRACE), &now.zone)
+                    }
                     _ => None,
                 };
                 let at = latest.filter(|&latest| latest <= now.wall).unwrap_or(first);
                 let rings = now.wall.duration_since(at) <= GRACE;
-                come.push(Due { entry: entry.clone(), at, rings });
+                come.push(Due {
+                    entry: entry.clone(),
+                    at,
+                    rings,
+                });
                 if rings {
                     self.unanswered.retain(|earlier| earlier.id != entry.id);
                     self.unanswered.push(entry.clone());
                 }
                 match (rings, repeats) {
-                    (false, _) => entry.missed = Some(Miss { due: at, noticed: now.wall }),
+                    (false, _) => {
+                        entry.missed = Some(Miss {
+                            due: at,
+                            noticed: now.wall,
+                        })
+                    }
                     (true, true) => {
-                        (entry.since, entry.missed, entry.follows_clock) = (plus(now.wall, SAME_RING), None, true)
+                        (entry.since, entry.missed, entry.follows_clock) =
+                            (plus(now.wall, SAME_RING), None, true)
                     }
                     (true, false) => continue,
                 }
             }
-            if repeats || entry.missed.is_none_or(|miss| now.wall < plus(miss.noticed, MISSED_KEPT)) {
+            if repeats
+                || entry
+                    .missed
+                    .is_none_or(|miss| now.wall < plus(miss.noticed, MISSED_KEPT))
+            {
                 self.entries.push(entry);
             }
         }
@@ -201,19 +246,29 @@ impl Schedule {
     /// Notices that the clock was set, and moves what was timed by it along.
     pub fn follow(&mut self, now: &Now) {
         let Some(watch) = &mut self.watch else {
-            self.watch = Some(Watch { started: now.wall, wall: now.wall, uptime: now.uptime });
-            self.entries.retain(|entry| self.unanswered.iter().all(|before| before.id != entry.id));
+            self.watch = Some(Watch {
+                started: now.wall,
+                wall: now.wall,
+                uptime: now.uptime,
+            });
+            self.entries
+                .retain(|entry| self.unanswered.iter().all(|before| before.id != entry.id));
             self.entries.append(&mut self.unanswered);
             for entry in &mut self.entries {
                 entry.follows_clock = !now.is_plausible() && entry.since <= now.wall;
             }
             return;
         };
-        let passed = SignedDuration::try_from(now.uptime.saturating_sub(watch.uptime)).unwrap_or_default();
+        let passed =
+            SignedDuration::try_from(now.uptime.saturating_sub(watch.uptime)).unwrap_or_default();
         let jump = now.wall.duration_since(plus(watch.wall, passed));
         // Less than this is the time between reading the two clocks.
         if jump.abs() >= SignedDuration::from_secs(1) {
-            *watch = Watch { started: plus(watch.started, jump), wall: now.wall, uptime: now.uptime };
+            *watch = Watch {
+                started: plus(watch.started, jump),
+                wall: now.wall,
+                uptime: now.uptime,
+            };
             for entry in self.entries.iter_mut().filter(|entry| entry.follows_clock) {
                 entry.since = plus(entry.since, jump);
             }
@@ -223,7 +278,12 @@ impl Schedule {
 
 /// A time that a change to summer time skips comes an hour later. One that occurs twice counts the first time.
 fn next(time: Time, days: [bool; 7], after: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
-    let dates = std::iter::successors(Some(zone.to_datetime(after).date()), |date| date.tomorrow().ok()).take(8);
+    let dates = std::iter::successors(Some(zone.to_datetime(after).date()), |date| {
+        date.tomorrow().ok()
+    })
+    .take(8);
     let chosen = dates.filter(|date| days[date.weekday().to_monday_zero_offset() as usize]);
-    chosen.filter_map(|date| zone.to_timestamp(date.to_datetime(time)).ok()).find(|&at| at > after)
+    chosen
+        .filter_map(|date| zone.to_timestamp(date.to_datetime(time)).ok())
+        .find(|&at| at > after)
 }

@@ -19,8 +19,15 @@ struct Board {
 
 impl Board {
     fn at(local: &str) -> Self {
-        let now = Now { wall: Default::default(), uptime: Duration::ZERO, zone: TimeZone::posix(BERLIN).unwrap() };
-        let mut board = Self { schedule: Schedule::default(), now };
+        let now = Now {
+            wall: Default::default(),
+            uptime: Duration::ZERO,
+            zone: TimeZone::posix(BERLIN).unwrap(),
+        };
+        let mut board = Self {
+            schedule: Schedule::default(),
+            now,
+        };
         board.set_clock(local);
         board
     }
@@ -43,12 +50,18 @@ impl Board {
     /// What happens now and in the seconds that follow, with each ring answered.
     fn run(&mut self, seconds: u64) -> Vec<String> {
         let mut happened = Vec::new();
-        for step in std::iter::once(0).chain(std::iter::repeat_n(MINUTE, (seconds / MINUTE) as usize)) {
+        for step in
+            std::iter::once(0).chain(std::iter::repeat_n(MINUTE, (seconds / MINUTE) as usize))
+        {
             self.now.wall += Duration::from_secs(step);
             self.now.uptime += Duration::from_secs(step);
             happened.extend(self.schedule.advance(&self.now).into_iter().map(|due| {
                 let at = self.now.zone.to_datetime(due.at).strftime("%a %d %H:%M");
-                format!("{} {} {at}", due.entry.id, if due.rings { "rings" } else { "missed" })
+                format!(
+                    "{} {} {at}",
+                    due.entry.id,
+                    if due.rings { "rings" } else { "missed" }
+                )
             }));
             self.schedule.settle();
         }
@@ -56,37 +69,72 @@ impl Board {
     }
 
     fn missed(&self) -> usize {
-        self.schedule.entries().iter().filter_map(|entry| entry.missed_at(&self.now)).count()
+        self.schedule
+            .entries()
+            .iter()
+            .filter_map(|entry| entry.missed_at(&self.now))
+            .count()
     }
 }
 
 fn once(hour: i8) -> When {
-    When::Once { time: time(hour, 0, 0, 0), date: None }
+    When::Once {
+        time: time(hour, 0, 0, 0),
+        date: None,
+    }
 }
 
 fn daily(hour: i8, minute: i8) -> When {
-    When::Weekly { time: time(hour, minute, 0, 0), days: [true; 7] }
+    When::Weekly {
+        time: time(hour, minute, 0, 0),
+        days: [true; 7],
+    }
 }
 
 /// A timer of an hour, an alarm at 7, a daily one at 8 and a dated one at 9, set on a Monday night.
 fn one_of_each() -> Board {
     let mut board = Board::at("2027-01-04 22:00");
-    let dated = When::Once { time: time(9, 0, 0, 0), date: Some(date(2027, 1, 5)) };
-    [When::Timer { seconds: 3600 }, once(7), daily(8, 0), dated].into_iter().for_each(|when| board.add(when));
+    let dated = When::Once {
+        time: time(9, 0, 0, 0),
+        date: Some(date(2027, 1, 5)),
+    };
+    [When::Timer { seconds: 3600 }, once(7), daily(8, 0), dated]
+        .into_iter()
+        .for_each(|when| board.add(when));
     board
 }
 
-const ALL_ON_TIME: [&str; 4] =
-    ["1 rings Mon 04 23:00", "2 rings Tue 05 07:00", "3 rings Tue 05 08:00", "4 rings Tue 05 09:00"];
+const ALL_ON_TIME: [&str; 4] = [
+    "1 rings Mon 04 23:00",
+    "2 rings Tue 05 07:00",
+    "3 rings Tue 05 08:00",
+    "4 rings Tue 05 09:00",
+];
 
 #[test]
 fn a_boot_with_a_wrong_date_neither_loses_nor_rings_any() {
-    for wrong in ["2027-01-04 22:05", "1970-01-01 01:00", "2026-06-01 12:00", "2027-01-04 21:17", "2099-05-05 12:00"] {
+    for wrong in [
+        "2027-01-04 22:05",
+        "1970-01-01 01:00",
+        "2026-06-01 12:00",
+        "2027-01-04 21:17",
+        "2099-05-05 12:00",
+    ] {
         let mut board = one_of_each();
         board.reboot(wrong);
-        assert!(board.run(5 * MINUTE).iter().all(|event| event.contains("missed")), "{wrong}");
+        assert!(
+            board
+                .run(5 * MINUTE)
+                .iter()
+                .all(|event| event.contains("missed")),
+            "{wrong}"
+        );
         board.set_clock("2027-01-04 22:10");
-        assert_eq!((board.run(DAY), board.missed()), (ALL_ON_TIME.map(String::from).into(), 0), "{wrong}");
+        assert_eq!(
+            (board.run(DAY), board.missed()),
+            (ALL_ON_TIME.map(String::from).into(), 0),
+            "{wrong}"
+        );
     }
 }
 
@@ -96,12 +144,23 @@ fn what_passed_without_power_is_reported_once_and_what_is_barely_late_rings() {
     board.reboot("1970-01-01 01:00");
     assert!(board.run(MINUTE).is_empty());
     board.set_clock("2027-01-08 08:02");
-    let expected = ["1 missed Mon 04 23:00", "2 missed Tue 05 07:00", "3 rings Fri 08 08:00", "4 missed Tue 05 09:00"];
+    let expected = [
+        "1 missed Mon 04 23:00",
+        "2 missed Tue 05 07:00",
+        "3 rings Fri 08 08:00",
+        "4 missed Tue 05 09:00",
+    ];
     assert_eq!(board.run(HOUR), expected);
     board.reboot("2027-01-09 12:00");
     assert_eq!(
         (board.run(DAY), board.missed()),
-        (vec!["3 missed Sat 09 08:00".into(), "3 rings Sun 10 08:00".into()], 3)
+        (
+            vec![
+                "3 missed Sat 09 08:00".into(),
+                "3 rings Sun 10 08:00".into()
+            ],
+            3
+        )
     );
     board.run(7 * DAY);
     assert_eq!(board.schedule.entries().len(), 1);
@@ -110,9 +169,10 @@ fn what_passed_without_power_is_reported_once_and_what_is_barely_late_rings() {
 #[test]
 fn a_ring_that_a_power_cut_interrupts_goes_on_or_is_reported_as_missed() {
     for when in [once(7), daily(7, 0), When::Timer { seconds: 3600 }] {
-        for (back, fate) in
-            [("2027-01-05 07:01", "1 rings Tue 05 07:00"), ("2027-01-05 09:00", "1 missed Tue 05 07:00")]
-        {
+        for (back, fate) in [
+            ("2027-01-05 07:01", "1 rings Tue 05 07:00"),
+            ("2027-01-05 09:00", "1 missed Tue 05 07:00"),
+        ] {
             let mut board = Board::at("2027-01-05 06:00");
             board.add(when.clone());
             board.now.wall += Duration::from_secs(HOUR);
@@ -130,7 +190,9 @@ fn a_ring_that_a_power_cut_interrupts_goes_on_or_is_reported_as_missed() {
 fn what_is_set_before_the_clock_is_corrected_keeps_its_meaning() {
     for wrong in ["1970-01-01 01:00", "2099-05-05 12:00"] {
         let mut board = Board::at(wrong);
-        [When::Timer { seconds: 3600 }, once(7), daily(8, 0)].into_iter().for_each(|when| board.add(when));
+        [When::Timer { seconds: 3600 }, once(7), daily(8, 0)]
+            .into_iter()
+            .for_each(|when| board.add(when));
         board.run(10 * MINUTE);
         board.set_clock("2027-01-04 22:10");
         assert_eq!(board.run(DAY), ALL_ON_TIME[..3], "{wrong}");
@@ -146,8 +208,10 @@ fn a_timer_rings_even_if_the_clock_is_never_set_again() {
 
 #[test]
 fn an_alarm_rings_once_in_each_night_when_summer_time_begins_or_ends() {
-    for (evening, rings) in [("2027-03-27 22:00", "1 rings Sun 28 03:30"), ("2027-10-30 22:00", "1 rings Sun 31 02:30")]
-    {
+    for (evening, rings) in [
+        ("2027-03-27 22:00", "1 rings Sun 28 03:30"),
+        ("2027-10-30 22:00", "1 rings Sun 31 02:30"),
+    ] {
         let mut board = Board::at(evening);
         board.add(daily(2, 30));
         assert_eq!(board.run(DAY), [rings]);
@@ -158,32 +222,79 @@ fn an_alarm_rings_once_in_each_night_when_summer_time_begins_or_ends() {
 #[test]
 fn an_alarm_keeps_to_its_days_and_follows_the_zone_and_a_small_step_back_does_not_repeat_it() {
     let mut board = Board::at("2027-01-07 22:00");
-    board.add(When::Weekly { time: time(7, 0, 0, 0), days: [true, false, false, false, true, false, false] });
+    board.add(When::Weekly {
+        time: time(7, 0, 0, 0),
+        days: [true, false, false, false, true, false, false],
+    });
     assert_eq!(board.run(9 * HOUR), ["1 rings Fri 08 07:00"]);
     board.set_clock("2027-01-08 06:58");
     assert!(board.run(DAY).is_empty());
     board.now.zone = TimeZone::posix("CST-8").unwrap();
-    assert_eq!(board.run(7 * DAY), ["1 rings Mon 11 07:00", "1 rings Fri 15 07:00"]);
+    assert_eq!(
+        board.run(7 * DAY),
+        ["1 rings Mon 11 07:00", "1 rings Fri 15 07:00"]
+    );
 }
 
 const PLUGIN: &str = "[[plugin]]\nuse = 'clock'";
 
 async fn pending(rig: &Rig) -> Vec<Value> {
-    rig.call("self.clock.list", json!({})).await["clock"]["pending"].as_array().unwrap().clone()
+    rig.call("self.clock.list", json!({})).await["clock"]["pending"]
+        .as_array()
+        .unwrap()
+        .clone()
 }
 
 #[tokio::test]
 async fn alarms_are_set_as_people_say_them_listed_in_order_and_cancelled() {
     let rig = Rig::new(PLUGIN);
-    let alarm = rig.call("self.clock.set_alarm", json!({ "time": "7:30", "days": "Weekends, TUE", "date": "" })).await;
-    assert_eq!(alarm["alarm"]["days"], json!(["tue", "sat", "sun"]), "{alarm}");
-    assert!(alarm["alarm"]["due"].as_str().unwrap().contains("T07:30:00"));
-    rig.call("self.clock.set_alarm", json!({ "time": "00:00", "date": "2999-01-01", "label": "Party" })).await;
-    let timer = rig.call("self.clock.set_timer", json!({ "seconds": 1 })).await;
-    assert!(timer["timer"]["warning"].as_str().unwrap().contains("not running"));
-    assert_eq!(pending(&rig).await.iter().map(|entry| entry["id"].clone()).next_back(), Some(json!(2)));
+    let alarm = rig
+        .call(
+            "self.clock.set_alarm",
+            json!({ "time": "7:30", "days": "Weekends, TUE", "date": "" }),
+        )
+        .await;
+    assert_eq!(
+        alarm["alarm"]["days"],
+        json!(["tue", "sat", "sun"]),
+        "{alarm}"
+    );
+    assert!(
+        alarm["alarm"]["due"]
+            .as_str()
+            .unwrap()
+            .contains("T07:30:00")
+    );
+    rig.call(
+        "self.clock.set_alarm",
+        json!({ "time": "00:00", "date": "2999-01-01", "label": "Party" }),
+    )
+    .await;
+    let timer = rig
+        .call("self.clock.set_timer", json!({ "seconds": 1 }))
+        .await;
+    assert!(
+        timer["timer"]["warning"]
+            .as_str()
+            .unwrap()
+            .contains("not running")
+    );
+    assert_eq!(
+        pending(&rig)
+            .await
+            .iter()
+            .map(|entry| entry["id"].clone())
+            .next_back(),
+        Some(json!(2))
+    );
     for (id, left) in [("party", 2), ("1", 1), ("all", 0)] {
-        assert_eq!(rig.call("self.clock.cancel", json!({ "id": id })).await["cancelled"].as_array().unwrap().len(), 1);
+        assert_eq!(
+            rig.call("self.clock.cancel", json!({ "id": id })).await["cancelled"]
+                .as_array()
+                .unwrap()
+                .len(),
+            1
+        );
         assert_eq!(pending(&rig).await.len(), left);
     }
 }
@@ -194,22 +305,50 @@ async fn what_cannot_ring_is_refused_with_the_cause() {
     let refusals = [
         ("set_alarm", json!({ "time": "7:30 pm" }), "24-hour"),
         ("set_alarm", json!({ "time": "" }), "24-hour"),
-        ("set_alarm", json!({ "time": "07:00", "date": "2020-01-01" }), "has passed"),
-        ("set_alarm", json!({ "time": "07:00", "date": "2999-02-30" }), "`date` must be"),
-        ("set_alarm", json!({ "time": "07:00", "days": "t" }), "`days` must be"),
-        ("set_alarm", json!({ "time": "07:00", "days": "mon", "date": "2999-01-01" }), "not both"),
+        (
+            "set_alarm",
+            json!({ "time": "07:00", "date": "2020-01-01" }),
+            "has passed",
+        ),
+        (
+            "set_alarm",
+            json!({ "time": "07:00", "date": "2999-02-30" }),
+            "`date` must be",
+        ),
+        (
+            "set_alarm",
+            json!({ "time": "07:00", "days": "t" }),
+            "`days` must be",
+        ),
+        (
+            "set_alarm",
+            json!({ "time": "07:00", "days": "mon", "date": "2999-01-01" }),
+            "not both",
+        ),
         ("cancel", json!({ "id": "9" }), "No timer or alarm"),
         ("snooze", json!({}), "Nothing has rung"),
     ];
     for (tool, arguments, cause) in refusals {
         let failure = rig.call(&format!("self.clock.{tool}"), arguments).await;
-        assert!(failure["error"].as_str().unwrap().contains(cause) && failure["outcome"] == "not_run", "{failure}");
+        assert!(
+            failure["error"].as_str().unwrap().contains(cause) && failure["outcome"] == "not_run",
+            "{failure}"
+        );
     }
     let obstacle = rig.folder.path().join("clock-clock.json.new");
     std::fs::create_dir(&obstacle).unwrap();
-    assert_eq!(rig.call("self.clock.set_timer", json!({ "seconds": 60 })).await["outcome"], "not_run");
+    assert_eq!(
+        rig.call("self.clock.set_timer", json!({ "seconds": 60 }))
+            .await["outcome"],
+        "not_run"
+    );
     assert!(pending(&rig).await.is_empty());
-    assert!(Rig::load(&format!("{PLUGIN}\ntime_zone = 'Mars/Olympus'"), true).err().unwrap().contains("tzdata"));
+    assert!(
+        Rig::load(&format!("{PLUGIN}\ntime_zone = 'Mars/Olympus'"), true)
+            .err()
+            .unwrap()
+            .contains("tzdata")
+    );
 }
 
 #[test]

@@ -11,14 +11,24 @@ use zbus::names::{BusName, InterfaceName, MemberName};
 use zbus::{Connection, DBusError, Message, ObjectPath, Signature, Structure, Variant};
 
 use super::step::Operand;
-use super::{Code, Declaration, Driver, Failure, Kind, MAX_VALUE_BYTES, Pending, Step, log_simulated};
+use super::{
+    Code, Declaration, Driver, Failure, Kind, MAX_VALUE_BYTES, Pending, Step, log_simulated,
+};
 use crate::config::{Field, Table, excerpt};
 use crate::system::Lock;
 
 pub const KIND: Kind = Kind {
     name: "dbus",
     settings: &["bus", "service", "path", "interface", "concurrency"],
-    verbs: &["call", "args", "property", "set", "signature", "path", "interface"],
+    verbs: &[
+        "call",
+        "args",
+        "property",
+        "set",
+        "signature",
+        "path",
+        "interface",
+    ],
     build,
 };
 
@@ -30,9 +40,18 @@ fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
     let settings = declaration.settings;
     let bus = settings.at("bus").map_or(Some(Bus::System), read_bus);
     check_names(settings);
-    let twin = declaration.twin().and_then(Field::open_table).map(|table| table.field.node.to_json());
-    let twin = twin.and_then(|twin| twin.as_object().cloned()).unwrap_or_default();
-    let (path, interface, concurrency) = (settings.get("path"), settings.get("interface"), declaration.concurrency());
+    let twin = declaration
+        .twin()
+        .and_then(Field::open_table)
+        .map(|table| table.field.node.to_json());
+    let twin = twin
+        .and_then(|twin| twin.as_object().cloned())
+        .unwrap_or_default();
+    let (path, interface, concurrency) = (
+        settings.get("path"),
+        settings.get("interface"),
+        declaration.concurrency(),
+    );
     Some(Arc::new(DBus {
         device: declaration.name.to_owned(),
         service: settings.need("service")?,
@@ -53,7 +72,10 @@ fn read_bus(field: Field<'_>) -> Option<Bus> {
             .choice(&[("system", true), ("session", false)])
             .map(|system| if system { Bus::System } else { Bus::Session });
     }
-    text.parse().ok().map(Bus::At).or_else(|| field.expected("\"system\", \"session\" or a D-Bus address"))
+    text.parse()
+        .ok()
+        .map(Bus::At)
+        .or_else(|| field.expected("\"system\", \"session\" or a D-Bus address"))
 }
 
 /// Checks the written-out names in a device's settings or in a step.
@@ -65,11 +87,19 @@ fn check_names(table: Table<'_>) {
             field.expected::<()>(format!("a D-Bus {key}, such as \"{example}\""));
         }
     };
-    check("service", "org.freedesktop.login1", |name| BusName::try_from(name.trim_end_matches(".*")).is_ok());
-    check("path", "/org/freedesktop/login1", |path| ObjectPath::try_from(path).is_ok());
-    check("interface", "org.freedesktop.login1.Manager", |name| InterfaceName::try_from(name).is_ok());
+    check("service", "org.freedesktop.login1", |name| {
+        BusName::try_from(name.trim_end_matches(".*")).is_ok()
+    });
+    check("path", "/org/freedesktop/login1", |path| {
+        ObjectPath::try_from(path).is_ok()
+    });
+    check("interface", "org.freedesktop.login1.Manager", |name| {
+        InterfaceName::try_from(name).is_ok()
+    });
     check("call", "Reboot", |name| MemberName::try_from(name).is_ok());
-    check("signature", "sb", |signature| values::argument_types(signature).is_some());
+    check("signature", "sb", |signature| {
+        values::argument_types(signature).is_some()
+    });
 }
 
 enum Bus {
@@ -110,11 +140,14 @@ impl Driver for DBus {
         match (step.has("call"), step.has("property")) {
             (true, false) => step.forbid(&["set"], "goes with `property`"),
             (false, true) => step.forbid(&["args"], "goes with `call`"),
-            _ => step.field.error("this step needs either `call` or `property`"),
+            _ => step
+                .field
+                .error("this step needs either `call` or `property`"),
         }
         for (key, default) in [("path", &self.path), ("interface", &self.interface)] {
             if default.is_none() && !step.has(key) {
-                step.field.error(format!("`{key}` is missing, both here and on the device"));
+                step.field
+                    .error(format!("`{key}` is missing, both here and on the device"));
             }
         }
         check_names(step);
@@ -124,21 +157,37 @@ impl Driver for DBus {
     fn run<'a>(&'a self, step: Step<'a>) -> Pending<'a, Value> {
         Box::pin(async move {
             let name = |verb, default: &Option<String>| {
-                let given = if step.template(verb).is_some() { step.get::<String>(verb)? } else { default.clone() };
+                let given = if step.template(verb).is_some() {
+                    step.get::<String>(verb)?
+                } else {
+                    default.clone()
+                };
                 given
                     .map(|name| name.trim().to_owned())
                     .ok_or_else(|| Failure::in_definition(format!("`{verb}` has no value")))
             };
             let (member, action) = if step.template("call").is_some() {
-                (name("call", &None)?, Action::Call(step.get("args")?.unwrap_or_default()))
+                (
+                    name("call", &None)?,
+                    Action::Call(step.get("args")?.unwrap_or_default()),
+                )
             } else {
-                (name("property", &None)?, step.get("set")?.map_or(Action::Get, Action::Set))
+                (
+                    name("property", &None)?,
+                    step.get("set")?.map_or(Action::Get, Action::Set),
+                )
             };
-            let target =
-                Target { path: name("path", &self.path)?, interface: name("interface", &self.interface)?, member };
+            let target = Target {
+                path: name("path", &self.path)?,
+                interface: name("interface", &self.interface)?,
+                member,
+            };
             match &self.twin {
                 Some(twin) => simulate(&mut twin.locked(), &step, target.member, action),
-                None => self.perform(&step, &target, action).await.inspect_err(|_| self.signatures.locked().clear()),
+                None => self
+                    .perform(&step, &target, action)
+                    .await
+                    .inspect_err(|_| self.signatures.locked().clear()),
             }
         })
     }
@@ -149,10 +198,17 @@ impl Driver for DBus {
                 return Ok(());
             }
             let peer = self.peer("/").await?;
-            let Err(error) = peer.call("org.freedesktop.DBus.Peer", "Ping", Vec::new()).await else { return Ok(()) };
+            let Err(error) = peer
+                .call("org.freedesktop.DBus.Peer", "Ping", Vec::new())
+                .await
+            else {
+                return Ok(());
+            };
             match error_reply(&error) {
                 // These come from the service or its policy, so the service is there.
-                Some((name, _)) if name.contains(".Unknown") || name.ends_with(".AccessDenied") => Ok(()),
+                Some((name, _)) if name.contains(".Unknown") || name.ends_with(".AccessDenied") => {
+                    Ok(())
+                }
                 _ => Err(self.explain(&self.device, &error).0),
             }
         })
@@ -163,7 +219,12 @@ impl Driver for DBus {
     }
 }
 
-fn simulate(twin: &mut Map<String, Value>, step: &Step<'_>, member: String, action: Action) -> Result<Value, Failure> {
+fn simulate(
+    twin: &mut Map<String, Value>,
+    step: &Step<'_>,
+    member: String,
+    action: Action,
+) -> Result<Value, Failure> {
     match action {
         Action::Get => {}
         Action::Call(_) => {
@@ -180,7 +241,12 @@ fn simulate(twin: &mut Map<String, Value>, step: &Step<'_>, member: String, acti
 }
 
 impl DBus {
-    async fn perform(&self, step: &Step<'_>, target: &Target, action: Action) -> Result<Value, Failure> {
+    async fn perform(
+        &self,
+        step: &Step<'_>,
+        target: &Target,
+        action: Action,
+    ) -> Result<Value, Failure> {
         let failure = |error| self.explain(step.device, &error).0;
         let peer = self.peer(&target.path).await?;
         let (interface, member) = (target.interface.as_str(), target.member.as_str());
@@ -188,13 +254,22 @@ impl DBus {
         let (interface, method, body) = match &action {
             Action::Get => (PROPERTIES, "Get", names.into()),
             Action::Call(arguments) if arguments.is_empty() => (interface, member, Vec::new()),
-            Action::Call(arguments) => (interface, member, self.typed(step, &peer, target, "method", arguments).await?),
+            Action::Call(arguments) => (
+                interface,
+                member,
+                self.typed(step, &peer, target, "method", arguments).await?,
+            ),
             Action::Set(value) => {
-                let value = self.typed(step, &peer, target, "property", std::slice::from_ref(value)).await?;
+                let value = self
+                    .typed(step, &peer, target, "property", std::slice::from_ref(value))
+                    .await?;
                 (
                     PROPERTIES,
                     "Set",
-                    names.into_iter().chain(value.into_iter().map(|v| Variant::Variant(Box::new(v)))).collect(),
+                    names
+                        .into_iter()
+                        .chain(value.into_iter().map(|v| Variant::Variant(Box::new(v))))
+                        .collect(),
                 )
             }
         };
@@ -212,23 +287,44 @@ impl DBus {
         match reply.body() {
             body if body.len() > MAX_VALUE_BYTES => Err(Failure::too_large(step.device)),
             body if body.is_empty() => Ok(Value::Null),
-            body => Ok(match body.deserialize::<Structure<'_>>().map_err(failure)?.fields() {
-                [single] => values::to_json(single),
-                several => several.iter().map(values::to_json).collect(),
-            }),
+            body => Ok(
+                match body
+                    .deserialize::<Structure<'_>>()
+                    .map_err(failure)?
+                    .fields()
+                {
+                    [single] => values::to_json(single),
+                    several => several.iter().map(values::to_json).collect(),
+                },
+            ),
         }
     }
 
     async fn peer<'a>(&self, path: &'a str) -> Result<Peer<'a>, Failure> {
         let connection = self.connect().await.map_err(|error| {
-            Code::Offline.because(format!("{} is offline: its bus cannot be reached: {error}.", self.device))
+            Code::Offline.because(format!(
+                "{} is offline: its bus cannot be reached: {error}.",
+                self.device
+            ))
         })?;
-        let service = self.resolve(&connection).await.map_err(|error| self.explain(&self.device, &error).0)?;
-        Ok(Peer { connection, service, path })
+        let service = self
+            .resolve(&connection)
+            .await
+            .map_err(|error| self.explain(&self.device, &error).0)?;
+        Ok(Peer {
+            connection,
+            service,
+            path,
+        })
     }
 
     async fn connect(&self) -> zbus::Result<Connection> {
-        if let Some(open) = self.connection.locked().clone().filter(|connection| !connection.is_closed()) {
+        if let Some(open) = self
+            .connection
+            .locked()
+            .clone()
+            .filter(|connection| !connection.is_closed())
+        {
             return Ok(open);
         }
         let builder = match &self.bus {
@@ -242,11 +338,25 @@ impl DBus {
 
     async fn resolve(&self, connection: &Connection) -> zbus::Result<String> {
         const BUS: &str = "org.freedesktop.DBus";
-        let Some(prefix) = self.service.strip_suffix('*') else { return Ok(self.service.clone()) };
-        let reply = connection.call_method(Some(BUS), "/org/freedesktop/DBus", Some(BUS), "ListNames", &()).await?;
+        let Some(prefix) = self.service.strip_suffix('*') else {
+            return Ok(self.service.clone());
+        };
+        let reply = connection
+            .call_method(
+                Some(BUS),
+                "/org/freedesktop/DBus",
+                Some(BUS),
+                "ListNames",
+                &(),
+            )
+            .await?;
         let names: Vec<String> = reply.body().deserialize()?;
         // With no match, the bus itself reports that the service is unknown.
-        Ok(names.into_iter().filter(|name| name.starts_with(prefix)).min().unwrap_or_else(|| format!("{prefix}any")))
+        Ok(names
+            .into_iter()
+            .filter(|name| name.starts_with(prefix))
+            .min()
+            .unwrap_or_else(|| format!("{prefix}any")))
     }
 
     /// Gives JSON values the types that the step's `signature`, or else the service's introspection, names.
@@ -258,12 +368,22 @@ impl DBus {
         element: &str,
         arguments: &[Value],
     ) -> Result<Vec<Variant<'static>>, Failure> {
-        let Target { interface, member, .. } = target;
-        let known = step.get::<String>("signature")?.or_else(|| self.signatures.locked().get(target).cloned());
+        let Target {
+            interface, member, ..
+        } = target;
+        let known = step
+            .get::<String>("signature")?
+            .or_else(|| self.signatures.locked().get(target).cloned());
         let signature = match known {
             Some(signature) => signature,
             None => {
-                let reply = peer.call("org.freedesktop.DBus.Introspectable", "Introspect", Vec::new()).await;
+                let reply = peer
+                    .call(
+                        "org.freedesktop.DBus.Introspectable",
+                        "Introspect",
+                        Vec::new(),
+                    )
+                    .await;
                 let xml = match reply.and_then(|reply| reply.body().deserialize::<String>()) {
                     Ok(xml) => xml,
                     Err(error) => match self.explain(step.device, &error).0 {
@@ -285,13 +405,19 @@ impl DBus {
             }
         };
         let types: Vec<Signature> = values::argument_types(&signature).unwrap_or_default();
-        let typed = arguments.iter().zip(&types).map(|(value, wanted)| values::from_json(value, wanted));
-        typed.collect::<Option<Vec<_>>>().filter(|_| types.len() == arguments.len()).ok_or_else(|| {
-            Failure::in_definition(format!(
-                "The values for {member} on {} do not fit its signature \"{signature}\"",
-                step.device
-            ))
-        })
+        let typed = arguments
+            .iter()
+            .zip(&types)
+            .map(|(value, wanted)| values::from_json(value, wanted));
+        typed
+            .collect::<Option<Vec<_>>>()
+            .filter(|_| types.len() == arguments.len())
+            .ok_or_else(|| {
+                Failure::in_definition(format!(
+                    "The values for {member} on {} do not fit its signature \"{signature}\"",
+                    step.device
+                ))
+            })
     }
 
     /// The failure, and whether it proves that the service did nothing.
@@ -300,11 +426,19 @@ impl DBus {
         match (error_reply(error), error) {
             (Some((name, detail)), _) => {
                 let refused = Code::Failed.because(format!("{device} answered {name}: {detail}"));
-                match name.strip_prefix("org.freedesktop.DBus.Error.").unwrap_or_default() {
-                    "ServiceUnknown" | "NameHasNoOwner" => {
-                        (Code::Offline.because(format!("{device} is offline: {service} is not on the bus.")), true)
-                    }
-                    "UnknownObject" => (Code::Offline.because(format!("{device} is offline: {detail}")), true),
+                match name
+                    .strip_prefix("org.freedesktop.DBus.Error.")
+                    .unwrap_or_default()
+                {
+                    "ServiceUnknown" | "NameHasNoOwner" => (
+                        Code::Offline
+                            .because(format!("{device} is offline: {service} is not on the bus.")),
+                        true,
+                    ),
+                    "UnknownObject" => (
+                        Code::Offline.because(format!("{device} is offline: {detail}")),
+                        true,
+                    ),
                     "AccessDenied"
                     | "InteractiveAuthorizationRequired"
                     | "UnknownMethod"
@@ -316,11 +450,21 @@ impl DBus {
             }
             (None, zbus::Error::InputOutput(error)) => {
                 self.connection.locked().take();
-                (Code::Offline.because(format!("{device} is offline: its bus went away: {error}.")), false)
+                (
+                    Code::Offline
+                        .because(format!("{device} is offline: its bus went away: {error}.")),
+                    false,
+                )
             }
             (None, other) => {
-                let unsent = matches!(other, zbus::Error::InvalidObjectPath | zbus::Error::InvalidName(_));
-                (Code::Failed.because(format!("{device} failed: {other}.")), unsent)
+                let unsent = matches!(
+                    other,
+                    zbus::Error::InvalidObjectPath | zbus::Error::InvalidName(_)
+                );
+                (
+                    Code::Failed.because(format!("{device} failed: {other}.")),
+                    unsent,
+                )
             }
         }
     }
@@ -343,12 +487,25 @@ struct Peer<'a> {
 }
 
 impl Peer<'_> {
-    async fn call(&self, interface: &str, method: &str, arguments: Vec<Variant<'_>>) -> zbus::Result<Message> {
+    async fn call(
+        &self,
+        interface: &str,
+        method: &str,
+        arguments: Vec<Variant<'_>>,
+    ) -> zbus::Result<Message> {
         let service = Some(self.service.as_str());
         if arguments.is_empty() {
-            return self.connection.call_method(service, self.path, Some(interface), method, &()).await;
+            return self
+                .connection
+                .call_method(service, self.path, Some(interface), method, &())
+                .await;
         }
-        let body = arguments.into_iter().fold(Structure::builder(), |body, field| body.append_field(field)).build()?;
-        self.connection.call_method(service, self.path, Some(interface), method, &body).await
+        let body = arguments
+            .into_iter()
+            .fold(Structure::builder(), |body, field| body.append_field(field))
+            .build()?;
+        self.connection
+            .call_method(service, self.path, Some(interface), method, &body)
+            .await
     }
 }

@@ -18,23 +18,48 @@ pub fn argument_types(signature: &str) -> Option<Vec<Signature>> {
 }
 
 /// What introspection data says that a `method` takes or a `property` is.
-pub fn declared_signature(xml: &str, interface: &str, element: &str, member: &str) -> Option<String> {
-    let options = roxmltree::ParsingOptions { allow_dtd: true, nodes_limit: 100_000, ..Default::default() };
+pub fn declared_signature(
+    xml: &str,
+    interface: &str,
+    element: &str,
+    member: &str,
+) -> Option<String> {
+    let options = roxmltree::ParsingOptions {
+        allow_dtd: true,
+        nodes_limit: 100_000,
+        ..Default::default()
+    };
     let document = roxmltree::Document::parse_with_options(xml, options).ok()?;
     let is = |node: &roxmltree::Node<'_, '_>, tag: &str, name| {
         node.has_tag_name(tag) && node.attribute("name") == Some(name)
     };
-    let interface = document.root_element().children().find(|node| is(node, "interface", interface))?;
-    let member = interface.children().find(|node| is(node, element, member))?;
-    let inputs = member.children().filter(|arg| arg.has_tag_name("arg") && arg.attribute("direction") != Some("out"));
-    Some(std::iter::once(member).chain(inputs).filter_map(|node| node.attribute("type")).collect())
+    let interface = document
+        .root_element()
+        .children()
+        .find(|node| is(node, "interface", interface))?;
+    let member = interface
+        .children()
+        .find(|node| is(node, element, member))?;
+    let inputs = member
+        .children()
+        .filter(|arg| arg.has_tag_name("arg") && arg.attribute("direction") != Some("out"));
+    Some(
+        std::iter::once(member)
+            .chain(inputs)
+            .filter_map(|node| node.attribute("type"))
+            .collect(),
+    )
 }
 
 /// `None` where the value does not fit the type without loss.
 pub fn from_json(value: &Value, wanted: &Signature) -> Option<Variant<'static>> {
     fn integer<T: TryFrom<i128>>(value: &Value) -> Option<T> {
-        let whole =
-            value.as_number()?.as_i128().or_else(|| value.as_f64().filter(|n| n.fract() == 0.0).map(|n| n as i128));
+        let whole = value.as_number()?.as_i128().or_else(|| {
+            value
+                .as_f64()
+                .filter(|n| n.fract() == 0.0)
+                .map(|n| n as i128)
+        });
         T::try_from(whole?).ok()
     }
     Some(match wanted {
@@ -48,8 +73,14 @@ pub fn from_json(value: &Value, wanted: &Signature) -> Option<Variant<'static>> 
         Signature::U64 => integer::<u64>(value)?.into(),
         Signature::F64 => value.as_f64()?.into(),
         // The bus disconnects whoever sends a NUL inside a string.
-        Signature::Str => value.as_str().filter(|text| !text.contains('\0'))?.to_owned().into(),
-        Signature::ObjectPath => ObjectPath::try_from(value.as_str()?.to_owned()).ok()?.into(),
+        Signature::Str => value
+            .as_str()
+            .filter(|text| !text.contains('\0'))?
+            .to_owned()
+            .into(),
+        Signature::ObjectPath => ObjectPath::try_from(value.as_str()?.to_owned())
+            .ok()?
+            .into(),
         Signature::Signature => Variant::Signature(value.as_str()?.parse().ok()?),
         Signature::Variant => Variant::Variant(Box::new(from_json(value, &natural_type(value)?)?)),
         Signature::Array(element) => {
@@ -59,17 +90,22 @@ pub fn from_json(value: &Value, wanted: &Signature) -> Option<Variant<'static>> 
             }
             Variant::Array(array)
         }
-        Signature::Dict { key: key_type, value: value_type } => {
+        Signature::Dict {
+            key: key_type,
+            value: value_type,
+        } => {
             let mut dictionary = Dict::new(key_type, value_type);
             for (key, item) in value.as_object()? {
-                let key =
-                    from_json(&key.as_str().into(), key_type).or_else(|| from_json(&key.parse().ok()?, key_type))?;
+                let key = from_json(&key.as_str().into(), key_type)
+                    .or_else(|| from_json(&key.parse().ok()?, key_type))?;
                 dictionary.append(key, from_json(item, value_type)?).ok()?;
             }
             Variant::Dict(dictionary)
         }
         Signature::Structure(types) => {
-            let items = value.as_array().filter(|items| items.len() == types.iter().count())?;
+            let items = value
+                .as_array()
+                .filter(|items| items.len() == types.iter().count())?;
             let mut structure = Structure::builder();
             for (item, wanted) in items.iter().zip(types.iter()) {
                 structure.push_value(from_json(item, wanted)?);
@@ -115,9 +151,10 @@ pub fn to_json(value: &Variant<'_>) -> Value {
         Variant::Variant(inner) => to_json(inner),
         Variant::Array(items) => items.inner().iter().map(to_json).collect(),
         Variant::Structure(structure) => structure.fields().iter().map(to_json).collect(),
-        Variant::Dict(entries) => {
-            entries.iter().map(|(key, item)| (as_text(&to_json(key)).into_owned(), to_json(item))).collect()
-        }
+        Variant::Dict(entries) => entries
+            .iter()
+            .map(|(key, item)| (as_text(&to_json(key)).into_owned(), to_json(item)))
+            .collect(),
         Variant::Fd(_) => Value::Null,
     }
 }
@@ -145,9 +182,13 @@ mod tests {
 
     #[test]
     fn a_value_that_does_not_fit_is_refused() {
-        for (signature, value) in
-            [("y", json!(256)), ("u", json!(-1)), ("i", json!(1.5)), ("o", json!("a b")), ("s", json!("\0"))]
-        {
+        for (signature, value) in [
+            ("y", json!(256)),
+            ("u", json!(-1)),
+            ("i", json!(1.5)),
+            ("o", json!("a b")),
+            ("s", json!("\0")),
+        ] {
             assert_eq!(convert(&value, signature), None, "{signature}");
         }
     }

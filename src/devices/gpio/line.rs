@@ -63,7 +63,11 @@ impl Line {
             (Some(_), Direction::Output { initial }) => Hold::Twin(initial),
             (Some(level), Direction::Input { .. }) => Hold::Twin(level),
         };
-        Self { device: device.to_owned(), wiring, hold }
+        Self {
+            device: device.to_owned(),
+            wiring,
+            hold,
+        }
     }
 
     pub fn open(&mut self) -> Result<(), Failure> {
@@ -85,7 +89,10 @@ impl Line {
             return self.with_request(|request| request.set_lone_value(level.into()));
         };
         if std::mem::replace(present, level) != level {
-            log_simulated(&self.device, format_args!("{}", if level { "on" } else { "off" }));
+            log_simulated(
+                &self.device,
+                format_args!("{}", if level { "on" } else { "off" }),
+            );
         }
         Ok(())
     }
@@ -93,12 +100,18 @@ impl Line {
     /// The request to read edges from. A twin has none.
     pub fn edges(&mut self) -> Result<Option<Arc<Request>>, Failure> {
         self.open()?;
-        Ok(if let Hold::Requested(request) = &self.hold { Some(request.clone()) } else { None })
+        Ok(if let Hold::Requested(request) = &self.hold {
+            Some(request.clone())
+        } else {
+            None
+        })
     }
 
     pub fn close(&mut self) -> Result<(), Failure> {
         let reset = match (self.wiring.direction, &self.hold) {
-            (Direction::Output { initial }, Hold::Requested(_) | Hold::Twin(_)) => self.set(initial),
+            (Direction::Output { initial }, Hold::Requested(_) | Hold::Twin(_)) => {
+                self.set(initial)
+            }
             _ => Ok(()),
         };
         if let Hold::Requested(_) = self.hold {
@@ -107,7 +120,10 @@ impl Line {
         reset
     }
 
-    fn with_request<R>(&mut self, act: impl Fn(&Request) -> gpiocdev::Result<R>) -> Result<R, Failure> {
+    fn with_request<R>(
+        &mut self,
+        act: impl Fn(&Request) -> gpiocdev::Result<R>,
+    ) -> Result<R, Failure> {
         // The request dies with its chip, which may have come back since.
         if let Hold::Requested(request) = &self.hold {
             match act(request) {
@@ -123,7 +139,11 @@ impl Line {
     fn request(&self) -> Result<Request, Failure> {
         let (chip, offset) = self.find()?;
         let mut builder = Request::builder();
-        builder.on_chip(&chip).with_consumer("speakerd").with_line(offset).with_bias(self.wiring.bias);
+        builder
+            .on_chip(&chip)
+            .with_consumer("speakerd")
+            .with_line(offset)
+            .with_bias(self.wiring.bias);
         if self.wiring.active_low {
             builder.as_active_low();
         }
@@ -133,10 +153,15 @@ impl Line {
                 builder.as_input();
                 let mut plain = builder.clone();
                 let kernel_debounces = || gpiocdev::supports_abi_version(AbiVersion::V2).is_ok();
-                if let Some(period) = debounce.or_else(|| kernel_debounces().then_some(DEFAULT_DEBOUNCE)) {
+                if let Some(period) =
+                    debounce.or_else(|| kernel_debounces().then_some(DEFAULT_DEBOUNCE))
+                {
                     builder.with_debounce_period(period);
                 }
-                match builder.with_edge_detection(EdgeDetection::BothEdges).request() {
+                match builder
+                    .with_edge_detection(EdgeDetection::BothEdges)
+                    .request()
+                {
                     Err(error) if errno(&error) == Some(Errno::NXIO) => {
                         log::warn!(
                             "{} can be read but gives no events: {} has no interrupt",
@@ -152,10 +177,15 @@ impl Line {
         requested.map_err(|error| match errno(&error) {
             Some(Errno::BUSY) => {
                 let info = Chip::from_path(&chip).and_then(|chip| chip.line_info(offset));
-                let holder = info.map(|info| info.consumer).ok().filter(|holder| !holder.is_empty());
+                let holder = info
+                    .map(|info| info.consumer)
+                    .ok()
+                    .filter(|holder| !holder.is_empty());
                 let holder = holder.as_deref().unwrap_or("another program");
-                Code::Busy
-                    .because(format!("{} cannot be used: {} is held by {holder}.", self.device, self.wiring.address))
+                Code::Busy.because(format!(
+                    "{} cannot be used: {} is held by {holder}.",
+                    self.device, self.wiring.address
+                ))
             }
             _ => self.failure(&error),
         })
@@ -164,23 +194,34 @@ impl Line {
     fn find(&self) -> Result<(PathBuf, u32), Failure> {
         let mut unopened = None;
         for path in gpiocdev::chip::chips().unwrap_or_default() {
-            let Ok(chip) = Chip::from_path(&path).map_err(|error| unopened = Some((path.clone(), error))) else {
+            let Ok(chip) =
+                Chip::from_path(&path).map_err(|error| unopened = Some((path.clone(), error)))
+            else {
                 continue;
             };
             let offset = match &self.wiring.address {
                 Address::Name(name) => chip.find_line_info(name).map(|line| line.offset),
-                Address::Offset { chip: label, offset } => chip
+                Address::Offset {
+                    chip: label,
+                    offset,
+                } => chip
                     .info()
-                    .is_ok_and(|info| (&info.label == label || &info.name == label) && *offset < info.num_lines)
+                    .is_ok_and(|info| {
+                        (&info.label == label || &info.name == label) && *offset < info.num_lines
+                    })
                     .then_some(*offset),
             };
             if let Some(offset) = offset {
                 return Ok((path, offset));
             }
         }
-        let hint = unopened.map(|(path, error)| format!(", and {} cannot be opened ({error})", path.display()));
+        let hint = unopened
+            .map(|(path, error)| format!(", and {} cannot be opened ({error})", path.display()));
         let (device, address) = (&self.device, &self.wiring.address);
-        Err(Code::Offline.because(format!("{device} is offline: {address} was not found{}.", hint.unwrap_or_default())))
+        Err(Code::Offline.because(format!(
+            "{device} is offline: {address} was not found{}.",
+            hint.unwrap_or_default()
+        )))
     }
 
     fn failure(&self, error: &gpiocdev::Error) -> Failure {
@@ -189,7 +230,10 @@ impl Line {
             Some(Errno::NODEV | Errno::NOENT) => {
                 Code::Offline.because(format!("{device} is offline: {address} is gone."))
             }
-            Some(other) => Code::Failed.because(format!("{device} failed on {address}: {}.", io::Error::from(other))),
+            Some(other) => Code::Failed.because(format!(
+                "{device} failed on {address}: {}.",
+                io::Error::from(other)
+            )),
             None => Code::Failed.because(format!("{device} failed on {address}: {error}")),
         }
     }

@@ -39,18 +39,25 @@ pub const KIND: Kind = Kind {
 
 fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
     let settings = declaration.settings;
-    let is_output = settings.choice("direction", &[("input", false), ("output", true)]).unwrap_or(false);
+    let is_output = settings
+        .choice("direction", &[("input", false), ("output", true)])
+        .unwrap_or(false);
     let max_on: Option<Duration> = settings.get("max_on");
     let direction = if is_output {
         settings.forbid(&["debounce", "long_press"], "is for inputs");
         let initial = settings.flag("initial");
         if initial {
-            settings.forbid(&["max_on"], "cannot hold for an output whose `initial` is true");
+            settings.forbid(
+                &["max_on"],
+                "cannot hold for an output whose `initial` is true",
+            );
         }
         Direction::Output { initial }
     } else {
         settings.forbid(&["initial", "max_on"], "needs direction = \"output\"");
-        Direction::Input { debounce: settings.get("debounce") }
+        Direction::Input {
+            debounce: settings.get("debounce"),
+        }
     };
     let biases = [
         ("pull-up", Bias::PullUp),
@@ -59,20 +66,52 @@ fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
         ("pull_up", Bias::PullUp),
         ("pull_down", Bias::PullDown),
     ];
-    let (active_low, bias) = (settings.flag("active_low"), settings.choice("bias", &biases));
-    let twin = declaration.twin().and_then(|field| field.parse()).unwrap_or(false);
+    let (active_low, bias) = (
+        settings.flag("active_low"),
+        settings.choice("bias", &biases),
+    );
+    let twin = declaration
+        .twin()
+        .and_then(|field| field.parse())
+        .unwrap_or(false);
     let long_press = button::long_press_setting(declaration);
     let address = if settings.has("chip") {
-        settings.forbid(&["line"], "and `chip` are two ways to name a line: keep one");
-        Address::Offset { chip: settings.need("chip")?, offset: settings.need_at("offset")?.within(0..=65535)? }
+        settings.forbid(
+            &["line"],
+            "and `chip` are two ways to name a line: keep one",
+        );
+        Address::Offset {
+            chip: settings.need("chip")?,
+            offset: settings.need_at("offset")?.within(0..=65535)?,
+        }
     } else {
         settings.forbid(&["offset"], "needs `chip`");
         Address::Name(settings.need("line")?)
     };
-    let wiring = Wiring { address, direction, active_low, bias };
-    let line = Line::new(declaration.name, wiring, declaration.simulated.then_some(twin));
-    let state = State { line, max_on, on_since: None, reversion: watch::Sender::new(None), timer_runs: false };
-    Some(Arc::new(Gpio { name: declaration.name.to_owned(), is_output, long_press, state: Blocking::new(state) }))
+    let wiring = Wiring {
+        address,
+        direction,
+        active_low,
+        bias,
+    };
+    let line = Line::new(
+        declaration.name,
+        wiring,
+        declaration.simulated.then_some(twin),
+    );
+    let state = State {
+        line,
+        max_on,
+        on_since: None,
+        reversion: watch::Sender::new(None),
+        timer_runs: false,
+    };
+    Some(Arc::new(Gpio {
+        name: declaration.name.to_owned(),
+        is_output,
+        long_press,
+        state: Blocking::new(state),
+    }))
 }
 
 struct Gpio {
@@ -106,19 +145,35 @@ impl State {
         let now = Instant::now();
         // Switching on again does not restart `max_on`: it limits the time that the load is powered.
         self.on_since = level.then(|| self.on_since.unwrap_or(now));
-        let limit = self.on_since.zip(self.max_on).map(|(since, max_on)| since + max_on);
-        let at = lasting.map(|lasting| now + lasting).into_iter().chain(limit).min();
-        self.reversion.send_replace(at.map(|at| Reversion { at, to }));
+        let limit = self
+            .on_since
+            .zip(self.max_on)
+            .map(|(since, max_on)| since + max_on);
+        let at = lasting
+            .map(|lasting| now + lasting)
+            .into_iter()
+            .chain(limit)
+            .min();
+        self.reversion
+            .send_replace(at.map(|at| Reversion { at, to }));
         Ok(())
     }
 
     fn revert(&mut self, due: Reversion) -> Result<(), Failure> {
-        if *self.reversion.borrow() == Some(due) { self.switch(due.to, None) } else { Ok(()) }
+        if *self.reversion.borrow() == Some(due) {
+            self.switch(due.to, None)
+        } else {
+            Ok(())
+        }
     }
 }
 
 /// Carries out reversions until the output is closed, which replaces the channel.
-async fn run_timer(name: String, state: Blocking<State>, mut planned: watch::Receiver<Option<Reversion>>) {
+async fn run_timer(
+    name: String,
+    state: Blocking<State>,
+    mut planned: watch::Receiver<Option<Reversion>>,
+) {
     loop {
         let next = *planned.borrow_and_update();
         tokio::select! {
@@ -138,7 +193,13 @@ async fn run_timer(name: String, state: Blocking<State>, mut planned: watch::Rec
 impl Driver for Gpio {
     fn check(&self, step: Table<'_>) {
         if !self.is_output {
-            step.forbid(&["set"], &format!("needs an output, and {} has direction = \"input\"", self.name));
+            step.forbid(
+                &["set"],
+                &format!(
+                    "needs an output, and {} has direction = \"input\"",
+                    self.name
+                ),
+            );
         }
         if !step.has("set") {
             step.forbid(&["for"], "needs `set`");
@@ -152,17 +213,22 @@ impl Driver for Gpio {
             let (level, lasting) = (step.get::<bool>("set")?, step.get::<Duration>("for")?);
             let (name, shared) = (self.name.clone(), self.state.clone());
             step.blocking(&self.state, move |state, effect| {
-                let Some(level) = level else { return state.line.get().map(Value::from) };
+                let Some(level) = level else {
+                    return state.line.get().map(Value::from);
+                };
                 state.line.open()?;
                 effect.begin()?;
                 if !std::mem::replace(&mut state.timer_runs, true) {
                     tokio::spawn(run_timer(name, shared, state.reversion.subscribe()));
                 }
-                state.switch(level, lasting).map(|()| level.into()).inspect_err(|failure| {
-                    if failure.code == Code::Offline {
-                        effect.retract();
-                    }
-                })
+                state
+                    .switch(level, lasting)
+                    .map(|()| level.into())
+                    .inspect_err(|failure| {
+                        if failure.code == Code::Offline {
+                            effect.retract();
+                        }
+                    })
             })
             .await
         })
@@ -175,10 +241,15 @@ impl Driver for Gpio {
     fn close(&self) -> BoxFuture<'_, ()> {
         Box::pin(async {
             let closed = self.state.run(|state| {
-                (state.reversion, state.timer_runs, state.on_since) = (watch::Sender::new(None), false, None);
+                (state.reversion, state.timer_runs, state.on_since) =
+                    (watch::Sender::new(None), false, None);
                 state.line.close()
             });
-            if let Err(failure) = closed.await.map_err(|error| Failure::blocked(&self.name, error)).flatten() {
+            if let Err(failure) = closed
+                .await
+                .map_err(|error| Failure::blocked(&self.name, error))
+                .flatten()
+            {
                 log::error!(device = self.name.as_str(); "cannot put {} back to its initial level: {failure}", self.name);
             }
         })
@@ -214,8 +285,14 @@ impl Driver for Gpio {
 }
 
 impl Gpio {
-    async fn with_line<R: Send + 'static>(&self, job: fn(&mut Line) -> Result<R, Failure>) -> Result<R, Failure> {
-        self.state.run(move |state| job(&mut state.line)).await.map_err(|error| Failure::blocked(&self.name, error))?
+    async fn with_line<R: Send + 'static>(
+        &self,
+        job: fn(&mut Line) -> Result<R, Failure>,
+    ) -> Result<R, Failure> {
+        self.state
+            .run(move |state| job(&mut state.line))
+            .await
+            .map_err(|error| Failure::blocked(&self.name, error))?
     }
 }
 
@@ -225,7 +302,10 @@ async fn follow_edges(
     button: &mut Button,
 ) -> Box<dyn std::error::Error + Send + Sync> {
     let follow = async {
-        #[expect(deprecated, reason = "sound here: a request keeps one descriptor for as long as it lives")]
+        #[expect(
+            deprecated,
+            reason = "sound here: a request keeps one descriptor for as long as it lives"
+        )]
         let edges = AsyncFd::with_interest(request, tokio::io::Interest::READABLE)?;
         loop {
             let mut ready = tokio::select! {

@@ -9,7 +9,16 @@ use crate::audio::{Gain, describe, silence_library};
 use crate::devices::{Code, Failure};
 
 /// The usual names of a card's main volume, the likeliest first.
-const MAIN_VOLUMES: &[&str] = &["Master", "PCM", "Speaker", "Digital", "Playback", "Headphone", "DAC", "Line Out"];
+const MAIN_VOLUMES: &[&str] = &[
+    "Master",
+    "PCM",
+    "Speaker",
+    "Digital",
+    "Playback",
+    "Headphone",
+    "DAC",
+    "Line Out",
+];
 /// Up to this range, in hundredths of a decibel, equal steps in decibels sound even.
 const NARROW_RANGE: i64 = 2400;
 /// Loudness goes with the cube root of amplitude, so a factor of ten in level is 60 dB.
@@ -18,9 +27,14 @@ const FIRST: SelemChannelId = SelemChannelId::FrontLeft;
 
 /// The control devices that may belong to a PCM name such as `plughw:CARD=wm8960,DEV=0`.
 pub fn cards_behind(pcm: &str) -> Vec<String> {
-    let arguments = pcm.rsplit_once(':').filter(|(plugin, _)| plugin.ends_with("hw") || pcm.contains("CARD="));
+    let arguments = pcm
+        .rsplit_once(':')
+        .filter(|(plugin, _)| plugin.ends_with("hw") || pcm.contains("CARD="));
     match arguments.and_then(|(_, arguments)| arguments.split(',').next()) {
-        Some(card) => vec![format!("hw:{}", card.trim_start_matches("CARD=").trim_matches(['\'', '"']))],
+        Some(card) => vec![format!(
+            "hw:{}",
+            card.trim_start_matches("CARD=").trim_matches(['\'', '"'])
+        )],
         None => vec![pcm.to_owned(), "default".to_owned()],
     }
 }
@@ -30,7 +44,9 @@ pub fn open(device: &str, cards: &[String]) -> Result<Option<Mixer>, Failure> {
     silence_library();
     let mut failure = None;
     for card in cards.iter().filter(|card| !card.contains('\0')) {
-        match Mixer::new(card, false).or_else(|error| Mixer::new(&format!("hw:{card}"), false).map_err(|_| error)) {
+        match Mixer::new(card, false)
+            .or_else(|error| Mixer::new(&format!("hw:{card}"), false).map_err(|_| error))
+        {
             Ok(mixer) => return Ok(Some(mixer)),
             Err(error) => {
                 let cause = describe(&error);
@@ -52,24 +68,48 @@ pub struct Control<'a> {
 }
 
 impl<'a> Control<'a> {
-    pub fn find(device: &str, card: Option<&'a Mixer>, name: Option<&str>, gain: Gain) -> Result<Self, Failure> {
-        let elements = || card.into_iter().flat_map(Mixer::iter).filter_map(Selem::new);
-        let name_of = |element: &Selem<'_>| element.get_id().get_name().unwrap_or_default().to_owned();
+    pub fn find(
+        device: &str,
+        card: Option<&'a Mixer>,
+        name: Option<&str>,
+        gain: Gain,
+    ) -> Result<Self, Failure> {
+        let elements = || {
+            card.into_iter()
+                .flat_map(Mixer::iter)
+                .filter_map(Selem::new)
+        };
+        let name_of =
+            |element: &Selem<'_>| element.get_id().get_name().unwrap_or_default().to_owned();
         let named = |name: &str| {
             elements().find(|element| {
                 let (own, index) = (name_of(element), element.get_id().get_index());
-                own.eq_ignore_ascii_case(name) || format!("{own},{index}").eq_ignore_ascii_case(name)
+                own.eq_ignore_ascii_case(name)
+                    || format!("{own},{index}").eq_ignore_ascii_case(name)
             })
         };
         let element = match name {
             Some(name) => Some(named(name).ok_or_else(|| {
-                let known = elements().map(|element| name_of(&element)).take(20).collect::<Vec<_>>().join(", ");
-                Code::Offline
-                    .because(format!("{device} is offline: its card has no control \"{name}\". It has: {known}."))
+                let known = elements()
+                    .map(|element| name_of(&element))
+                    .take(20)
+                    .collect::<Vec<_>>()
+                    .join(", ");
+                Code::Offline.because(format!(
+                    "{device} is offline: its card has no control \"{name}\". It has: {known}."
+                ))
             })?),
-            None => MAIN_VOLUMES.iter().filter_map(|name| named(name)).find(Selem::has_playback_volume),
+            None => MAIN_VOLUMES
+                .iter()
+                .filter_map(|name| named(name))
+                .find(Selem::has_playback_volume),
         };
-        Ok(Self { device: device.to_owned(), element, is_main: name.is_none(), gain })
+        Ok(Self {
+            device: device.to_owned(),
+            element,
+            is_main: name.is_none(),
+            gain,
+        })
     }
 
     pub fn has_level(&self) -> bool {
@@ -87,7 +127,9 @@ impl<'a> Control<'a> {
     }
 
     pub fn level(&self) -> Result<f64, Failure> {
-        let Some(element) = &self.element else { return Ok(self.gain.level().into()) };
+        let Some(element) = &self.element else {
+            return Ok(self.gain.level().into());
+        };
         let scale = Scale::of(element);
         let position = match (scale.playback, scale.decibels) {
             (true, true) => element.get_playback_vol_db(FIRST).map(|level| level.0),
@@ -95,7 +137,9 @@ impl<'a> Control<'a> {
             (false, true) => element.get_capture_vol_db(FIRST).map(|level| level.0),
             (false, false) => element.get_capture_volume(FIRST),
         };
-        position.map(|position| scale.level(position)).map_err(|error| failed(&self.device, &error))
+        position
+            .map(|position| scale.level(position))
+            .map_err(|error| failed(&self.device, &error))
     }
 
     pub fn set_level(&self, level: f64) -> Result<(), Failure> {
@@ -109,7 +153,11 @@ impl<'a> Control<'a> {
         };
         let scale = Scale::of(element);
         let position = scale.position(level);
-        let round = if level > 0.0 { Round::Ceil } else { Round::Floor };
+        let round = if level > 0.0 {
+            Round::Ceil
+        } else {
+            Round::Floor
+        };
         let set = match (scale.playback, scale.decibels) {
             (true, true) => element.set_playback_db_all(MilliBel(position), round),
             (true, false) => element.set_playback_volume_all(position),
@@ -121,8 +169,12 @@ impl<'a> Control<'a> {
 
     pub fn set_switch(&self, on: bool) -> Result<(), Failure> {
         let set = match &self.element {
-            Some(element) if element.has_playback_switch() => element.set_playback_switch_all(on.into()),
-            Some(element) if element.has_capture_switch() => element.set_capture_switch_all(on.into()),
+            Some(element) if element.has_playback_switch() => {
+                element.set_playback_switch_all(on.into())
+            }
+            Some(element) if element.has_capture_switch() => {
+                element.set_capture_switch_all(on.into())
+            }
             _ if self.is_main => {
                 self.gain.set_muted(!on);
                 Ok(())
@@ -134,7 +186,9 @@ impl<'a> Control<'a> {
 
     pub fn set_item(&self, item: &str) -> Result<(), Failure> {
         let (element, index) = self.item_index(item)?;
-        element.set_enum_item(FIRST, index).map_err(|error| failed(&self.device, &error))?;
+        element
+            .set_enum_item(FIRST, index)
+            .map_err(|error| failed(&self.device, &error))?;
         // Only a stereo selector has a second channel.
         let _ = element.set_enum_item(SelemChannelId::FrontRight, index);
         Ok(())
@@ -143,12 +197,13 @@ impl<'a> Control<'a> {
     /// The value of a control that has no volume.
     pub fn item_or_switch(&self) -> Result<Value, Failure> {
         let value = match &self.element {
-            Some(element) if element.is_enumerated() => {
-                element.get_enum_item(FIRST).and_then(|index| element.get_enum_item_name(index)).map(Value::from)
-            }
-            Some(element) if element.has_playback_switch() => {
-                element.get_playback_switch(FIRST).map(|on| (on != 0).into())
-            }
+            Some(element) if element.is_enumerated() => element
+                .get_enum_item(FIRST)
+                .and_then(|index| element.get_enum_item_name(index))
+                .map(Value::from),
+            Some(element) if element.has_playback_switch() => element
+                .get_playback_switch(FIRST)
+                .map(|on| (on != 0).into()),
             Some(element) => element.get_capture_switch(FIRST).map(|on| (on != 0).into()),
             None => Ok(Value::Null),
         };
@@ -156,13 +211,29 @@ impl<'a> Control<'a> {
     }
 
     fn item_index(&self, item: &str) -> Result<(&Selem<'a>, u32), Failure> {
-        let element = self.element.as_ref().filter(|element| element.is_enumerated());
-        let element =
-            element.ok_or_else(|| Code::Failed.because(format!("{} has no items to choose from.", self.device)))?;
-        let items: Vec<String> = element.iter_enum().into_iter().flatten().map(Result::unwrap_or_default).collect();
-        match items.iter().position(|name| name.eq_ignore_ascii_case(item.trim())) {
+        let element = self
+            .element
+            .as_ref()
+            .filter(|element| element.is_enumerated());
+        let element = element.ok_or_else(|| {
+            Code::Failed.because(format!("{} has no items to choose from.", self.device))
+        })?;
+        let items: Vec<String> = element
+            .iter_enum()
+            .into_iter()
+            .flatten()
+            .map(Result::unwrap_or_default)
+            .collect();
+        match items
+            .iter()
+            .position(|name| name.eq_ignore_ascii_case(item.trim()))
+        {
             Some(index) => Ok((element, index as u32)),
-            None => Err(Code::Failed.because(format!("{} can be set to: {}.", self.device, items.join(", ")))),
+            None => Err(Code::Failed.because(format!(
+                "{} can be set to: {}.",
+                self.device,
+                items.join(", ")
+            ))),
         }
     }
 }
@@ -179,13 +250,24 @@ impl Scale {
     fn of(element: &Selem<'_>) -> Self {
         let playback = element.has_playback_volume();
         let ((MilliBel(quietest), MilliBel(loudest)), steps) = if playback {
-            (element.get_playback_db_range(), element.get_playback_volume_range())
+            (
+                element.get_playback_db_range(),
+                element.get_playback_volume_range(),
+            )
         } else {
-            (element.get_capture_db_range(), element.get_capture_volume_range())
+            (
+                element.get_capture_db_range(),
+                element.get_capture_volume_range(),
+            )
         };
         let decibels = quietest < loudest;
         let (low, high) = if decibels { (quietest, loudest) } else { steps };
-        Self { playback, decibels, low, high }
+        Self {
+            playback,
+            decibels,
+            low,
+            high,
+        }
     }
 
     fn is_linear(&self) -> bool {
@@ -222,10 +304,18 @@ mod tests {
     #[test]
     fn every_percentage_maps_to_the_range_and_back() {
         // Steps without decibels; a narrow range; a Raspberry Pi's headphone output; a lowest step that means mute.
-        for (decibels, low, high) in
-            [(false, 0, 65536), (true, -1200, 1200), (true, -10239, 400), (true, -9_999_999, 0)]
-        {
-            let scale = Scale { playback: true, decibels, low, high };
+        for (decibels, low, high) in [
+            (false, 0, 65536),
+            (true, -1200, 1200),
+            (true, -10239, 400),
+            (true, -9_999_999, 0),
+        ] {
+            let scale = Scale {
+                playback: true,
+                decibels,
+                low,
+                high,
+            };
             assert_eq!((scale.position(0.0), scale.position(1.0)), (low, high));
             for percent in 0..=100 {
                 let back = scale.level(scale.position(f64::from(percent) / 100.0));
@@ -236,7 +326,16 @@ mod tests {
 
     #[test]
     fn half_volume_on_a_wide_range_is_18_db_down() {
-        assert_eq!(Scale { playback: true, decibels: true, low: -9_999_999, high: 0 }.position(0.5), -1806);
+        assert_eq!(
+            Scale {
+                playback: true,
+                decibels: true,
+                low: -9_999_999,
+                high: 0
+            }
+            .position(0.5),
+            -1806
+        );
     }
 
     #[test]

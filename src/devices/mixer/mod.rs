@@ -14,18 +14,28 @@ use crate::audio::{Endpoint, Gain};
 use crate::config::{Field, Store, Table};
 use crate::system::Blocking;
 
-pub const KIND: Kind = Kind { name: "mixer", settings: &["card", "control", "max"], verbs: &["set", "mute"], build };
+pub const KIND: Kind = Kind {
+    name: "mixer",
+    settings: &["card", "control", "max"],
+    verbs: &["set", "mute"],
+    build,
+};
 
 fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
     let (settings, surroundings) = (declaration.settings, declaration.surroundings);
     let control: Option<String> = settings.get("control");
-    let cards = match (settings.at("card").and_then(read_card), &surroundings.playback) {
+    let cards = match (
+        settings.at("card").and_then(read_card),
+        &surroundings.playback,
+    ) {
         (Some(card), _) => vec![card],
         (None, Endpoint::Alsa(pcm)) => control::cards_behind(pcm),
         (None, Endpoint::Wav(_) | Endpoint::None) if control.is_none() => Vec::new(),
         (None, _) => vec!["default".to_owned()],
     };
-    let twin = declaration.twin().map_or(50.into(), |field| field.node.to_json());
+    let twin = declaration
+        .twin()
+        .map_or(50.into(), |field| field.node.to_json());
     let volume = Volume {
         device: declaration.name.to_owned(),
         cards,
@@ -36,13 +46,23 @@ fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
         file: declaration.state_file("mixer"),
         last_set: None,
         restored: false,
-        twin: declaration.simulated.then_some(Twin { value: twin, muted: false }),
+        twin: declaration.simulated.then_some(Twin {
+            value: twin,
+            muted: false,
+        }),
     };
-    Some(Arc::new(Mixer { name: declaration.name.to_owned(), volume: Blocking::new(volume) }))
+    Some(Arc::new(Mixer {
+        name: declaration.name.to_owned(),
+        volume: Blocking::new(volume),
+    }))
 }
 
 fn read_card(field: Field<'_>) -> Option<String> {
-    if field.node.as_str().is_some() { field.parse() } else { field.within(0..=255).map(|index| format!("hw:{index}")) }
+    if field.node.as_str().is_some() {
+        field.parse()
+    } else {
+        field.within(0..=255).map(|index| format!("hw:{index}"))
+    }
 }
 
 #[derive(Clone)]
@@ -59,9 +79,10 @@ impl Operand for Setting {
         match value {
             Value::Bool(on) => Some(Self::Switch(*on)),
             Value::String(item) => Some(Self::Item(item.clone())),
-            _ => {
-                value.as_f64().filter(|percent| (0.0..=100.0).contains(percent)).map(|p| Self::Percent(p.round() as u8))
-            }
+            _ => value
+                .as_f64()
+                .filter(|percent| (0.0..=100.0).contains(percent))
+                .map(|p| Self::Percent(p.round() as u8)),
         }
     }
 }
@@ -80,14 +101,22 @@ impl Driver for Mixer {
     fn run<'a>(&'a self, step: Step<'a>) -> Pending<'a, Value> {
         Box::pin(async move {
             let (setting, mute) = (step.get("set")?, step.get("mute")?);
-            step.blocking(&self.volume, move |volume, effect| volume.apply(setting, mute, effect)).await
+            step.blocking(&self.volume, move |volume, effect| {
+                volume.apply(setting, mute, effect)
+            })
+            .await
         })
     }
 
     fn open(&self) -> Pending<'_, ()> {
         Box::pin(async {
-            let opened = self.volume.run(|volume| volume.apply(None, None, &Effect::default())).await;
-            opened.map_err(|error| Failure::blocked(&self.name, error))?.map(drop)
+            let opened = self
+                .volume
+                .run(|volume| volume.apply(None, None, &Effect::default()))
+                .await;
+            opened
+                .map_err(|error| Failure::blocked(&self.name, error))?
+                .map(drop)
         })
     }
 }
@@ -121,15 +150,32 @@ struct Volume {
 
 impl Volume {
     /// Returns the control's value afterwards.
-    fn apply(&mut self, setting: Option<Setting>, mute: Option<bool>, effect: &Effect) -> Result<Value, Failure> {
+    fn apply(
+        &mut self,
+        setting: Option<Setting>,
+        mute: Option<bool>,
+        effect: &Effect,
+    ) -> Result<Value, Failure> {
         if let Some(twin) = &mut self.twin {
             return twin.apply(&self.device, setting, mute, effect);
         }
-        let card = control::open(&self.device, &self.cards).inspect_err(|_| self.restored = false)?;
-        let control = Control::find(&self.device, card.as_ref(), self.control.as_deref(), self.gain.clone())?;
+        let card =
+            control::open(&self.device, &self.cards).inspect_err(|_| self.restored = false)?;
+        let control = Control::find(
+            &self.device,
+            card.as_ref(),
+            self.control.as_deref(),
+            self.gain.clone(),
+        )?;
         if !self.restored {
             // The store reports its own troubles, and the volume works without it.
-            if let Some(stored) = self.store.load::<Stored>(&self.file).ok().flatten().filter(|_| control.has_level()) {
+            if let Some(stored) = self
+                .store
+                .load::<Stored>(&self.file)
+                .ok()
+                .flatten()
+                .filter(|_| control.has_level())
+            {
                 self.set_percent(&control, stored.volume.min(100))?;
             }
             self.restored = true;
@@ -185,12 +231,18 @@ impl Twin {
                 None => {}
             }
             self.muted = mute.unwrap_or(self.muted);
-            log_simulated(device, format_args!("{}{}", self.value, if self.muted { ", muted" } else { "" }));
+            log_simulated(
+                device,
+                format_args!("{}{}", self.value, if self.muted { ", muted" } else { "" }),
+            );
         }
         Ok(self.value.clone())
     }
 }
 
 fn failed(device: &str, error: &alsa::Error) -> Failure {
-    Code::Failed.because(format!("{device} failed: {}.", crate::audio::describe(error)))
+    Code::Failed.because(format!(
+        "{device} failed: {}.",
+        crate::audio::describe(error)
+    ))
 }

@@ -18,7 +18,13 @@ pub struct Pin {
 
 impl Pin {
     pub fn new(device: &str, number: u8, period: Duration) -> Self {
-        Self { device: device.to_owned(), number, period, pin: None, high: None }
+        Self {
+            device: device.to_owned(),
+            number,
+            period,
+            pin: None,
+            high: None,
+        }
     }
 
     fn failure(&self, error: &Error) -> Failure {
@@ -51,7 +57,9 @@ impl Pin {
 impl Generator for Pin {
     fn open(&mut self) -> Result<(), Failure> {
         if self.pin.is_none() {
-            let pin = Gpio::new().and_then(|gpio| gpio.get(self.number)).map_err(|error| self.failure(&error))?;
+            let pin = Gpio::new()
+                .and_then(|gpio| gpio.get(self.number))
+                .map_err(|error| self.failure(&error))?;
             let mode = pin.mode();
             // A pin that went back to being an input would let its load float.
             self.pin.insert(pin.into_io(mode)).set_reset_on_drop(false);
@@ -60,7 +68,9 @@ impl Generator for Pin {
     }
 
     fn set(&mut self, high: f64) -> Result<(), Failure> {
-        let Some(pin) = &mut self.pin else { return Ok(()) };
+        let Some(pin) = &mut self.pin else {
+            return Ok(());
+        };
         Self::drive(pin, self.period, high).map_err(|error| self.failure(&error))?;
         self.high = Some(high);
         Ok(())

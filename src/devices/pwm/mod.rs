@@ -17,7 +17,14 @@ use crate::system::Blocking;
 
 pub const KIND: Kind = Kind {
     name: "pwm",
-    settings: &["chip", "channel", "pin", "frequency", "initial", "active_low"],
+    settings: &[
+        "chip",
+        "channel",
+        "pin",
+        "frequency",
+        "initial",
+        "active_low",
+    ],
     verbs: &["set"],
     build,
 };
@@ -28,23 +35,53 @@ fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
     let active_low = settings.flag("active_low");
     settings.forbid(&["twin"], "has no meaning for an output");
     let real: Box<dyn Generator> = if let Some(pin) = settings.at("pin") {
-        settings.forbid(&["chip", "channel"], "is for the kernel's PWM, and `pin` for software PWM: keep one");
+        settings.forbid(
+            &["chip", "channel"],
+            "is for the kernel's PWM, and `pin` for software PWM: keep one",
+        );
         // A thread times each edge, so the default is low and the limit modest.
         on_header(device, pin, period(settings, 200.0, 5_000.0))?
     } else if let Some(chip) = settings.at("chip") {
-        let (channel, period) = (settings.within("channel", 0..=1023), period(settings, 1_000.0, 10_000_000.0));
-        Box::new(kernel::Channel::new(device, read_chip(chip)?, channel.unwrap_or(0), period))
+        let (channel, period) = (
+            settings.within("channel", 0..=1023),
+            period(settings, 1_000.0, 10_000_000.0),
+        );
+        Box::new(kernel::Channel::new(
+            device,
+            read_chip(chip)?,
+            channel.unwrap_or(0),
+            period,
+        ))
     } else {
-        settings.field.error("a pwm device needs `chip` and `channel`, or a Raspberry Pi `pin`");
+        settings
+            .field
+            .error("a pwm device needs `chip` and `channel`, or a Raspberry Pi `pin`");
         return None;
     };
-    let generator = if declaration.simulated { Box::new(Twin { device: device.to_owned(), high: None }) } else { real };
-    let output = Output { generator, initial, active_low, held: false };
-    Some(Arc::new(Pwm { name: device.to_owned(), output: Blocking::new(output) }))
+    let generator = if declaration.simulated {
+        Box::new(Twin {
+            device: device.to_owned(),
+            high: None,
+        })
+    } else {
+        real
+    };
+    let output = Output {
+        generator,
+        initial,
+        active_low,
+        held: false,
+    };
+    Some(Arc::new(Pwm {
+        name: device.to_owned(),
+        output: Blocking::new(output),
+    }))
 }
 
 fn read_duty(field: Field<'_>) -> Option<f64> {
-    Duty::convert(&field.node.to_json()).map(|duty| duty.0).or_else(|| field.expected(Duty::EXPECTED))
+    Duty::convert(&field.node.to_json())
+        .map(|duty| duty.0)
+        .or_else(|| field.expected(Duty::EXPECTED))
 }
 
 fn read_chip(field: Field<'_>) -> Option<String> {
@@ -52,12 +89,20 @@ fn read_chip(field: Field<'_>) -> Option<String> {
         Some(_) => field.parse()?,
         None => as_text(&field.within(0..=u16::MAX)?.into()).into_owned(),
     };
-    Some(if chip.parse::<u16>().is_ok() { format!("pwmchip{chip}") } else { chip })
+    Some(if chip.parse::<u16>().is_ok() {
+        format!("pwmchip{chip}")
+    } else {
+        chip
+    })
 }
 
 fn period(settings: Table<'_>, default: f64, highest: f64) -> Duration {
     let read = |field: Field<'_>| {
-        let hertz = field.node.to_json().as_f64().filter(|hertz| (1.0..=highest).contains(hertz));
+        let hertz = field
+            .node
+            .to_json()
+            .as_f64()
+            .filter(|hertz| (1.0..=highest).contains(hertz));
         hertz.or_else(|| field.expected(format!("a number of hertz from 1 to {highest}")))
     };
     Duration::from_secs_f64(1.0 / settings.at("frequency").and_then(read).unwrap_or(default))
@@ -65,12 +110,18 @@ fn period(settings: Table<'_>, default: f64, highest: f64) -> Duration {
 
 #[cfg(feature = "raspberry-pi")]
 fn on_header(device: &str, pin: Field<'_>, period: Duration) -> Option<Box<dyn Generator>> {
-    Some(Box::new(header::Pin::new(device, pin.within(0..=27)?, period)))
+    Some(Box::new(header::Pin::new(
+        device,
+        pin.within(0..=27)?,
+        period,
+    )))
 }
 
 #[cfg(not(feature = "raspberry-pi"))]
 fn on_header(_device: &str, pin: Field<'_>, _period: Duration) -> Option<Box<dyn Generator>> {
-    pin.error("`pin` needs the feature raspberry-pi, which this build lacks; use `chip` and `channel`");
+    pin.error(
+        "`pin` needs the feature raspberry-pi, which this build lacks; use `chip` and `channel`",
+    );
     None
 }
 
@@ -81,7 +132,10 @@ impl Operand for Duty {
     const EXPECTED: &'static str = "a number from 0 to 100";
 
     fn convert(value: &Value) -> Option<Self> {
-        value.as_f64().filter(|percent| (0.0..=100.0).contains(percent)).map(|percent| Self(percent / 100.0))
+        value
+            .as_f64()
+            .filter(|percent| (0.0..=100.0).contains(percent))
+            .map(|percent| Self(percent / 100.0))
     }
 }
 
@@ -114,7 +168,11 @@ impl Output {
     /// Returns the duty cycle afterwards, in percent.
     fn apply(&mut self, duty: Option<f64>, effect: &Effect) -> Result<f64, Failure> {
         self.generator.open()?;
-        let present = self.generator.get()?.filter(|_| self.held).map(|high| self.polarise(high));
+        let present = self
+            .generator
+            .get()?
+            .filter(|_| self.held)
+            .map(|high| self.polarise(high));
         let duty = match (duty, present) {
             (None, Some(present)) => present,
             (wanted, _) => {
@@ -131,8 +189,11 @@ impl Output {
     }
 
     fn close(&mut self) -> Result<(), Failure> {
-        let reset =
-            if std::mem::take(&mut self.held) { self.generator.set(self.polarise(self.initial)) } else { Ok(()) };
+        let reset = if std::mem::take(&mut self.held) {
+            self.generator.set(self.polarise(self.initial))
+        } else {
+            Ok(())
+        };
         self.generator.release();
         reset
     }
@@ -151,22 +212,38 @@ impl Driver for Pwm {
     fn run<'a>(&'a self, step: Step<'a>) -> Pending<'a, Value> {
         Box::pin(async move {
             let duty = step.get::<Duty>("set")?.map(|duty| duty.0);
-            let percent = step.blocking(&self.output, move |output, effect| output.apply(duty, effect)).await?;
-            Ok(if percent.fract() == 0.0 { (percent as u8).into() } else { percent.into() })
+            let percent = step
+                .blocking(&self.output, move |output, effect| {
+                    output.apply(duty, effect)
+                })
+                .await?;
+            Ok(if percent.fract() == 0.0 {
+                (percent as u8).into()
+            } else {
+                percent.into()
+            })
         })
     }
 
     fn open(&self) -> Pending<'_, ()> {
         Box::pin(async {
-            let opened = self.output.run(|output| output.apply(None, &Effect::default())).await;
-            opened.map_err(|error| Failure::blocked(&self.name, error))?.map(drop)
+            let opened = self
+                .output
+                .run(|output| output.apply(None, &Effect::default()))
+                .await;
+            opened
+                .map_err(|error| Failure::blocked(&self.name, error))?
+                .map(drop)
         })
     }
 
     fn close(&self) -> BoxFuture<'_, ()> {
         Box::pin(async {
             let closed = self.output.run(Output::close).await;
-            if let Err(failure) = closed.map_err(|error| Failure::blocked(&self.name, error)).flatten() {
+            if let Err(failure) = closed
+                .map_err(|error| Failure::blocked(&self.name, error))
+                .flatten()
+            {
                 log::error!(device = self.name.as_str(); "cannot put {} back to its initial level: {failure}", self.name);
             }
         })
@@ -189,7 +266,10 @@ impl Generator for Twin {
 
     fn set(&mut self, high: f64) -> Result<(), Failure> {
         if self.high.replace(high).unwrap_or(0.0) != high {
-            log_simulated(&self.device, format_args!("high for {:.2}% of each period", high * 100.0));
+            log_simulated(
+                &self.device,
+                format_args!("high for {:.2}% of each period", high * 100.0),
+            );
         }
         Ok(())
     }

@@ -34,18 +34,32 @@ pub fn i2c(root: &Path) -> Vec<Found> {
         let bus: u16 = node.strip_prefix("i2c-")?.parse().ok()?;
         let owned = chips.iter().filter_map(|(name, path)| {
             let address = name.strip_prefix(&format!("{bus}-00"))?;
-            Some(format!("0x{address} belongs to the kernel's driver for {}", read(path.join("name"))?))
+            Some(format!(
+                "0x{address} belongs to the kernel's driver for {}",
+                read(path.join("name"))?
+            ))
         });
         let adapter = read(root.join("sys/class/i2c-dev").join(&node).join("name"));
-        let details =
-            adapter.into_iter().chain(owned).chain([format!("to find its chips: speakerd devices --probe-i2c {bus}")]);
-        Some(Found::new(format!("/dev/{node}"), details, raw_chip(bus, 0x44)))
+        let details = adapter.into_iter().chain(owned).chain([format!(
+            "to find its chips: speakerd devices --probe-i2c {bus}"
+        )]);
+        Some(Found::new(
+            format!("/dev/{node}"),
+            details,
+            raw_chip(bus, 0x44),
+        ))
     };
-    entries(root.join("dev")).into_iter().filter_map(describe).collect()
+    entries(root.join("dev"))
+        .into_iter()
+        .filter_map(describe)
+        .collect()
 }
 
 fn raw_chip(bus: u16, address: u8) -> String {
-    table("[device.chip]", &json!({ "kind": "i2c", "bus": bus, "address": address }))
+    table(
+        "[device.chip]",
+        &json!({ "kind": "i2c", "bus": bus, "address": address }),
+    )
 }
 
 /// Knocks at every address, which can upset a chip that does not expect it.
@@ -57,7 +71,11 @@ pub fn probe_i2c(bus: u16) -> io::Result<Vec<Found>> {
         Ok(()) => Some(answered(bus, address)),
         Err(error) if Errno::from_io_error(&error) == Some(Errno::BUSY) => {
             let advice = "a kernel driver owns it; a sensor is then read through hwmon or IIO";
-            Some(Found::new(format!("{address:#04x}"), [advice.to_owned()], String::new()))
+            Some(Found::new(
+                format!("{address:#04x}"),
+                [advice.to_owned()],
+                String::new(),
+            ))
         }
         Err(_) => None,
     };
@@ -65,14 +83,17 @@ pub fn probe_i2c(bus: u16) -> io::Result<Vec<Found>> {
 }
 
 pub(super) fn answered(bus: u16, address: u8) -> Found {
-    let fitting = USUAL_ADDRESSES.iter().filter(|(_, addresses)| addresses.contains(&address));
+    let fitting = USUAL_ADDRESSES
+        .iter()
+        .filter(|(_, addresses)| addresses.contains(&address));
     let plugins: Vec<&str> = fitting.map(|(name, _)| *name).collect();
     let toml = match plugins.first() {
         Some(name @ (&"aht20" | &"scd4x")) => plugin(name, json!({ "bus": bus })),
         Some(name) => plugin(name, json!({ "bus": bus, "address": address })),
         None => raw_chip(bus, address),
     };
-    let details = (!plugins.is_empty()).then(|| format!("the plugins for this address: {}", plugins.join(", ")));
+    let details = (!plugins.is_empty())
+        .then(|| format!("the plugins for this address: {}", plugins.join(", ")));
     Found::new(format!("{address:#04x}"), details, toml)
 }
 
@@ -80,7 +101,14 @@ pub fn spi(root: &Path) -> Vec<Found> {
     let describe = |(node, _): (String, _)| {
         let (bus, select) = node.strip_prefix("spidev")?.split_once('.')?;
         let settings = json!({ "kind": "spi", "bus": bus.parse::<u16>().ok()?, "select": select.parse::<u8>().ok()? });
-        Some(Found::new(format!("/dev/{node}"), [], table("[device.chip]", &settings)))
+        Some(Found::new(
+            format!("/dev/{node}"),
+            [],
+            table("[device.chip]", &settings),
+        ))
     };
-    entries(root.join("dev")).into_iter().filter_map(describe).collect()
+    entries(root.join("dev"))
+        .into_iter()
+        .filter_map(describe)
+        .collect()
 }

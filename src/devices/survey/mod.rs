@@ -33,19 +33,35 @@ pub struct Found {
 }
 
 impl Found {
-    fn new(name: impl Into<String>, details: impl IntoIterator<Item = String>, toml: String) -> Self {
-        Self { name: name.into(), details: details.into_iter().collect(), toml }
+    fn new(
+        name: impl Into<String>,
+        details: impl IntoIterator<Item = String>,
+        toml: String,
+    ) -> Self {
+        Self {
+            name: name.into(),
+            details: details.into_iter().collect(),
+            toml,
+        }
     }
 
     fn unreadable(path: &Path, error: impl std::fmt::Display) -> Self {
-        Self::new(path.display().to_string(), [format!("cannot be opened: {error}; try sudo")], String::new())
+        Self::new(
+            path.display().to_string(),
+            [format!("cannot be opened: {error}; try sudo")],
+            String::new(),
+        )
     }
 }
 
 pub async fn everything() -> Vec<Section> {
     let root = Path::new("/");
     let sections = [
-        ("sound", "Sound cards", cards().iter().map(sound::describe).collect()),
+        (
+            "sound",
+            "Sound cards",
+            cards().iter().map(sound::describe).collect(),
+        ),
         ("gpio", "GPIO chips", lines::gpio()),
         ("i2c", "I2C buses", buses::i2c(root)),
         ("spi", "SPI buses", buses::spi(root)),
@@ -57,7 +73,10 @@ pub async fn everything() -> Vec<Section> {
         ("input", "Input devices", lines::inputs()),
         ("mpris", "MPRIS players", players::find().await),
     ];
-    sections.into_iter().map(|(key, title, found)| Section { key, title, found }).collect()
+    sections
+        .into_iter()
+        .map(|(key, title, found)| Section { key, title, found })
+        .collect()
 }
 
 pub fn board_model() -> Option<String> {
@@ -76,21 +95,37 @@ fn read(path: PathBuf) -> Option<String> {
 /// A folder's entries by name, with 2 before 10.
 fn entries(folder: impl AsRef<Path>) -> Vec<(String, PathBuf)> {
     let listed = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut entries: Vec<_> =
-        listed.map(|entry| (entry.file_name().to_string_lossy().into_owned(), entry.path())).collect();
+    let mut entries: Vec<_> = listed
+        .map(|entry| {
+            (
+                entry.file_name().to_string_lossy().into_owned(),
+                entry.path(),
+            )
+        })
+        .collect();
     entries.sort_by(|(a, _), (b, _)| (a.len(), a).cmp(&(b.len(), b)));
     entries
 }
 
 /// A name from the kernel, made fit to name a device or a tool.
 fn identifier(name: &str) -> String {
-    let words: Vec<&str> = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let words: Vec<&str> = name
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
     let name: String = words.join("_").to_lowercase().chars().take(32).collect();
-    if name.starts_with(|c: char| c.is_ascii_alphabetic()) { name } else { format!("chip_{name}") }
+    if name.starts_with(|c: char| c.is_ascii_alphabetic()) {
+        name
+    } else {
+        format!("chip_{name}")
+    }
 }
 
 fn table(header: &str, members: &Value) -> String {
-    format!("{header}\n{}", members.as_object().map(toml_lines).unwrap_or_default())
+    format!(
+        "{header}\n{}",
+        members.as_object().map(toml_lines).unwrap_or_default()
+    )
 }
 
 fn plugin(name: &str, mut settings: Value) -> String {
@@ -119,7 +154,10 @@ mod tests {
             ("sys/class/hwmon/hwmon0/temp1_input", "51000\n"),
             ("sys/class/hwmon/hwmon0/temp1_max", "80000\n"),
             ("sys/bus/iio/devices/iio:device0/name", "ads1015\n"),
-            ("sys/bus/iio/devices/iio:device0/in_voltage0-voltage1_raw", "7\n"),
+            (
+                "sys/bus/iio/devices/iio:device0/in_voltage0-voltage1_raw",
+                "7\n",
+            ),
             ("sys/class/power_supply/axp20x-battery/capacity", "80\n"),
             ("sys/class/power_supply/axp20x-usb/online", "1\n"),
             ("sys/class/leds/green:status/brightness", "0\n"),
@@ -128,8 +166,15 @@ mod tests {
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, text).unwrap();
         }
-        let lists =
-            [buses::i2c, buses::spi, classes::pwm, classes::hwmon, classes::iio, classes::batteries, classes::leds];
+        let lists = [
+            buses::i2c,
+            buses::spi,
+            classes::pwm,
+            classes::hwmon,
+            classes::iio,
+            classes::batteries,
+            classes::leds,
+        ];
         let found: Vec<Found> = lists.iter().flat_map(|list| list(root.path())).collect();
         let names: Vec<&str> = found.iter().map(|found| found.name.as_str()).collect();
         assert_eq!(
@@ -145,18 +190,33 @@ mod tests {
                 "green:status"
             ]
         );
-        assert_eq!(found[0].details[..2], ["bcm2835 (i2c@7e804000)", "0x1a belongs to the kernel's driver for wm8960"]);
+        assert_eq!(
+            found[0].details[..2],
+            [
+                "bcm2835 (i2c@7e804000)",
+                "0x1a belongs to the kernel's driver for wm8960"
+            ]
+        );
         assert_eq!(found[4].details, ["temp1_input"]);
         for found in found {
-            assert!(Rig::new(&found.toml).door.registry().devices.len() > 1, "{found:?}");
+            assert!(
+                Rig::new(&found.toml).door.registry().devices.len() > 1,
+                "{found:?}"
+            );
         }
     }
 
     #[test]
     fn a_chip_that_answers_is_matched_with_plugins() {
         let found = buses::answered(1, 0x76);
-        assert_eq!(found.details, ["the plugins for this address: bme280, bmp280"]);
-        assert_eq!(found.toml, "[[plugin]]\nuse = \"bme280\"\nbus = 1\naddress = 0x76\n");
+        assert_eq!(
+            found.details,
+            ["the plugins for this address: bme280, bmp280"]
+        );
+        assert_eq!(
+            found.toml,
+            "[[plugin]]\nuse = \"bme280\"\nbus = 1\naddress = 0x76\n"
+        );
         (0x08..=0x77).for_each(|address| drop(Rig::new(&buses::answered(1, address).toml)));
     }
 }

@@ -19,7 +19,10 @@ pub struct Card {
 
 pub fn cards() -> Vec<Card> {
     silence_library();
-    alsa::card::Iter::new().map_while(Result::ok).filter_map(|card| read(&Ctl::from_card(&card, false).ok()?)).collect()
+    alsa::card::Iter::new()
+        .map_while(Result::ok)
+        .filter_map(|card| read(&Ctl::from_card(&card, false).ok()?))
+        .collect()
 }
 
 fn read(control: &Ctl) -> Option<Card> {
@@ -31,27 +34,46 @@ fn read(control: &Ctl) -> Option<Card> {
         Some(format!("plughw:CARD={id},DEV={device}"))
     };
     let (capture, playback) = (first(Direction::Capture), first(Direction::Playback));
-    Some(Card { description: info.get_name().unwrap_or_default().to_owned(), id, capture, playback })
+    Some(Card {
+        description: info.get_name().unwrap_or_default().to_owned(),
+        id,
+        capture,
+        playback,
+    })
 }
 
 pub fn describe(card: &Card) -> Found {
     let mixer = Mixer::new(&format!("hw:{}", card.id), false).ok();
-    let controls: Vec<String> =
-        mixer.iter().flat_map(Mixer::iter).filter_map(Selem::new).map(|one| control(&one)).collect();
+    let controls: Vec<String> = mixer
+        .iter()
+        .flat_map(Mixer::iter)
+        .filter_map(Selem::new)
+        .map(|one| control(&one))
+        .collect();
     let controls = match controls.is_empty() {
         true => "no controls, so the volume is set in software".to_owned(),
         false => format!("controls: {}", controls.join(", ")),
     };
     let sides = [("capture", &card.capture), ("playback", &card.playback)];
-    let audio: Map<String, Value> =
-        sides.into_iter().filter_map(|(key, name)| Some((key.into(), name.clone()?.into()))).collect();
-    let toml = if audio.is_empty() { String::new() } else { table("[audio]", &audio.into()) };
+    let audio: Map<String, Value> = sides
+        .into_iter()
+        .filter_map(|(key, name)| Some((key.into(), name.clone()?.into())))
+        .collect();
+    let toml = if audio.is_empty() {
+        String::new()
+    } else {
+        table("[audio]", &audio.into())
+    };
     Found::new(&card.id, [card.description.clone(), controls], toml)
 }
 
 fn control(element: &Selem<'_>) -> String {
     let id = element.get_id();
-    let index = if id.get_index() == 0 { String::new() } else { format!(",{}", id.get_index()) };
+    let index = if id.get_index() == 0 {
+        String::new()
+    } else {
+        format!(",{}", id.get_index())
+    };
     let kind = match element {
         _ if element.has_playback_volume() => "volume",
         _ if element.has_capture_volume() => "capture volume",

@@ -112,15 +112,26 @@ impl Listener {
     }
 
     /// A certificate that cannot be loaded leaves the one before it in use, and never falls back to plain HTTP.
-    async fn adjust(&self, port: &mut Option<Port>, settings: Option<&HttpSettings>) -> Result<(), String> {
+    async fn adjust(
+        &self,
+        port: &mut Option<Port>,
+        settings: Option<&HttpSettings>,
+    ) -> Result<(), String> {
         port.take_if(|port| {
             settings.is_none_or(|wanted| {
                 wanted.listen != port.configured || wanted.identity.is_some() != port.tls.is_some()
             })
         });
-        let Some(settings) = settings else { return Ok(()) };
+        let Some(settings) = settings else {
+            return Ok(());
+        };
         let tls = match settings.identity.clone() {
-            Some(identity) => Some(self.disk.run(move |()| load(&identity)).await.map_err(|error| error.to_string())??),
+            Some(identity) => Some(
+                self.disk
+                    .run(move |()| load(&identity))
+                    .await
+                    .map_err(|error| error.to_string())??,
+            ),
             None => None,
         };
         if let Some(port) = port {
@@ -128,16 +139,27 @@ impl Listener {
             return Ok(());
         }
         let configured = settings.listen;
-        let socket =
-            TcpListener::bind(configured).await.map_err(|error| format!("cannot listen on {configured}: {error}"))?;
+        let socket = TcpListener::bind(configured)
+            .await
+            .map_err(|error| format!("cannot listen on {configured}: {error}"))?;
         let scheme = if tls.is_some() { "https" } else { "http" };
-        log::info!("serving MCP at {scheme}://{}/mcp", socket.local_addr().unwrap_or(configured));
-        *port = Some(Port { configured, socket, tls, connections: JoinSet::new() });
+        log::info!(
+            "serving MCP at {scheme}://{}/mcp",
+            socket.local_addr().unwrap_or(configured)
+        );
+        *port = Some(Port {
+            configured,
+            socket,
+            tls,
+            connections: JoinSet::new(),
+        });
         Ok(())
     }
 
     async fn accept(self: &Arc<Self>, port: Option<&mut Port>, metrics: &Metrics) {
-        let Some(port) = port else { return std::future::pending().await };
+        let Some(port) = port else {
+            return std::future::pending().await;
+        };
         loop {
             tokio::select! {
                 accepted = port.socket.accept() => match accepted {
@@ -157,13 +179,25 @@ impl Listener {
         tls: Option<TlsAcceptor>,
         metrics: Metrics,
     ) -> Option<()> {
-        let visitor = Visitor { seat: self.seats.take()?, from, reached_at: stream.local_addr().ok()?.ip() };
+        let visitor = Visitor {
+            seat: self.seats.take()?,
+            from,
+            reached_at: stream.local_addr().ok()?.ip(),
+        };
         stream.set_nodelay(true).ok()?;
         // An emulator may lack this option.
         let _ = rustix::net::sockopt::set_tcp_user_timeout(&stream, UNTAKEN_MILLISECONDS);
         let answer = service_fn(|request| async {
-            let settings = self.settings.borrow().clone().ok_or("the listener is off")?;
-            Ok::<_, &str>(self.routes.answer(request, &settings, &visitor, &metrics).await)
+            let settings = self
+                .settings
+                .borrow()
+                .clone()
+                .ok_or("the listener is off")?;
+            Ok::<_, &str>(
+                self.routes
+                    .answer(request, &settings, &visitor, &metrics)
+                    .await,
+            )
         });
         let converse = async {
             let stream: Box<dyn Connection> = match tls {
@@ -171,22 +205,41 @@ impl Listener {
                 None => Box::new(stream),
             };
             let mut http = http1::Builder::new();
-            http.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(MAX_HEAD_BYTES);
-            http.serve_connection(TokioIo::new(stream), answer).await.ok()
+            http.timer(TokioTimer::new())
+                .header_read_timeout(PATIENCE)
+                .max_buf_size(MAX_HEAD_BYTES);
+            http.serve_connection(TokioIo::new(stream), answer)
+                .await
+                .ok()
         };
         visitor.seat.evicted.run_until_cancelled(converse).await?
     }
 }
 
-fn load(Identity { cert_file, key_file }: &Identity) -> Result<TlsAcceptor, String> {
+fn load(
+    Identity {
+        cert_file,
+        key_file,
+    }: &Identity,
+) -> Result<TlsAcceptor, String> {
     let chain = CertificateDer::pem_file_iter(cert_file).and_then(Iterator::collect);
-    let chain = chain.map_err(|error| format!("cannot read cert_file {}: {error}", cert_file.display()))?;
+    let chain =
+        chain.map_err(|error| format!("cannot read cert_file {}: {error}", cert_file.display()))?;
     // The parser's own message may quote a line of the key.
-    let key =
-        std::fs::read(key_file).map_err(|error| format!("cannot read key_file {}: {error}", key_file.display()))?;
-    let key = PrivateKeyDer::from_pem_slice(&key)
-        .map_err(|_| format!("key_file {} holds no unencrypted PEM key", key_file.display()))?;
-    let builder = rustls::ServerConfig::builder_with_provider(crypto()).with_safe_default_protocol_versions();
-    let config = builder.and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key));
-    Ok(Arc::new(config.map_err(|error| format!("cert_file and key_file do not make a pair: {error}"))?).into())
+    let key = std::fs::read(key_file)
+        .map_err(|error| format!("cannot read key_file {}: {error}", key_file.display()))?;
+    let key = PrivateKeyDer::from_pem_slice(&key).map_err(|_| {
+        format!(
+            "key_file {} holds no unencrypted PEM key",
+            key_file.display()
+        )
+    })?;
+    let builder =
+        rustls::ServerConfig::builder_with_provider(crypto()).with_safe_default_protocol_versions();
+    let config =
+        builder.and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key));
+    Ok(Arc::new(
+        config.map_err(|error| format!("cert_file and key_file do not make a pair: {error}"))?,
+    )
+    .into())
 }

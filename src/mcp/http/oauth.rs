@@ -14,7 +14,14 @@ use crate::system::http::exchange;
 use crate::system::net::Dialer;
 use crate::tools::Registry;
 
-const KEYS: &[&str] = &["resource", "issuer", "introspection_url", "client_id", "client_secret", "ca_file"];
+const KEYS: &[&str] = &[
+    "resource",
+    "issuer",
+    "introspection_url",
+    "client_id",
+    "client_secret",
+    "ca_file",
+];
 const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
 const TIMEOUT: Duration = Duration::from_secs(5);
 /// Anybody can send us a token, and must not be able to flood the authorization server through us.
@@ -36,9 +43,13 @@ pub struct OAuth {
 impl OAuth {
     pub fn read(field: Field<'_>) -> Option<Self> {
         let table = field.table(KEYS)?;
-        let url =
-            |key| table.need_at(key).and_then(|field| Some((field.parse::<String>()?, read_protected_url(field)?)));
-        let (resource, issuer, introspection) = (url("resource"), url("issuer"), url("introspection_url"));
+        let url = |key| {
+            table
+                .need_at(key)
+                .and_then(|field| Some((field.parse::<String>()?, read_protected_url(field)?)))
+        };
+        let (resource, issuer, introspection) =
+            (url("resource"), url("issuer"), url("introspection_url"));
         let (client_id, client_secret) = (table.need("client_id"), table.need("client_secret"));
         let (resource, resource_url) = resource?;
         Some(Self {
@@ -58,11 +69,16 @@ impl OAuth {
     }
 
     pub fn metadata_url(&self) -> String {
-        format!("{}{METADATA_PATH}{}", self.resource_url.origin().ascii_serialization(), self.resource_path())
+        format!(
+            "{}{METADATA_PATH}{}",
+            self.resource_url.origin().ascii_serialization(),
+            self.resource_path()
+        )
     }
 
     pub fn is_metadata_path(&self, path: &str) -> bool {
-        path.strip_prefix(METADATA_PATH).is_some_and(|rest| rest.is_empty() || rest == self.resource_path())
+        path.strip_prefix(METADATA_PATH)
+            .is_some_and(|rest| rest.is_empty() || rest == self.resource_path())
     }
 
     fn resource_path(&self) -> &str {
@@ -70,7 +86,11 @@ impl OAuth {
     }
 
     pub fn metadata(&self, registry: &Registry) -> Value {
-        let scopes: Vec<&str> = registry.callers.values().filter_map(|caller| caller.scope.as_deref()).collect();
+        let scopes: Vec<&str> = registry
+            .callers
+            .values()
+            .filter_map(|caller| caller.scope.as_deref())
+            .collect();
         json!({
             "resource": self.resource,
             "authorization_servers": [self.issuer],
@@ -83,26 +103,57 @@ impl OAuth {
     pub async fn scopes(&self, token: &str) -> Result<Option<String>, String> {
         let claims = tokio::time::timeout(TIMEOUT, self.introspect(token)).await;
         let claims = claims.map_err(|_| "it did not answer in time")??;
-        let active = claims["active"].as_bool().ok_or("its reply has no `active`")?;
-        let audiences = claims["aud"].as_array().map_or(std::slice::from_ref(&claims["aud"]), Vec::as_slice);
+        let active = claims["active"]
+            .as_bool()
+            .ok_or("its reply has no `active`")?;
+        let audiences = claims["aud"]
+            .as_array()
+            .map_or(std::slice::from_ref(&claims["aud"]), Vec::as_slice);
         let is_for_us = audiences.iter().any(|audience| *audience == self.resource);
-        let has_expired = claims["exp"].as_f64().is_some_and(|end| end <= jiff::Timestamp::now().as_second() as f64);
-        Ok((active && is_for_us && !has_expired).then(|| claims["scope"].as_str().unwrap_or_default().to_owned()))
+        let has_expired = claims["exp"]
+            .as_f64()
+            .is_some_and(|end| end <= jiff::Timestamp::now().as_second() as f64);
+        Ok((active && is_for_us && !has_expired)
+            .then(|| claims["scope"].as_str().unwrap_or_default().to_owned()))
     }
 
     async fn introspect(&self, token: &str) -> Result<Value, String> {
         let _turn = self.checks.acquire().await;
-        let encode = |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
-        let credentials = format!("{}:{}", encode(&self.client_id), encode(&self.client_secret.fetch().await?));
-        let authorization = HeaderValue::try_from(format!("Basic {}", BASE64_STANDARD.encode(credentials)));
+        let encode =
+            |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
+        let credentials = format!(
+            "{}:{}",
+            encode(&self.client_id),
+            encode(&self.client_secret.fetch().await?)
+        );
+        let authorization =
+            HeaderValue::try_from(format!("Basic {}", BASE64_STANDARD.encode(credentials)));
         let headers = HeaderMap::from_iter([
-            (AUTHORIZATION, authorization.map_err(|error| error.to_string())?),
-            (CONTENT_TYPE, HeaderValue::from_static("application/x-www-form-urlencoded")),
+            (
+                AUTHORIZATION,
+                authorization.map_err(|error| error.to_string())?,
+            ),
+            (
+                CONTENT_TYPE,
+                HeaderValue::from_static("application/x-www-form-urlencoded"),
+            ),
             (ACCEPT, HeaderValue::from_static("application/json")),
         ]);
         let body = format!("token={}&token_type_hint=access_token", encode(token)).into();
-        let connection = self.dialer.connect(&self.introspection_url).await.map_err(|error| error.to_string())?;
-        let reply = exchange(connection, Method::POST, &self.introspection_url, headers, body, MAX_REPLY_BYTES).await;
+        let connection = self
+            .dialer
+            .connect(&self.introspection_url)
+            .await
+            .map_err(|error| error.to_string())?;
+        let reply = exchange(
+            connection,
+            Method::POST,
+            &self.introspection_url,
+            headers,
+            body,
+            MAX_REPLY_BYTES,
+        )
+        .await;
         let reply = reply.map_err(|error| error.to_string())?;
         if reply.status != StatusCode::OK {
             return Err(format!("it answered {}", reply.status));
@@ -114,7 +165,13 @@ impl OAuth {
 /// Whoever can read or change this traffic can become any caller.
 fn read_protected_url(field: Field<'_>) -> Option<Url> {
     let url = field.url(HTTP)?;
-    let is_protected =
-        url.scheme() == "https" || url.host().is_some_and(|host| super::guard::is_loopback(&host.to_owned()));
-    if is_protected { Some(url) } else { field.expected("an https:// URL, unless it is on this machine") }
+    let is_protected = url.scheme() == "https"
+        || url
+            .host()
+            .is_some_and(|host| super::guard::is_loopback(&host.to_owned()));
+    if is_protected {
+        Some(url)
+    } else {
+        field.expected("an https:// URL, unless it is on this machine")
+    }
 }

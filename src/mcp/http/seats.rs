@@ -38,13 +38,26 @@ impl Seats {
     pub fn take(&self) -> Option<Seat> {
         let mut taken = self.0.locked();
         if taken.occupants.len() >= MAX_CONNECTIONS {
-            let (&stranger, _) = taken.occupants.iter().find(|(_, occupant)| occupant.caller.is_none())?;
+            let (&stranger, _) = taken
+                .occupants
+                .iter()
+                .find(|(_, occupant)| occupant.caller.is_none())?;
             taken.occupants.remove(&stranger)?.evicted.cancel();
         }
         let (number, evicted) = (taken.next_number, CancellationToken::new());
         taken.next_number += 1;
-        taken.occupants.insert(number, Occupant { caller: None, evicted: evicted.clone() });
-        Some(Seat { seats: self.clone(), number, evicted })
+        taken.occupants.insert(
+            number,
+            Occupant {
+                caller: None,
+                evicted: evicted.clone(),
+            },
+        );
+        Some(Seat {
+            seats: self.clone(),
+            number,
+            evicted,
+        })
     }
 
     pub fn count(&self) -> usize {
@@ -56,9 +69,9 @@ impl Seat {
     /// False where the caller already has its share.
     pub fn assign(&self, caller: &str) -> bool {
         let occupants = &mut self.seats.0.locked().occupants;
-        let others = occupants
-            .iter()
-            .filter(|(number, other)| **number != self.number && other.caller.as_deref() == Some(caller));
+        let others = occupants.iter().filter(|(number, other)| {
+            **number != self.number && other.caller.as_deref() == Some(caller)
+        });
         let has_room = others.count() < MAX_PER_CALLER;
         if let Some(occupant) = occupants.get_mut(&self.number).filter(|_| has_room) {
             occupant.caller = Some(caller.to_owned());

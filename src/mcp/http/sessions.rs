@@ -47,12 +47,20 @@ impl Sessions {
         let hung_up = ended.clone();
         let server = move || Ok(Server::new(door.clone(), caller.clone(), &hung_up));
         let service = StreamableHttpService::new(server, manager.clone(), config);
-        Self { service, manager, last_used: Mutex::default(), _ends_them: ended.drop_guard() }
+        Self {
+            service,
+            manager,
+            last_used: Mutex::default(),
+            _ends_them: ended.drop_guard(),
+        }
     }
 
     pub async fn handle(&self, request: Request<Full<Bytes>>) -> Reply {
         if let Some(id) = session_id(request.headers()) {
-            self.last_used.locked().entry(id).and_modify(|used| *used = Instant::now());
+            self.last_used
+                .locked()
+                .entry(id)
+                .and_modify(|used| *used = Instant::now());
         }
         let reply = self.service.handle(request).await;
         if let Some(id) = session_id(reply.headers()) {
@@ -65,7 +73,8 @@ impl Sessions {
     /// Many clients never end their session, so the stalest gives way. If its client comes back, it opens another.
     async fn make_room(&self) {
         let surplus = {
-            let (open, mut last_used) = (self.manager.sessions.read().await, self.last_used.locked());
+            let (open, mut last_used) =
+                (self.manager.sessions.read().await, self.last_used.locked());
             last_used.retain(|id, _| open.contains_key(id));
             let mut ids: Vec<SessionId> = open.keys().cloned().collect();
             ids.sort_by_cached_key(|id| *last_used.entry(id.clone()).or_insert_with(Instant::now));

@@ -32,23 +32,52 @@ struct Known {
 
 impl Tokens {
     pub fn new() -> Self {
-        Self { known: Mutex::default(), disk: Blocking::new(()) }
+        Self {
+            known: Mutex::default(),
+            disk: Blocking::new(()),
+        }
     }
 
     /// It compares digests, all of them and each in constant time, so its duration tells nothing of any token.
-    pub async fn caller(&self, registry: &Arc<Registry>, token: &str) -> Result<Option<String>, String> {
+    pub async fn caller(
+        &self,
+        registry: &Arc<Registry>,
+        token: &str,
+    ) -> Result<Option<String>, String> {
         let mut known = self.known.lock().await;
         let of = Arc::downgrade(registry);
-        if !known.of.ptr_eq(&of) || known.read_at.is_none_or(|read_at| read_at.elapsed() > FRESH_FOR) {
-            let sources =
-                registry.callers.iter().filter_map(|(name, caller)| Some((name.clone(), caller.token.clone()?)));
+        if !known.of.ptr_eq(&of)
+            || known
+                .read_at
+                .is_none_or(|read_at| read_at.elapsed() > FRESH_FOR)
+        {
+            let sources = registry
+                .callers
+                .iter()
+                .filter_map(|(name, caller)| Some((name.clone(), caller.token.clone()?)));
             let sources = sources.collect();
-            let (callers, troubles) = self.disk.run(|()| read(sources)).await.map_err(|error| error.to_string())?;
-            troubles.iter().filter(|trouble| !known.troubles.contains(trouble)).for_each(|new| log::error!("{new}"));
-            *known = Known { of, read_at: Some(Instant::now()), callers, troubles };
+            let (callers, troubles) = self
+                .disk
+                .run(|()| read(sources))
+                .await
+                .map_err(|error| error.to_string())?;
+            troubles
+                .iter()
+                .filter(|trouble| !known.troubles.contains(trouble))
+                .for_each(|new| log::error!("{new}"));
+            *known = Known {
+                of,
+                read_at: Some(Instant::now()),
+                callers,
+                troubles,
+            };
         }
         let given = Sha256::digest(token);
-        let matching: Vec<_> = known.callers.iter().filter(|(_, own)| own.ct_eq(&given).into()).collect();
+        let matching: Vec<_> = known
+            .callers
+            .iter()
+            .filter(|(_, own)| own.ct_eq(&given).into())
+            .collect();
         Ok(match matching[..] {
             [(caller, _)] => Some(caller.clone()),
             _ => None,
@@ -60,13 +89,16 @@ fn read(sources: Vec<(String, Secret)>) -> (Vec<(String, Fingerprint)>, Vec<Stri
     let (mut callers, mut troubles) = (Vec::<(String, Fingerprint)>::new(), Vec::new());
     for (name, source) in sources {
         match source.read() {
-            Ok(token) if token.is_empty() => {
-                troubles.push(format!("the caller {name} is locked out: its token is empty"))
-            }
+            Ok(token) if token.is_empty() => troubles.push(format!(
+                "the caller {name} is locked out: its token is empty"
+            )),
             Ok(token) => {
                 let fingerprint = Sha256::digest(token).into();
-                if let Some((other, _)) = callers.iter().find(|(_, theirs)| *theirs == fingerprint) {
-                    troubles.push(format!("the callers {other} and {name} are locked out: they have the same token"));
+                if let Some((other, _)) = callers.iter().find(|(_, theirs)| *theirs == fingerprint)
+                {
+                    troubles.push(format!(
+                        "the callers {other} and {name} are locked out: they have the same token"
+                    ));
                 }
                 callers.push((name, fingerprint));
             }

@@ -39,7 +39,10 @@ fn request(method: &str, params: Value) -> Value {
 
 fn initialize(version: &str, capabilities: Value) -> Value {
     let client = json!({ "name": "test", "version": "1" });
-    request("initialize", json!({ "protocolVersion": version, "capabilities": capabilities, "clientInfo": client }))
+    request(
+        "initialize",
+        json!({ "protocolVersion": version, "capabilities": capabilities, "clientInfo": client }),
+    )
 }
 
 /// From a client that can ask its user.
@@ -52,5 +55,10 @@ fn stateless(method: &str, mut params: Value) -> Value {
 }
 
 fn names(page: &Value) -> Vec<&str> {
-    page["result"]["tools"].as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap()).collect()
+    page["result"]["tools"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|tool| tool["name"].as_str().unwrap())
+        .collect()
 }

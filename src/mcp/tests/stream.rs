@@ -22,20 +22,29 @@ impl Client {
         let (input, output) = tokio::io::split(theirs);
         Self {
             stream: BufReader::new(ours),
-            server: tokio::spawn(serve_stream(rig.door.clone(), BufReader::new(input), output)),
+            server: tokio::spawn(serve_stream(
+                rig.door.clone(),
+                BufReader::new(input),
+                output,
+            )),
         }
     }
 
     async fn with_session(rig: &Rig, capabilities: Value) -> Self {
         let mut client = Self::connect(rig);
         client.ask(initialize("2025-11-25", capabilities)).await;
-        client.send(json!({ "jsonrpc": "2.0", "method": "notifications/initialized" })).await;
+        client
+            .send(json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }))
+            .await;
         client.ask(request("ping", json!({}))).await;
         client
     }
 
     async fn send(&mut self, message: impl ToString) {
-        self.stream.write_all((message.to_string() + "\n").as_bytes()).await.unwrap();
+        self.stream
+            .write_all((message.to_string() + "\n").as_bytes())
+            .await
+            .unwrap();
     }
 
     /// `null` once nothing more can come, which paused time shows at once.
@@ -62,34 +71,71 @@ async fn runs(rig: &Rig) -> Value {
 #[tokio::test(start_paused = true)]
 async fn every_revision_lists_and_calls() {
     let rig = Rig::new(TOOLS);
-    for version in ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", STATELESS] {
+    for version in [
+        "2024-11-05",
+        "2025-03-26",
+        "2025-06-18",
+        "2025-11-25",
+        STATELESS,
+    ] {
         let mut client = Client::connect(&rig);
-        let frame = if version == STATELESS { stateless } else { request };
+        let frame = if version == STATELESS {
+            stateless
+        } else {
+            request
+        };
         if version == STATELESS {
             let found = client.ask(stateless("server/discover", json!({}))).await;
-            assert_eq!(found["result"]["supportedVersions"].as_array().unwrap().len(), 5, "{found}");
+            assert_eq!(
+                found["result"]["supportedVersions"]
+                    .as_array()
+                    .unwrap()
+                    .len(),
+                5,
+                "{found}"
+            );
         } else {
             let hello = client.ask(initialize(version, json!({}))).await;
             assert_eq!(
-                [&hello["result"]["protocolVersion"], &hello["result"]["serverInfo"]["name"]],
+                [
+                    &hello["result"]["protocolVersion"],
+                    &hello["result"]["serverInfo"]["name"]
+                ],
                 [version, "speakerd"]
             );
         }
         let page = client.ask(frame("tools/list", json!({}))).await;
         let hints = [0, 1, 2].map(|index| page["result"]["tools"][index]["annotations"].clone());
         let hint = |reads, destroys| json!({ "readOnlyHint": reads, "destructiveHint": destroys });
-        assert_eq!(hints, [hint(true, false), hint(false, false), hint(false, true)]);
-        assert_eq!(page["result"]["cacheScope"] == "private", version == STATELESS);
-        let result = client.ask(frame("tools/call", json!({ "name": "runs" }))).await["result"].take();
-        assert_eq!(result["content"], json!([{ "type": "text", "text": "{\"runs\":0}" }]));
-        assert_eq!((&result["structuredContent"], &result["isError"]), (&json!({ "runs": 0 }), &json!(false)));
+        assert_eq!(
+            hints,
+            [hint(true, false), hint(false, false), hint(false, true)]
+        );
+        assert_eq!(
+            page["result"]["cacheScope"] == "private",
+            version == STATELESS
+        );
+        let result = client
+            .ask(frame("tools/call", json!({ "name": "runs" })))
+            .await["result"]
+            .take();
+        assert_eq!(
+            result["content"],
+            json!([{ "type": "text", "text": "{\"runs\":0}" }])
+        );
+        assert_eq!(
+            (&result["structuredContent"], &result["isError"]),
+            (&json!({ "runs": 0 }), &json!(false))
+        );
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn pages_add_up_to_the_whole_list() {
     let rig = Rig::new(
-        &(0..450).map(|n| format!("[[tool]]\nname = 't{n}'\ndescription = '.'\nresult = {{}}\n")).collect::<String>(),
+        &(0..450)
+            .map(|n| format!("[[tool]]\nname = 't{n}'\ndescription = '.'\nresult = {{}}\n"))
+            .collect::<String>(),
     );
     let mut client = Client::with_session(&rig, json!({})).await;
     let (mut all, mut params) = (Vec::new(), json!({}));
@@ -99,22 +145,45 @@ async fn pages_add_up_to_the_whole_list() {
         all.extend(names(&page).into_iter().map(str::to_owned));
         params = json!({ "cursor": page["result"]["nextCursor"] });
     }
-    assert_eq!((all, params), ((0..450).map(|n| format!("t{n}")).collect(), json!({ "cursor": null })));
-    assert_eq!(client.ask(request("tools/list", json!({ "cursor": "x" }))).await["error"]["code"], -32602);
+    assert_eq!(
+        (all, params),
+        (
+            (0..450).map(|n| format!("t{n}")).collect(),
+            json!({ "cursor": null })
+        )
+    );
+    assert_eq!(
+        client
+            .ask(request("tools/list", json!({ "cursor": "x" })))
+            .await["error"]["code"],
+        -32602
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn only_a_reload_that_changes_the_list_is_announced() {
     let rig = Rig::new(TOOLS);
-    let (session, mut subscriber) = (Client::with_session(&rig, json!({})).await, Client::connect(&rig));
+    let (session, mut subscriber) = (
+        Client::with_session(&rig, json!({})).await,
+        Client::connect(&rig),
+    );
     let acknowledged = subscriber
-        .ask(stateless("subscriptions/listen", json!({ "notifications": { "toolsListChanged": true } })))
+        .ask(stateless(
+            "subscriptions/listen",
+            json!({ "notifications": { "toolsListChanged": true } }),
+        ))
         .await;
-    assert_eq!(acknowledged["method"], "notifications/subscriptions/acknowledged");
+    assert_eq!(
+        acknowledged["method"],
+        "notifications/subscriptions/acknowledged"
+    );
     let mut clients = [session, subscriber];
     for (toml, notice) in [
         (TOOLS.replace("5min", "6min"), Value::Null),
-        (TOOLS.replace("Takes", "Is"), json!("notifications/tools/list_changed")),
+        (
+            TOOLS.replace("Takes", "Is"),
+            json!("notifications/tools/list_changed"),
+        ),
     ] {
         rig.reload(&toml);
         for client in &mut clients {
@@ -140,7 +209,10 @@ async fn a_cancelled_call_frees_its_worker_and_gets_no_answer() {
         .send(json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": slow["id"] } }))
         .await;
     assert_eq!(client.next().await, Value::Null);
-    assert_eq!(rig.door.tally()["dawdle"]["codes"], json!({ "cancelled": 1 }));
+    assert_eq!(
+        rig.door.tally()["dawdle"]["codes"],
+        json!({ "cancelled": 1 })
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -149,16 +221,41 @@ async fn a_session_asks_its_user_and_takes_only_a_plain_yes() {
     let mut client = Client::with_session(&rig, json!({ "elicitation": {} })).await;
     for (key, reply, runs_after) in [
         ("result", json!({ "action": "decline" }), 0),
-        ("result", json!({ "action": "cancel", "content": { "confirm": true } }), 0),
+        (
+            "result",
+            json!({ "action": "cancel", "content": { "confirm": true } }),
+            0,
+        ),
         ("result", json!({ "action": "accept", "content": {} }), 0),
-        ("result", json!({ "action": "accept", "content": { "confirm": false } }), 0),
-        ("error", json!({ "code": -32603, "message": "no screen" }), 0),
-        ("result", json!({ "action": "accept", "content": { "confirm": true } }), 1),
+        (
+            "result",
+            json!({ "action": "accept", "content": { "confirm": false } }),
+            0,
+        ),
+        (
+            "error",
+            json!({ "code": -32603, "message": "no screen" }),
+            0,
+        ),
+        (
+            "result",
+            json!({ "action": "accept", "content": { "confirm": true } }),
+            1,
+        ),
     ] {
-        let question =
-            client.ask(request("tools/call", json!({ "name": "unlock", "arguments": { "door": "front" } }))).await;
-        assert_eq!(question["params"]["message"], r#"Run unlock with {"door":"front"}?"#);
-        let answer = client.ask(json!({ "jsonrpc": "2.0", "id": question["id"], key: reply })).await;
+        let question = client
+            .ask(request(
+                "tools/call",
+                json!({ "name": "unlock", "arguments": { "door": "front" } }),
+            ))
+            .await;
+        assert_eq!(
+            question["params"]["message"],
+            r#"Run unlock with {"door":"front"}?"#
+        );
+        let answer = client
+            .ask(json!({ "jsonrpc": "2.0", "id": question["id"], key: reply }))
+            .await;
         assert_eq!(answer["result"]["isError"], runs_after == 0, "{answer}");
         assert_eq!(runs(&rig).await, runs_after);
     }
@@ -166,7 +263,11 @@ async fn a_session_asks_its_user_and_takes_only_a_plain_yes() {
     sleep(Duration::from_secs(31)).await;
     client.send(json!({ "jsonrpc": "2.0", "id": ignored["id"], "result": { "action": "accept", "content": { "confirm": true } } })).await;
     let rest = [client.next().await, client.next().await];
-    assert!(rest.iter().any(|message| message["result"]["structuredContent"]["code"] == "denied"), "{rest:?}");
+    assert!(
+        rest.iter()
+            .any(|message| message["result"]["structuredContent"]["code"] == "denied"),
+        "{rest:?}"
+    );
     assert_eq!(runs(&rig).await, 1);
 }
 
@@ -174,8 +275,14 @@ async fn a_session_asks_its_user_and_takes_only_a_plain_yes() {
 async fn a_client_that_cannot_ask_is_sent_to_the_speaker() {
     for capabilities in [json!({}), json!({ "elicitation": { "url": {} } })] {
         let rig = Rig::new(TOOLS);
-        let answer = Client::with_session(&rig, capabilities).await.ask(call("unlock")).await;
-        assert_eq!(answer["result"]["structuredContent"]["code"], "needs_confirmation");
+        let answer = Client::with_session(&rig, capabilities)
+            .await
+            .ask(call("unlock"))
+            .await;
+        assert_eq!(
+            answer["result"]["structuredContent"]["code"],
+            "needs_confirmation"
+        );
         assert_eq!(rig.door.confirm().await, Ok(json!({ "ok": true })));
     }
 }
@@ -186,23 +293,36 @@ async fn a_stateless_confirmation_cannot_be_forged_moved_or_replayed() {
     let mut client = Client::connect(&rig);
     let mut unlock = async |door: &str, state: &Value| {
         let yes = json!({ "confirm": { "action": "accept", "content": { "confirm": true } } });
-        let mut params = json!({ "name": "unlock", "arguments": { "door": door }, "inputResponses": yes });
+        let mut params =
+            json!({ "name": "unlock", "arguments": { "door": door }, "inputResponses": yes });
         if !state.is_null() {
             params["requestState"] = state.clone();
         }
         let mut reply = client.ask(stateless("tools/call", params)).await;
-        reply.get("error").cloned().unwrap_or_else(|| reply["result"].take())
+        reply
+            .get("error")
+            .cloned()
+            .unwrap_or_else(|| reply["result"].take())
     };
     let asked = unlock("back", &Value::Null).await;
     assert_eq!(
-        [&asked["resultType"], &asked["inputRequests"]["confirm"]["method"]],
+        [
+            &asked["resultType"],
+            &asked["inputRequests"]["confirm"]["method"]
+        ],
         ["input_required", "elicitation/create"]
     );
     assert_eq!(unlock("back", &json!("made up")).await["code"], -32602);
-    assert_eq!(unlock("front", &asked["requestState"]).await["structuredContent"]["code"], "denied");
+    assert_eq!(
+        unlock("front", &asked["requestState"]).await["structuredContent"]["code"],
+        "denied"
+    );
     assert_eq!(runs(&rig).await, 0);
     let asked = unlock("back", &Value::Null).await;
-    assert_eq!(unlock("back", &asked["requestState"]).await["structuredContent"], json!({ "ok": true }));
+    assert_eq!(
+        unlock("back", &asked["requestState"]).await["structuredContent"],
+        json!({ "ok": true })
+    );
     assert_eq!(unlock("back", &asked["requestState"]).await["code"], -32602);
     assert_eq!(runs(&rig).await, 1);
 }
@@ -211,7 +331,9 @@ async fn a_stateless_confirmation_cannot_be_forged_moved_or_replayed() {
 async fn a_bad_line_gets_an_error_and_the_session_goes_on() {
     let rig = Rig::new(TOOLS);
     let mut client = Client::with_session(&rig, json!({})).await;
-    let with_params = |params: &str| format!(r#"{{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{params}}}"#);
+    let with_params = |params: &str| {
+        format!(r#"{{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{params}}}"#)
+    };
     let of_length = |length: usize| {
         let line = with_params(r#"{"name":"runs"}"#);
         format!("{line}{}", " ".repeat(length - line.len()))
@@ -220,16 +342,40 @@ async fn a_bad_line_gets_an_error_and_the_session_goes_on() {
         ("hello".into(), json!(null), json!(-32700)),
         ("[]".into(), json!(null), json!(-32600)),
         (with_params(&"[".repeat(200)), json!(7), json!(-32700)),
-        (with_params(r#"{"name":"runs","arguments":[1]}"#), json!(7), json!(-32602)),
-        (with_params(r#"{"name":"nothing"}"#), json!(7), json!(-32602)),
-        (r#"{"jsonrpc":"2.0","id":7,"method":"tools/steal"}"#.into(), json!(7), json!(-32601)),
+        (
+            with_params(r#"{"name":"runs","arguments":[1]}"#),
+            json!(7),
+            json!(-32602),
+        ),
+        (
+            with_params(r#"{"name":"nothing"}"#),
+            json!(7),
+            json!(-32602),
+        ),
+        (
+            r#"{"jsonrpc":"2.0","id":7,"method":"tools/steal"}"#.into(),
+            json!(7),
+            json!(-32601),
+        ),
         (of_length(MAX_MESSAGE_BYTES + 1), json!(7), json!(-32600)),
-        (of_length(3 * MAX_MESSAGE_BYTES) + "x", json!(7), json!(-32600)),
+        (
+            of_length(3 * MAX_MESSAGE_BYTES) + "x",
+            json!(7),
+            json!(-32600),
+        ),
         (of_length(MAX_MESSAGE_BYTES), json!(7), json!(null)),
-        (format!("\r\n\u{feff}{}\r", of_length(100)), json!(7), json!(null)),
+        (
+            format!("\r\n\u{feff}{}\r", of_length(100)),
+            json!(7),
+            json!(null),
+        ),
     ] {
         let answer = client.ask(line).await;
-        assert_eq!((&answer["id"], &answer["error"]["code"]), (&id, &code), "{answer}");
+        assert_eq!(
+            (&answer["id"], &answer["error"]["code"]),
+            (&id, &code),
+            "{answer}"
+        );
     }
     assert_eq!(client.next().await, Value::Null);
 }
@@ -239,7 +385,10 @@ async fn a_client_that_does_not_read_is_not_read_from() {
     let rig = Rig::new(TOOLS);
     let mut client = Client::with_session(&rig, json!({})).await;
     let mut sent = 0;
-    while timeout(Duration::from_secs(1), client.send(call("runs"))).await.is_ok() {
+    while timeout(Duration::from_secs(1), client.send(call("runs")))
+        .await
+        .is_ok()
+    {
         sent += 1;
         assert!(sent < 2000, "answers pile up without bound");
     }

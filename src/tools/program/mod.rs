@@ -76,7 +76,16 @@ pub struct Run {
 impl Run {
     pub fn new(scope: Scope, origin: Origin, deadline: Instant) -> Self {
         let (effect, latches) = Default::default();
-        Self { scope, effect, origin, deadline, latches, busy_with: None, is_repeating: false, ended_quietly: false }
+        Self {
+            scope,
+            effect,
+            origin,
+            deadline,
+            latches,
+            busy_with: None,
+            is_repeating: false,
+            ended_quietly: false,
+        }
     }
 
     /// Never returns past the deadline, so that no step starts late. The executor's timer then ends the call.
@@ -87,7 +96,9 @@ impl Run {
     }
 
     fn is_true(&self, condition: &Template) -> Result<bool, Failure> {
-        condition.is_true(&self.scope).map_err(Failure::in_definition)
+        condition
+            .is_true(&self.scope)
+            .map_err(Failure::in_definition)
     }
 }
 
@@ -97,14 +108,21 @@ impl Program {
     }
 
     fn devices(&self) -> impl Iterator<Item = &Arc<Device>> {
-        self.steps
-            .iter()
-            .filter_map(|step| if let Action::Device(device, _) = &step.action { device.as_ref() } else { None })
+        self.steps.iter().filter_map(|step| {
+            if let Action::Device(device, _) = &step.action {
+                device.as_ref()
+            } else {
+                None
+            }
+        })
     }
 
     pub fn claims(&self) -> Vec<Claim> {
-        let mut claims: Vec<Claim> =
-            self.devices().chain(&self.consulted).filter_map(|device| device.claim()).collect();
+        let mut claims: Vec<Claim> = self
+            .devices()
+            .chain(&self.consulted)
+            .filter_map(|device| device.claim())
+            .collect();
         claims.sort_by(|a, b| a.name.cmp(&b.name));
         claims.dedup_by(|a, b| a.name == b.name);
         claims
@@ -129,21 +147,36 @@ impl Program {
     }
 
     /// Runs a device's `setup`, and returns its `as` and `let` values.
-    pub async fn set_up(&self, device: &Device, run: &mut Run) -> Result<Map<String, Value>, Failure> {
+    pub async fn set_up(
+        &self,
+        device: &Device,
+        run: &mut Run,
+    ) -> Result<Map<String, Value>, Failure> {
         let mut values = Map::new();
-        self.run_steps(Some(device), run, &mut |name, value| drop(values.insert(name.to_owned(), value))).await?;
+        self.run_steps(Some(device), run, &mut |name, value| {
+            drop(values.insert(name.to_owned(), value))
+        })
+        .await?;
         Ok(values)
     }
 
     fn can_do_without(&self, device: &Arc<Device>) -> bool {
         let uses = |step: &&Step| matches!(&step.action, Action::Device(Some(used), _) if Arc::ptr_eq(used, device));
-        self.steps.iter().any(|step| uses(&step)) && self.steps.iter().filter(uses).all(|step| step.optional)
+        self.steps.iter().any(|step| uses(&step))
+            && self.steps.iter().filter(uses).all(|step| step.optional)
     }
 
-    async fn run_steps(&self, own: Option<&Device>, run: &mut Run, keep: &mut Keep<'_>) -> Result<(), Failure> {
+    async fn run_steps(
+        &self,
+        own: Option<&Device>,
+        run: &mut Run,
+        keep: &mut Keep<'_>,
+    ) -> Result<(), Failure> {
         for (index, step) in self.steps.iter().enumerate() {
             match step.run(index, own, run, keep).await {
-                Err(_) if step.optional => step.binding.iter().for_each(|name| run.scope.unset(name)),
+                Err(_) if step.optional => {
+                    step.binding.iter().for_each(|name| run.scope.unset(name))
+                }
                 other => other?,
             }
             (run.busy_with, run.is_repeating) = (None, false);
@@ -159,7 +192,13 @@ impl Program {
 type Keep<'a> = dyn FnMut(&str, Value) + Send + 'a;
 
 impl Step {
-    async fn run(&self, index: usize, own: Option<&Device>, run: &mut Run, keep: &mut Keep<'_>) -> Result<(), Failure> {
+    async fn run(
+        &self,
+        index: usize,
+        own: Option<&Device>,
+        run: &mut Run,
+        keep: &mut Keep<'_>,
+    ) -> Result<(), Failure> {
         if let Some(condition) = &self.condition
             && !run.is_true(condition)?
         {
@@ -172,7 +211,11 @@ impl Step {
                 run.scope.set(name, &value);
                 keep(name, value);
             }
-            if self.until.as_ref().map_or(Ok(true), |until| run.is_true(until))? {
+            if self
+                .until
+                .as_ref()
+                .map_or(Ok(true), |until| run.is_true(until))?
+            {
                 return Ok(());
             }
             run.is_repeating = true;
@@ -191,7 +234,9 @@ impl Action {
     ) -> Result<Value, Failure> {
         match self {
             Self::Device(named, verbs) => {
-                let Some(device) = named.as_deref().or(own) else { return Ok(Value::Null) };
+                let Some(device) = named.as_deref().or(own) else {
+                    return Ok(Value::Null);
+                };
                 if named.is_some() {
                     run.busy_with.clone_from(named);
                     device.prepare(run.deadline).await?;
@@ -211,20 +256,32 @@ impl Action {
                 return value.inspect_err(|_| device.distrust());
             }
             Self::Wait(duration) => {
-                let duration = parse_duration(&duration.text(&run.scope).map_err(Failure::in_definition)?);
+                let duration =
+                    parse_duration(&duration.text(&run.scope).map_err(Failure::in_definition)?);
                 tokio::time::sleep(
-                    duration.ok_or_else(|| Failure::in_definition(format!("`wait` must be {DURATION}")))?,
+                    duration.ok_or_else(|| {
+                        Failure::in_definition(format!("`wait` must be {DURATION}"))
+                    })?,
                 )
                 .await;
             }
-            Self::Require { condition, error, code } => {
+            Self::Require {
+                condition,
+                error,
+                code,
+            } => {
                 if !run.is_true(condition)? {
-                    return Err(code.because(excerpt(&error.text(&run.scope).map_err(Failure::in_definition)?)));
+                    return Err(code.because(excerpt(
+                        &error.text(&run.scope).map_err(Failure::in_definition)?,
+                    )));
                 }
             }
             Self::Let(bindings) => {
                 for (name, template) in bindings {
-                    match template.render(&run.scope).map_err(Failure::in_definition)? {
+                    match template
+                        .render(&run.scope)
+                        .map_err(Failure::in_definition)?
+                    {
                         Some(value) => {
                             run.scope.set(name, &value);
                             keep(name, value);
@@ -235,7 +292,10 @@ impl Action {
             }
             Self::Becomes { condition, rearm } => {
                 let holds = run.is_true(condition)?;
-                let rearms = !holds && rearm.as_ref().map_or(Ok(true), |rearm| run.is_true(rearm))?;
+                let rearms = !holds
+                    && rearm
+                        .as_ref()
+                        .map_or(Ok(true), |rearm| run.is_true(rearm))?;
                 let mut fired = run.latches.locked();
                 run.ended_quietly = !(holds && fired.insert(index));
                 if rearms {

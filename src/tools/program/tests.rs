@@ -31,14 +31,19 @@ async fn run(body: &str, arguments: Value) -> Value {
 
 #[tokio::test]
 async fn a_tool_without_a_result_answers_ok() {
-    assert_eq!(run("steps = [{ device = 'counter' }]", json!({})).await, json!({ "ok": true }));
+    assert_eq!(
+        run("steps = [{ device = 'counter' }]", json!({})).await,
+        json!({ "ok": true })
+    );
 }
 
 #[tokio::test]
 async fn let_is_evaluated_in_file_order() {
-    let body =
-        "steps = [{ let = { z = '{{ n + 1 }}', a = '{{ z * 2 }}' } }]\nresult = { z = '{{ z }}', a = '{{ a }}' }";
-    assert_eq!(run(body, json!({ "n": 1 })).await.to_string(), r#"{"z":2,"a":4}"#);
+    let body = "steps = [{ let = { z = '{{ n + 1 }}', a = '{{ z * 2 }}' } }]\nresult = { z = '{{ z }}', a = '{{ a }}' }";
+    assert_eq!(
+        run(body, json!({ "n": 1 })).await.to_string(),
+        r#"{"z":2,"a":4}"#
+    );
 }
 
 #[tokio::test]
@@ -58,11 +63,13 @@ async fn an_optional_step_may_fail() {
 
 #[tokio::test]
 async fn require_tells_whether_anything_had_changed() {
-    let body =
-        "steps = [{ device = 'counter', set = '{{ n }}' }, { require = false, error = 'No {{ n | default(0) }}.' }]";
+    let body = "steps = [{ device = 'counter', set = '{{ n }}' }, { require = false, error = 'No {{ n | default(0) }}.' }]";
     let failure = |outcome, error| json!({ "ok": false, "code": "failed", "outcome": outcome, "error": error });
     assert_eq!(run(body, json!({})).await, failure("not_run", "No 0."));
-    assert_eq!(run(body, json!({ "n": 7 })).await, failure("unknown", "No 7."));
+    assert_eq!(
+        run(body, json!({ "n": 7 })).await,
+        failure("unknown", "No 7.")
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -92,7 +99,12 @@ async fn setup_runs_once_and_again_after_a_failure() {
     let rig = rig(
         "steps = [{ device = 'chip', write = [9, '{{ n }}'] }]\nresult.runs = ['{{ chip.runs }}', '{{ setup.chip.runs }}']",
     );
-    for (n, runs) in [(1, json!([1, 1])), (2, json!([1, 1])), (256, Value::Null), (3, json!([2, 2]))] {
+    for (n, runs) in [
+        (1, json!([1, 1])),
+        (2, json!([1, 1])),
+        (256, Value::Null),
+        (3, json!([2, 2])),
+    ] {
         assert_eq!(rig.call("t", json!({ "n": n })).await["runs"], runs);
     }
 }

@@ -17,21 +17,35 @@ pub struct Canned {
 
 impl Canned {
     /// `answer` gives a status and a body, with any further headers after the status; or `None` to stay silent.
-    pub async fn start(answer: impl Fn(&str) -> Option<(&'static str, String)> + Send + 'static) -> Self {
+    pub async fn start(
+        answer: impl Fn(&str) -> Option<(&'static str, String)> + Send + 'static,
+    ) -> Self {
         let socket = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let (address, (seen, requests)) = (socket.local_addr().unwrap(), mpsc::unbounded_channel());
         tokio::spawn(async move {
             let mut silent = Vec::new();
             loop {
-                let (mut stream, mut request) = (BufReader::new(socket.accept().await.unwrap().0), String::new());
+                let (mut stream, mut request) = (
+                    BufReader::new(socket.accept().await.unwrap().0),
+                    String::new(),
+                );
                 while stream.read_line(&mut request).await.unwrap() > 2 {}
-                let length = request.lines().find_map(|line| line.strip_prefix("Content-Length: ")?.parse().ok());
-                (&mut stream).take(length.unwrap_or(0)).read_to_string(&mut request).await.unwrap();
+                let length = request
+                    .lines()
+                    .find_map(|line| line.strip_prefix("Content-Length: ")?.parse().ok());
+                (&mut stream)
+                    .take(length.unwrap_or(0))
+                    .read_to_string(&mut request)
+                    .await
+                    .unwrap();
                 let reply = answer(&request);
                 let _ = seen.send(request);
                 match reply {
                     Some((status, body)) => {
-                        let reply = format!("HTTP/1.1 {status}\r\nContent-Length: {}\r\n\r\n{body}", body.len());
+                        let reply = format!(
+                            "HTTP/1.1 {status}\r\nContent-Length: {}\r\n\r\n{body}",
+                            body.len()
+                        );
                         let _ = stream.write_all(reply.as_bytes()).await;
                     }
                     None => silent.push(stream),
@@ -80,9 +94,18 @@ fn configuration(url: &str) -> String {
     format!("[device.api]\nkind = 'http'\nconnect_timeout = '60s'\nurl = '{url}'\n{tools}")
 }
 
-async fn rig(answer: impl Fn(&str) -> Option<(&'static str, String)> + Send + 'static) -> (Rig, Canned) {
+async fn rig(
+    answer: impl Fn(&str) -> Option<(&'static str, String)> + Send + 'static,
+) -> (Rig, Canned) {
     let server = Canned::start(answer).await;
-    (Rig::load(&configuration(&format!("http://{}/v1/", server.address)), false).unwrap(), server)
+    (
+        Rig::load(
+            &configuration(&format!("http://{}/v1/", server.address)),
+            false,
+        )
+        .unwrap(),
+        server,
+    )
 }
 
 fn ending(answer: &Value) -> [&Value; 2] {
@@ -93,26 +116,45 @@ fn ending(answer: &Value) -> [&Value; 2] {
 async fn what_a_caller_supplies_stays_data() {
     let (rig, mut server) = rig(|_| Some(("200 OK", r#"{"on": true}"#.into()))).await;
     let arguments = json!({ "id": "../灯?a=%2F#", "text": "x&y=\"{{ 1 }}\"", "tags": [1, 2] });
-    assert_eq!(rig.call("put", arguments).await, json!({ "reply": { "on": true } }));
+    assert_eq!(
+        rig.call("put", arguments).await,
+        json!({ "reply": { "on": true } })
+    );
     let request = server.requests.recv().await.unwrap();
     let target = "/v1/things/..%2F%E7%81%AF%3Fa%3D%252F%23?fixed=1&text=x%26y%3D%22%7B%7B+1+%7D%7D%22&tag=1&tag=2";
-    assert!(request.starts_with(&format!("PUT {target} HTTP/1.1\r\n")), "{request}");
-    for header in
-        ["Authorization: Bearer platform-token-1", "X-Api-Key: Key api-key-12345", "Content-Type: application/json"]
-    {
+    assert!(
+        request.starts_with(&format!("PUT {target} HTTP/1.1\r\n")),
+        "{request}"
+    );
+    for header in [
+        "Authorization: Bearer platform-token-1",
+        "X-Api-Key: Key api-key-12345",
+        "Content-Type: application/json",
+    ] {
         assert!(request.contains(&format!("\r\n{header}\r\n")), "{request}");
     }
-    assert!(request.ends_with(r#"{"text":"x&y=\"{{ 1 }}\""}"#), "{request}");
+    assert!(
+        request.ends_with(r#"{"text":"x&y=\"{{ 1 }}\""}"#),
+        "{request}"
+    );
 
-    for arguments in
-        [json!({ "id": "" }), json!({ "id": "." }), json!({ "id": ".." }), json!({ "text": "a\r\nHost: b" })]
-    {
-        assert_eq!(ending(&rig.call("put", arguments).await), ["invalid_arguments", "not_run"]);
+    for arguments in [
+        json!({ "id": "" }),
+        json!({ "id": "." }),
+        json!({ "id": ".." }),
+        json!({ "text": "a\r\nHost: b" }),
+    ] {
+        assert_eq!(
+            ending(&rig.call("put", arguments).await),
+            ["invalid_arguments", "not_run"]
+        );
     }
     rig.call("put", json!({})).await;
     let request = server.requests.recv().await.unwrap();
     assert!(
-        request.starts_with("PUT /v1/things/a?fixed=1 ") && request.ends_with("\r\n{}") && !request.contains("X-Note"),
+        request.starts_with("PUT /v1/things/a?fixed=1 ")
+            && request.ends_with("\r\n{}")
+            && !request.contains("X-Note"),
         "{request}"
     );
 }
@@ -132,20 +174,34 @@ async fn each_status_ends_as_what_it_says() {
         let (rig, server) = rig(move |_| Some((status, echo.into()))).await;
         let answer = rig.call("put", json!({})).await;
         assert_eq!(ending(&answer), [code, outcome], "{status}");
-        assert!(answer["error"].as_str().unwrap().ends_with(". [secret] and [secret] as application/json"), "{answer}");
+        assert!(
+            answer["error"]
+                .as_str()
+                .unwrap()
+                .ends_with(". [secret] and [secret] as application/json"),
+            "{answer}"
+        );
         assert_eq!(server.requests.len(), 1);
     }
 }
 
 #[tokio::test]
 async fn a_reply_is_json_or_text_and_has_a_limit() {
-    for (body, value) in [("\u{feff}[1]\r\n", json!([1])), (" on\n", json!("on")), ("", json!(""))] {
+    for (body, value) in [
+        ("\u{feff}[1]\r\n", json!([1])),
+        (" on\n", json!("on")),
+        ("", json!("")),
+    ] {
         let (rig, _server) = rig(move |_| Some(("200 OK", body.into()))).await;
         assert_eq!(rig.call("put", json!({})).await["reply"], value);
     }
-    for (length, error) in
-        [(1 << 20, Value::Null), ((1 << 20) + 1, json!("api returned more than the limit of 1 MiB."))]
-    {
+    for (length, error) in [
+        (1 << 20, Value::Null),
+        (
+            (1 << 20) + 1,
+            json!("api returned more than the limit of 1 MiB."),
+        ),
+    ] {
         let (rig, _server) = rig(move |_| Some(("200 OK", "x".repeat(length)))).await;
         assert_eq!(rig.call("look", json!({})).await["error"], error);
     }
@@ -155,13 +211,24 @@ async fn a_reply_is_json_or_text_and_has_a_limit() {
 async fn a_platform_that_cannot_be_reached_is_offline() {
     let closed = TcpSocket::new_v4().unwrap();
     closed.bind(([127, 0, 0, 1], 0).into()).unwrap();
-    let rig = Rig::load(&configuration(&format!("http://{}", closed.local_addr().unwrap())), false).unwrap();
-    assert_eq!(ending(&rig.call("put", json!({})).await), ["offline", "not_run"]);
+    let rig = Rig::load(
+        &configuration(&format!("http://{}", closed.local_addr().unwrap())),
+        false,
+    )
+    .unwrap();
+    assert_eq!(
+        ending(&rig.call("put", json!({})).await),
+        ["offline", "not_run"]
+    );
 }
 
 #[tokio::test]
 async fn a_timeout_after_the_request_left_is_unknown_and_is_not_retried() {
-    for (tool, outcome) in [("put", "unknown"), ("switch_by_get", "unknown"), ("look", "not_run")] {
+    for (tool, outcome) in [
+        ("put", "unknown"),
+        ("switch_by_get", "unknown"),
+        ("look", "not_run"),
+    ] {
         let (rig, mut server) = rig(|_| None).await;
         let (answer, ()) = tokio::join!(rig.call(tool, json!({})), async {
             server.requests.recv().await;
@@ -177,9 +244,21 @@ async fn a_timeout_after_the_request_left_is_unknown_and_is_not_retried() {
 fn mistakes_show_before_anything_runs() {
     let good = configuration("http://localhost");
     for (from, to, message) in [
-        ("http://localhost", "localhost:80", "starts with https:// or http://"),
-        ("http://localhost", "http://me:pw@localhost", "without a user"),
-        ("\"put\"\n        path", "\"{{ id }}\"\n        path", "never an expression"),
+        (
+            "http://localhost",
+            "localhost:80",
+            "starts with https:// or http://",
+        ),
+        (
+            "http://localhost",
+            "http://me:pw@localhost",
+            "without a user",
+        ),
+        (
+            "\"put\"\n        path",
+            "\"{{ id }}\"\n        path",
+            "never an expression",
+        ),
         ("X-Note", "Host", "not a header that can be set"),
     ] {
         let problems = Rig::load(&good.replace(from, to), false).err().unwrap();
@@ -190,7 +269,11 @@ fn mistakes_show_before_anything_runs() {
 #[tokio::test]
 async fn the_light_plugin_runs_on_its_twin() {
     let rig = Rig::new("[[plugin]]\nuse = 'iot-light'");
-    assert_eq!(rig.call("iot_get_device_status", json!({ "deviceId": "a" })).await["online"], true);
+    assert_eq!(
+        rig.call("iot_get_device_status", json!({ "deviceId": "a" }))
+            .await["online"],
+        true
+    );
     let setting = json!({ "deviceId": "a", "brightness": 60, "color": "暖黄" });
     assert_eq!(rig.call("iot_set_light", setting.clone()).await, setting);
 }

@@ -36,15 +36,38 @@ impl Rig {
         let folder = tempfile::tempdir().unwrap();
         let (port, speaker) = Port::new();
         let store = Store::new(folder.path());
-        let surroundings =
-            Surroundings { store, simulate, playback: Endpoint::None, gain: Gain::default(), speaker: port.clone() };
+        let surroundings = Surroundings {
+            store,
+            simulate,
+            playback: Endpoint::None,
+            gain: Gain::default(),
+            speaker: port.clone(),
+        };
         let feed = Feed::default();
-        let door = Door::new(read(toml, folder.path(), &surroundings, None)?, port, feed.clone());
-        Ok(Self { door, feed, speaker, surroundings, folder })
+        let door = Door::new(
+            read(toml, folder.path(), &surroundings, None)?,
+            port,
+            feed.clone(),
+        );
+        Ok(Self {
+            door,
+            feed,
+            speaker,
+            surroundings,
+            folder,
+        })
     }
 
     pub fn reload(&self, toml: &str) {
-        self.door.replace(read(toml, self.folder.path(), &self.surroundings, Some(&self.door.registry())).unwrap());
+        self.door.replace(
+            read(
+                toml,
+                self.folder.path(),
+                &self.surroundings,
+                Some(&self.door.registry()),
+            )
+            .unwrap(),
+        );
     }
 
     /// The result, or the failure's JSON.
@@ -53,7 +76,11 @@ impl Rig {
     }
 
     pub async fn call_as(&self, caller: &str, tool: &str, arguments: Value) -> Value {
-        self.door.call(Call::new(caller, tool, arguments)).await.unwrap().unwrap_or_else(|failure| failure.to_json())
+        self.door
+            .call(Call::new(caller, tool, arguments))
+            .await
+            .unwrap()
+            .unwrap_or_else(|failure| failure.to_json())
     }
 }
 
@@ -64,9 +91,25 @@ fn read(
     previous: Option<&Registry>,
 ) -> Result<Registry, String> {
     let problems = Problems::default();
-    let source = Source { name: "test.toml".into(), folder: folder.into(), text: toml.into(), used_at: None };
+    let source = Source {
+        name: "test.toml".into(),
+        folder: folder.into(),
+        text: toml.into(),
+        used_at: None,
+    };
     let registry = Node::parse(source, &problems).and_then(|node| {
-        Registry::read(&[Field { key: "", node: &node, problems: &problems }.open_table()?], surroundings, previous)
+        Registry::read(
+            &[Field {
+                key: "",
+                node: &node,
+                problems: &problems,
+            }
+            .open_table()?],
+            surroundings,
+            previous,
+        )
     });
-    registry.filter(|_| problems.errors() == 0).ok_or_else(|| problems.to_string())
+    registry
+        .filter(|_| problems.errors() == 0)
+        .ok_or_else(|| problems.to_string())
 }

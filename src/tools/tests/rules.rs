@@ -38,7 +38,11 @@ fn start(rules: &str) -> (Rig, Emitter, Emitter) {
     let rig = Rig::new(&format!("{COMMON}{rules}"));
     let (events, happened) = mpsc::channel(256);
     tokio::spawn(run_rules(rig.door.clone(), happened, rig.feed.clone()));
-    (rig, Emitter::new("key", events.clone()), Emitter::new("speaker", events))
+    (
+        rig,
+        Emitter::new("key", events.clone()),
+        Emitter::new("speaker", events),
+    )
 }
 
 async fn trail_after(rig: &Rig, milliseconds: u64) -> Value {
@@ -54,17 +58,34 @@ async fn rules_start_in_the_order_of_their_events() {
         )
     };
     let (rig, key, _) = start(&(rule("release") + &rule("press")));
-    for (n, event) in ["press", "release", "press", "release", "long_press", "press"].into_iter().enumerate() {
+    for (n, event) in [
+        "press",
+        "release",
+        "press",
+        "release",
+        "long_press",
+        "press",
+    ]
+    .into_iter()
+    .enumerate()
+    {
         key.emit(event, json!({ "n": n }));
     }
-    assert_eq!(trail_after(&rig, 10).await, "press0 release1 release3 press5 ");
+    assert_eq!(
+        trail_after(&rig, 10).await,
+        "press0 release1 release3 press5 "
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_tick_is_skipped_while_the_last_run_goes_on() {
-    let (mut rig, _key, _) = start("[[rule]]\nevery = \"1s\"\nsay_before = \"tick\"\nsteps = [{ wait = \"2500ms\" }]");
+    let (mut rig, _key, _) =
+        start("[[rule]]\nevery = \"1s\"\nsay_before = \"tick\"\nsteps = [{ wait = \"2500ms\" }]");
     sleep(Duration::from_millis(9500)).await;
-    assert_eq!(std::iter::from_fn(|| rig.speaker.try_recv().ok()).count(), 3);
+    assert_eq!(
+        std::iter::from_fn(|| rig.speaker.try_recv().ok()).count(),
+        3
+    );
 }
 
 #[tokio::test(start_paused = true)]

@@ -22,16 +22,35 @@ impl McpClient {
     pub fn on_stdio(speaker: &Speaker) -> (Running, Self) {
         let (ours, theirs) = UnixStream::pair().unwrap();
         let end = || OwnedFd::from(theirs.try_clone().unwrap());
-        (Running::start(speaker.command(&["mcp"]).stdin(end()).stdout(end()).stderr(Stdio::null())), Self::new(ours))
+        (
+            Running::start(
+                speaker
+                    .command(&["mcp"])
+                    .stdin(end())
+                    .stdout(end())
+                    .stderr(Stdio::null()),
+            ),
+            Self::new(ours),
+        )
     }
 
     pub fn send(&mut self, message: &Value) {
-        self.0.get_mut().write_all(format!("{message}\n").as_bytes()).unwrap();
+        self.0
+            .get_mut()
+            .write_all(format!("{message}\n").as_bytes())
+            .unwrap();
     }
 
     #[track_caller]
     pub fn next(&mut self) -> Value {
-        self.0.by_ref().lines().next().unwrap().unwrap().parse().unwrap()
+        self.0
+            .by_ref()
+            .lines()
+            .next()
+            .unwrap()
+            .unwrap()
+            .parse()
+            .unwrap()
     }
 
     pub fn end_input(&self) {
@@ -62,14 +81,21 @@ fn call_message(tool: &str, arguments: &Value) -> Value {
 }
 
 fn answer(reply: &Value) -> Value {
-    let Some(text) = reply["result"]["content"][0]["text"].as_str() else { return reply["error"]["message"].clone() };
+    let Some(text) = reply["result"]["content"][0]["text"].as_str() else {
+        return reply["error"]["message"].clone();
+    };
     let answer: Value = text.parse().unwrap();
     assert_eq!(reply["result"]["isError"], answer["ok"] == false);
     answer
 }
 
 /// As [`McpClient::call`], without a session. The error is the HTTP status.
-pub fn call_over_http(speaker: &Speaker, token: &str, tool: &str, arguments: &Value) -> Result<Value, u16> {
+pub fn call_over_http(
+    speaker: &Speaker,
+    token: &str,
+    tool: &str,
+    arguments: &Value,
+) -> Result<Value, u16> {
     let mut message = call_message(tool, arguments);
     message["params"]["_meta"] = json!({
         "io.modelcontextprotocol/protocolVersion": "2026-07-28",
@@ -79,18 +105,39 @@ pub fn call_over_http(speaker: &Speaker, token: &str, tool: &str, arguments: &Va
         "Accept: application/json, text/event-stream\r\nContent-Type: application/json\r\n\
          MCP-Protocol-Version: 2026-07-28\r\nMcp-Method: tools/call\r\nMcp-Name: {tool}\r\n"
     );
-    Ok(answer(&request_over_http(speaker, token, "POST /mcp", &headers, &message.to_string())?.parse().unwrap()))
+    Ok(answer(
+        &request_over_http(speaker, token, "POST /mcp", &headers, &message.to_string())?
+            .parse()
+            .unwrap(),
+    ))
 }
 
 /// The body of a 200, or the status.
-pub fn request_over_http(speaker: &Speaker, token: &str, line: &str, headers: &str, body: &str) -> Result<String, u16> {
-    let address =
-        eventually(|| speaker.status()["mcp"]["listening"].as_str().map(str::to_owned).ok_or_else(|| speaker.log()));
+pub fn request_over_http(
+    speaker: &Speaker,
+    token: &str,
+    line: &str,
+    headers: &str,
+    body: &str,
+) -> Result<String, u16> {
+    let address = eventually(|| {
+        speaker.status()["mcp"]["listening"]
+            .as_str()
+            .map(str::to_owned)
+            .ok_or_else(|| speaker.log())
+    });
     let (mut stream, mut reply) = (TcpStream::connect(&address).unwrap(), String::new());
     stream.set_read_timeout(Some(PATIENCE)).unwrap();
-    let length = if body.is_empty() { String::new() } else { format!("\r\nContent-Length: {}", body.len()) };
-    let usual = format!("Host: {address}\r\nConnection: close\r\nAuthorization: Bearer {token}{length}");
-    stream.write_all(format!("{line} HTTP/1.1\r\n{headers}{usual}\r\n\r\n{body}").as_bytes()).unwrap();
+    let length = if body.is_empty() {
+        String::new()
+    } else {
+        format!("\r\nContent-Length: {}", body.len())
+    };
+    let usual =
+        format!("Host: {address}\r\nConnection: close\r\nAuthorization: Bearer {token}{length}");
+    stream
+        .write_all(format!("{line} HTTP/1.1\r\n{headers}{usual}\r\n\r\n{body}").as_bytes())
+        .unwrap();
     stream.read_to_string(&mut reply).unwrap();
     match reply.split(' ').nth(1).unwrap().parse().unwrap() {
         200 => Ok(reply.split_once("\r\n\r\n").unwrap().1.to_owned()),

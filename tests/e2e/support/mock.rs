@@ -22,16 +22,31 @@ impl MockCloud {
         let output = tempfile::NamedTempFile::new().unwrap();
         let mut command = Command::new(BINARY);
         command
-            .args(["mock-cloud", "--protocol", protocol, "--listen", "127.0.0.1:0"])
+            .args([
+                "mock-cloud",
+                "--protocol",
+                protocol,
+                "--listen",
+                "127.0.0.1:0",
+            ])
             .args(flags)
             .stdin(Stdio::piped());
         let file = output.reopen().unwrap();
         let process = Running::start(command.stdout(file.try_clone().unwrap()).stderr(file));
-        let mut mock = Self { process, output, read: 0, configuration: String::new() };
+        let mut mock = Self {
+            process,
+            output,
+            read: 0,
+            configuration: String::new(),
+        };
         mock.configuration = eventually(|| {
             let output = mock.output();
             let parts: Vec<&str> = output.split("\n\n").collect();
-            if let [_, section, _, ..] = parts[..] { Ok(format!("{section}\n")) } else { Err(output) }
+            if let [_, section, _, ..] = parts[..] {
+                Ok(format!("{section}\n"))
+            } else {
+                Err(output)
+            }
         });
         mock
     }
@@ -51,7 +66,9 @@ impl MockCloud {
         let (end, rest) = eventually(|| {
             let output = self.output();
             assert!(!output.contains("!! "), "{output}");
-            let start = output[self.read..].find(text).map(|found| self.read + found + text.len());
+            let start = output[self.read..]
+                .find(text)
+                .map(|found| self.read + found + text.len());
             let rest = start.and_then(|start| Some((start, output[start..].split_once('\n')?.0)));
             rest.map(|(start, rest)| (start + rest.len(), rest.to_owned()))
                 .ok_or_else(|| format!("no {text:?} in:\n{output}"))
@@ -64,7 +81,10 @@ impl MockCloud {
     #[track_caller]
     pub fn call(&mut self, call: &str) -> Value {
         self.enter(&format!("call {call}"));
-        let line = self.expect(&format!("<- {} answered in ", call.split(' ').next().unwrap()));
+        let line = self.expect(&format!(
+            "<- {} answered in ",
+            call.split(' ').next().unwrap()
+        ));
         let answer = line.split_once(" ms: ").unwrap().1;
         serde_json::from_str(answer).unwrap_or_else(|_| answer.into())
     }

@@ -15,7 +15,8 @@ pub use mock::MockCloud;
 pub use peer::{Cloud, Peer};
 pub use proxy::{Proxy, Weather};
 pub use sound::{
-    SoundServer, assert_unbroken, likeness, opus_packets, read_wav, speech, steady_reply, tone, write_wav,
+    SoundServer, assert_unbroken, likeness, opus_packets, read_wav, speech, steady_reply, tone,
+    write_wav,
 };
 pub use speaker::Speaker;
 
@@ -43,7 +44,11 @@ pub struct Running(pub Child);
 impl Running {
     #[track_caller]
     pub fn start(command: &mut Command) -> Self {
-        Self(command.spawn().unwrap_or_else(|error| panic!("cannot start {:?}: {error}", command.get_program())))
+        Self(
+            command.spawn().unwrap_or_else(|error| {
+                panic!("cannot start {:?}: {error}", command.get_program())
+            }),
+        )
     }
 }
 

@@ -24,7 +24,10 @@ impl Cloud {
     /// The section that points a daemon here. Keys can be added to its end. A peer answers pings only while its
     /// test reads, hence the slow heartbeat.
     pub fn xiaozhi(&self) -> String {
-        format!("[cloud]\nprotocol = \"xiaozhi\"\nurl = \"ws://{}/\"\nheartbeat = \"10min\"\n", self.address())
+        format!(
+            "[cloud]\nprotocol = \"xiaozhi\"\nurl = \"ws://{}/\"\nheartbeat = \"10min\"\n",
+            self.address()
+        )
     }
 
     #[track_caller]
@@ -43,7 +46,11 @@ impl Cloud {
             Ok(response)
         };
         let socket = accept_hdr(self.accept_tcp(), keep).unwrap();
-        Peer { socket, request, audio: Vec::new() }
+        Peer {
+            socket,
+            request,
+            audio: Vec::new(),
+        }
     }
 
     /// Accepts a Xiaozhi device, greets it and lists its tools.
@@ -72,7 +79,9 @@ pub struct Peer {
 
 impl Peer {
     pub fn send(&mut self, message: &Value) {
-        self.socket.send(Message::text(message.to_string())).unwrap();
+        self.socket
+            .send(Message::text(message.to_string()))
+            .unwrap();
     }
 
     pub fn send_binary(&mut self, bytes: &[u8]) {
@@ -99,7 +108,9 @@ impl Peer {
 
     #[track_caller]
     pub fn next_of(&mut self, kind: &str) -> Value {
-        std::iter::repeat_with(|| self.next()).find(|message| message["type"] == kind).unwrap()
+        std::iter::repeat_with(|| self.next())
+            .find(|message| message["type"] == kind)
+            .unwrap()
     }
 
     /// A Xiaozhi MCP request.
@@ -110,15 +121,24 @@ impl Peer {
     }
 
     pub fn start_call(&mut self, id: u64, tool: &str, arguments: Value) {
-        self.request(id, "tools/call", json!({ "name": tool, "arguments": arguments }));
+        self.request(
+            id,
+            "tools/call",
+            json!({ "name": tool, "arguments": arguments }),
+        );
     }
 
     /// The next answer to a Xiaozhi call: its id, and the JSON in its text.
     #[track_caller]
     pub fn answer(&mut self) -> (u64, Value) {
         let reply = self.next_of("mcp")["payload"].take();
-        let text = reply["result"]["content"][0]["text"].as_str().unwrap_or_else(|| panic!("{reply}"));
-        (reply["id"].as_u64().unwrap(), serde_json::from_str(text).unwrap())
+        let text = reply["result"]["content"][0]["text"]
+            .as_str()
+            .unwrap_or_else(|| panic!("{reply}"));
+        (
+            reply["id"].as_u64().unwrap(),
+            serde_json::from_str(text).unwrap(),
+        )
     }
 
     /// Sends a whole Xiaozhi reply at once.

@@ -36,17 +36,27 @@ pub struct Proxy {
 fn authority() -> CertifiedIssuer<'static, KeyPair> {
     let mut parameters = CertificateParams::default();
     parameters.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    parameters.distinguished_name.push(rcgen::DnType::CommonName, uuid::Uuid::new_v4().to_string());
+    parameters
+        .distinguished_name
+        .push(rcgen::DnType::CommonName, uuid::Uuid::new_v4().to_string());
     CertifiedIssuer::self_signed(parameters, KeyPair::generate().unwrap()).unwrap()
 }
 
 fn acceptor(authority: &CertifiedIssuer<'_, KeyPair>, last_year: i32) -> TlsAcceptor {
-    let (mut parameters, key) = (CertificateParams::new(["127.0.0.1".into()]).unwrap(), KeyPair::generate().unwrap());
-    (parameters.not_before, parameters.not_after) = (date_time_ymd(2020, 1, 1), date_time_ymd(last_year, 1, 1));
+    let (mut parameters, key) = (
+        CertificateParams::new(["127.0.0.1".into()]).unwrap(),
+        KeyPair::generate().unwrap(),
+    );
+    (parameters.not_before, parameters.not_after) =
+        (date_time_ymd(2020, 1, 1), date_time_ymd(last_year, 1, 1));
     let chain = vec![parameters.signed_by(&key, authority).unwrap().der().clone()];
     #[expect(deprecated, reason = "ring is the only provider here")]
     let configuration = rustls::ServerConfig::builder().with_no_client_auth();
-    TlsAcceptor::from(Arc::new(configuration.with_single_cert(chain, key.serialize_der().try_into().unwrap()).unwrap()))
+    TlsAcceptor::from(Arc::new(
+        configuration
+            .with_single_cert(chain, key.serialize_der().try_into().unwrap())
+            .unwrap(),
+    ))
 }
 
 impl Proxy {
@@ -54,8 +64,16 @@ impl Proxy {
         let listener = Listener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
         let (own, (weather, mut forecast)) = (authority(), watch::channel(Weather::Fine));
-        let proxy = Self { address: listener.local_addr().unwrap().to_string(), root: own.pem(), weather };
-        let (valid, expired, foreign) = (acceptor(&own, 2200), acceptor(&own, 2021), acceptor(&authority(), 2200));
+        let proxy = Self {
+            address: listener.local_addr().unwrap().to_string(),
+            root: own.pem(),
+            weather,
+        };
+        let (valid, expired, foreign) = (
+            acceptor(&own, 2200),
+            acceptor(&own, 2021),
+            acceptor(&authority(), 2200),
+        );
         let (target, present) = (target.to_owned(), forecast.clone());
         let serve = async move {
             let listener = TcpListener::from_std(listener).unwrap();
@@ -76,10 +94,14 @@ impl Proxy {
             }
         };
         std::thread::spawn(move || {
-            tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
-                tokio::spawn(serve);
-                while forecast.changed().await.is_ok() {}
-            });
+            tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()
+                .unwrap()
+                .block_on(async {
+                    tokio::spawn(serve);
+                    while forecast.changed().await.is_ok() {}
+                });
         });
         proxy
     }
@@ -95,7 +117,8 @@ async fn relay(
     weather: watch::Receiver<Weather>,
 ) -> std::io::Result<()> {
     let (device, cloud) = (handshake.await?, TcpStream::connect(target).await?);
-    let ((from_device, to_device), (from_cloud, to_cloud)) = (tokio::io::split(device), cloud.into_split());
+    let ((from_device, to_device), (from_cloud, to_cloud)) =
+        (tokio::io::split(device), cloud.into_split());
     let mut forecast = weather.clone();
     tokio::select! {
         () = pass(from_device, to_cloud, weather.clone(), &[Weather::Silence, Weather::Deaf]) => {}
@@ -119,9 +142,18 @@ async fn pass(
             if fatal.contains(&*weather.borrow()) {
                 std::future::pending::<()>().await;
             }
-            let delay = if *weather.borrow() == Weather::Jitter { random.u64(0..=300) } else { 0 };
+            let delay = if *weather.borrow() == Weather::Jitter {
+                random.u64(0..=300)
+            } else {
+                0
+            };
             if length == 0
-                || queue.send((Instant::now() + Duration::from_millis(delay), buffer[..length].to_vec())).is_err()
+                || queue
+                    .send((
+                        Instant::now() + Duration::from_millis(delay),
+                        buffer[..length].to_vec(),
+                    ))
+                    .is_err()
             {
                 return;
             }

@@ -19,7 +19,11 @@ pub struct Speaker {
 
 impl Speaker {
     pub fn new(toml: &str) -> Self {
-        let speaker = Self { daemon: None, folder: tempfile::tempdir().unwrap(), environment: Vec::new() };
+        let speaker = Self {
+            daemon: None,
+            folder: tempfile::tempdir().unwrap(),
+            environment: Vec::new(),
+        };
         speaker.configure(toml);
         speaker
     }
@@ -33,7 +37,14 @@ impl Speaker {
     /// Without an `[audio]` section it gets one that opens no card. `@DIR@` stands for the folder.
     pub fn configure(&self, toml: &str) {
         let toml = toml.replace("@DIR@", self.folder.path().to_str().unwrap());
-        self.write("speakerd.toml", if toml.contains("[audio]") { toml } else { toml + NO_AUDIO });
+        self.write(
+            "speakerd.toml",
+            if toml.contains("[audio]") {
+                toml
+            } else {
+                toml + NO_AUDIO
+            },
+        );
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -47,23 +58,41 @@ impl Speaker {
 
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(BINARY);
-        command.args(arguments).arg("--config").arg(self.path("speakerd.toml")).stdin(Stdio::null());
-        command.env("STATE_DIRECTORY", self.path("state")).env("RUNTIME_DIRECTORY", self.path("run"));
-        command.env_remove("NOTIFY_SOCKET").env_remove("JOURNAL_STREAM").envs(self.environment.iter().cloned());
+        command
+            .args(arguments)
+            .arg("--config")
+            .arg(self.path("speakerd.toml"))
+            .stdin(Stdio::null());
+        command
+            .env("STATE_DIRECTORY", self.path("state"))
+            .env("RUNTIME_DIRECTORY", self.path("run"));
+        command
+            .env_remove("NOTIFY_SOCKET")
+            .env_remove("JOURNAL_STREAM")
+            .envs(self.environment.iter().cloned());
         command
     }
 
     /// Starts `speakerd run` with these flags, and waits until it answers.
     pub fn start(&mut self, flags: &[&str]) {
-        let log = File::options().create(true).append(true).open(self.path("log")).unwrap();
+        let log = File::options()
+            .create(true)
+            .append(true)
+            .open(self.path("log"))
+            .unwrap();
         self.launch(self.command(&["run"]).args(flags).stderr(log));
     }
 
     /// `speakerd run`, in a shell that first carries out `preparation`.
     pub fn run_after(&self, preparation: &str) -> Command {
         let (run, mut shell) = (self.command(&["run"]), Command::new("sh"));
-        shell.args(["-c", &format!("{preparation}; exec \"$@\""), "sh", BINARY]).args(run.get_args());
-        shell.env_remove("NOTIFY_SOCKET").envs(run.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        shell
+            .args(["-c", &format!("{preparation}; exec \"$@\""), "sh", BINARY])
+            .args(run.get_args());
+        shell.env_remove("NOTIFY_SOCKET").envs(
+            run.get_envs()
+                .filter_map(|(name, value)| Some((name, value?))),
+        );
         shell.stdin(Stdio::null()).stderr(Stdio::null());
         shell
     }
@@ -72,7 +101,11 @@ impl Speaker {
         let mut daemon = Running::start(command);
         eventually(|| {
             assert_eq!(daemon.0.try_wait().unwrap(), None, "{}", self.log());
-            self.run(&["status"]).status.success().then_some(()).ok_or_else(|| self.log())
+            self.run(&["status"])
+                .status
+                .success()
+                .then_some(())
+                .ok_or_else(|| self.log())
         });
         self.daemon = Some(daemon);
     }
@@ -83,7 +116,15 @@ impl Speaker {
 
     pub fn resident_kib(&self) -> u64 {
         let status = fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
-        status.split_once("RssAnon:").unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
+        status
+            .split_once("RssAnon:")
+            .unwrap()
+            .1
+            .split_whitespace()
+            .next()
+            .unwrap()
+            .parse()
+            .unwrap()
     }
 
     pub fn signal(&self, signal: Signal) {
@@ -104,7 +145,11 @@ impl Speaker {
     #[track_caller]
     pub fn ok(&self, arguments: &[&str]) -> String {
         let output = self.run(arguments);
-        assert!(output.status.success(), "{arguments:?}: {output:?}\n{}", self.log());
+        assert!(
+            output.status.success(),
+            "{arguments:?}: {output:?}\n{}",
+            self.log()
+        );
         String::from_utf8(output.stdout).unwrap()
     }
 
@@ -112,7 +157,11 @@ impl Speaker {
     #[track_caller]
     pub fn fails(&self, code: i32, arguments: &[&str]) -> String {
         let output = self.run(arguments);
-        assert_eq!(output.status.code(), Some(code), "{arguments:?}: {output:?}");
+        assert_eq!(
+            output.status.code(),
+            Some(code),
+            "{arguments:?}: {output:?}"
+        );
         String::from_utf8(output.stderr).unwrap()
     }
 
@@ -120,8 +169,14 @@ impl Speaker {
     #[track_caller]
     pub fn call(&self, arguments: &[&str]) -> Value {
         let output = self.run(&[&["call"], arguments].concat());
-        let answer: Value = serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"));
-        assert_eq!(output.status.code(), Some(i32::from(answer["code"].is_string() && answer["ok"] == false)));
+        let answer: Value =
+            serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"));
+        assert_eq!(
+            output.status.code(),
+            Some(i32::from(
+                answer["code"].is_string() && answer["ok"] == false
+            ))
+        );
         answer
     }
 
@@ -135,7 +190,11 @@ impl Speaker {
         let value = value.into();
         eventually(|| {
             let status = self.status();
-            if status.pointer(pointer) == Some(&value) { Ok(status) } else { Err(format!("{status}\n{}", self.log())) }
+            if status.pointer(pointer) == Some(&value) {
+                Ok(status)
+            } else {
+                Err(format!("{status}\n{}", self.log()))
+            }
         })
     }
 
@@ -145,14 +204,20 @@ impl Speaker {
 
     #[track_caller]
     pub fn wait_for_log(&self, text: &str) -> String {
-        eventually(|| Some(self.log()).filter(|log| log.contains(text)).ok_or_else(|| self.log()))
+        eventually(|| {
+            Some(self.log())
+                .filter(|log| log.contains(text))
+                .ok_or_else(|| self.log())
+        })
     }
 
     /// Starts `speakerd watch --json`, and returns a way to read its entries so far.
     pub fn watch(&self) -> impl Fn() -> Vec<Value> + use<> {
         let path = self.path("watch");
         let watcher = Running::start(
-            self.command(&["watch", "--json"]).stdout(File::create(&path).unwrap()).stderr(Stdio::null()),
+            self.command(&["watch", "--json"])
+                .stdout(File::create(&path).unwrap())
+                .stderr(Stdio::null()),
         );
         let entries = move || {
             let _alive = &watcher;

@@ -76,7 +76,8 @@ impl Features {
         let amplitudes = self.amplitudes();
         Some(std::array::from_fn(|band| {
             let above_noise = self.subtract_noise(band, amplitudes[band]);
-            let ratio = (u64::from(above_noise) * self.gain(self.noise[band])) >> (GAIN_BITS - LOST_BITS - RATIO_BITS);
+            let ratio = (u64::from(above_noise) * self.gain(self.noise[band]))
+                >> (GAIN_BITS - LOST_BITS - RATIO_BITS);
             self.logarithm(shrink(ratio as u32) << LOST_BITS) as f32 / 25.6
         }))
     }
@@ -84,7 +85,8 @@ impl Features {
     fn amplitudes(&self) -> [u32; BANDS] {
         let mut windowed = [0; LENGTH];
         let mut peak = 0;
-        for ((output, &sample), &weight) in windowed.iter_mut().zip(&self.recent).zip(&self.window) {
+        for ((output, &sample), &weight) in windowed.iter_mut().zip(&self.recent).zip(&self.window)
+        {
             *output = ((i32::from(sample) * i32::from(weight)) >> WEIGHT_BITS) as i16;
             peak = output.wrapping_abs().max(peak);
         }
@@ -93,7 +95,12 @@ impl Features {
         windowed.iter_mut().for_each(|sample| *sample <<= headroom);
         let power = self.spectrum.power(&windowed);
         let mut centres = [0; BANDS + 2];
-        for Share { bin, below, weights } in &self.shares {
+        for Share {
+            bin,
+            below,
+            weights,
+        } in &self.shares
+        {
             centres[*below] += u64::from(power[*bin]) * u64::from(weights[0]);
             centres[below + 1] += u64::from(power[*bin]) * u64::from(weights[1]);
         }
@@ -104,7 +111,8 @@ impl Features {
         let fixed = |fraction: f32| (fraction * (1 << SMOOTHING_BITS) as f32) as u64;
         let pace = fixed(if band.is_multiple_of(2) { 0.025 } else { 0.06 });
         let (level, noise) = (amplitude << NOISE_BITS, &mut self.noise[band]);
-        *noise = ((u64::from(level) * pace + u64::from(*noise) * (fixed(1.0) - pace)) >> SMOOTHING_BITS) as u32;
+        *noise = ((u64::from(level) * pace + u64::from(*noise) * (fixed(1.0) - pace))
+            >> SMOOTHING_BITS) as u32;
         let least = (u64::from(amplitude) * fixed(0.05)) >> SMOOTHING_BITS;
         (level.saturating_sub(*noise) >> NOISE_BITS).max(least as u32)
     }
@@ -113,7 +121,8 @@ impl Features {
         if noise <= 2 {
             return exact_gain(noise as f32) as u64;
         }
-        let ([first, slope, bend], along) = (self.gains[noise.ilog2() as usize], mantissa(noise, 10));
+        let ([first, slope, bend], along) =
+            (self.gains[noise.ilog2() as usize], mantissa(noise, 10));
         (first + (((((bend * along) >> 5) + (slope << 5)) * along + (1 << 14)) >> 15)) as u64
     }
 
@@ -124,8 +133,14 @@ impl Features {
             return 0;
         }
         let along = mantissa(value, 16);
-        let (before, after) = (self.log_bulge[along as usize >> 9], self.log_bulge[(along as usize >> 9) + 1]);
-        let log2 = ((value.ilog2() as i32) << 16) + along + before + (((after - before) * (along & 511)) >> 16);
+        let (before, after) = (
+            self.log_bulge[along as usize >> 9],
+            self.log_bulge[(along as usize >> 9) + 1],
+        );
+        let log2 = ((value.ilog2() as i32) << 16)
+            + along
+            + before
+            + (((after - before) * (along & 511)) >> 16);
         let natural = (LN_2 * log2 as u64 + (1 << 15)) >> 16;
         (natural * 64 + (1 << 15)) >> 16
     }
@@ -144,9 +159,15 @@ fn shares() -> Vec<Share> {
         let pitch = mel(bin as f32 * HERTZ_PER_BIN);
         let below = (0..=BANDS).find(|below| pitch <= centre(below + 1))?;
         let nearness = (centre(below + 1) - pitch) / (centre(below + 1) - centre(below));
-        Some(Share { bin, below, weights: [weight(nearness), weight(1.0 - nearness)] })
+        Some(Share {
+            bin,
+            below,
+            weights: [weight(nearness), weight(1.0 - nearness)],
+        })
     };
-    ((LOWEST_HERTZ / HERTZ_PER_BIN) as usize + 1..BINS).map_while(share).collect()
+    ((LOWEST_HERTZ / HERTZ_PER_BIN) as usize + 1..BINS)
+        .map_while(share)
+        .collect()
 }
 
 /// Nearly the inverse of the noise, so that the features hardly depend on how loud the microphone is.
@@ -157,7 +178,11 @@ fn exact_gain(noise: f32) -> i32 {
 
 /// Squares what is under twice the noise, and is linear above that. The result is in Q6.
 fn shrink(ratio: u32) -> u32 {
-    if ratio < 2 << RATIO_BITS { (ratio * ratio) >> (2 * RATIO_BITS - 4) } else { (ratio >> (RATIO_BITS - 6)) - 64 }
+    if ratio < 2 << RATIO_BITS {
+        (ratio * ratio) >> (2 * RATIO_BITS - 4)
+    } else {
+        (ratio >> (RATIO_BITS - 6)) - 64
+    }
 }
 
 /// So many of the bits that follow the highest one.
@@ -167,6 +192,10 @@ fn mantissa(value: u32, bits: u32) -> i32 {
 
 fn nearest_root(value: u64) -> u32 {
     let root = value.isqrt();
-    let limit = if value >> 32 == 0 { u16::MAX.into() } else { u32::MAX.into() };
+    let limit = if value >> 32 == 0 {
+        u16::MAX.into()
+    } else {
+        u32::MAX.into()
+    };
     (root + u64::from(value - root * root > root)).min(limit) as u32
 }

@@ -57,10 +57,13 @@ impl Model {
     pub fn load(manifest_path: &Path, cutoff: Option<f32>) -> Result<Self, String> {
         let unusable = |path: &Path, cause: &str| format!("cannot use {}: {cause}", path.display());
         let text = read(manifest_path).map_err(|cause| unusable(manifest_path, &cause))?;
-        let mut manifest = Manifest::parse(&text).map_err(|cause| unusable(manifest_path, &cause))?;
+        let mut manifest =
+            Manifest::parse(&text).map_err(|cause| unusable(manifest_path, &cause))?;
         manifest.micro.probability_cutoff = cutoff.unwrap_or(manifest.micro.probability_cutoff);
         let path = manifest_path.with_file_name(&manifest.model);
-        read(&path).and_then(|file| Self::new(manifest, &file)).map_err(|cause| unusable(&path, &cause))
+        read(&path)
+            .and_then(|file| Self::new(manifest, &file))
+            .map_err(|cause| unusable(&path, &cause))
     }
 
     fn new(manifest: Manifest, file: &[u8]) -> Result<Self, String> {
@@ -90,31 +93,48 @@ impl Model {
         }
         self.recent.push_back(self.network.run(&self.input));
         self.input.clear();
-        (self.recent.len() == self.window).then(|| self.recent.iter().sum::<f32>() / self.window as f32)
+        (self.recent.len() == self.window)
+            .then(|| self.recent.iter().sum::<f32>() / self.window as f32)
     }
 
     fn best_score(&mut self, samples: &[f32]) -> f32 {
-        let steps = samples.as_chunks().0.iter().map(|step| step.map(|sample| (sample * 32768.0) as i16));
-        steps.filter_map(|step| self.score(&step)).fold(0.0, f32::max)
+        let steps = samples
+            .as_chunks()
+            .0
+            .iter()
+            .map(|step| step.map(|sample| (sample * 32768.0) as i16));
+        steps
+            .filter_map(|step| self.score(&step))
+            .fold(0.0, f32::max)
     }
 }
 
 impl Manifest {
     fn parse(text: &[u8]) -> Result<Self, String> {
         if text.get(4..8) == Some(b"TFL3") {
-            return Err("this is the model itself; name its manifest, the .json file that comes with it".into());
+            return Err(
+                "this is the model itself; name its manifest, the .json file that comes with it"
+                    .into(),
+            );
         }
         let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
-        let manifest: Self =
-            serde_json::from_slice(text).map_err(|error| format!("it is not a microWakeWord manifest: {error}"))?;
+        let manifest: Self = serde_json::from_slice(text)
+            .map_err(|error| format!("it is not a microWakeWord manifest: {error}"))?;
         match manifest.micro {
-            Tuning { feature_step_size: None | Some(..=9 | 11..), .. } => {
-                Err("only models of version 2, with a feature_step_size of 10, are supported".into())
-            }
-            Tuning { sliding_window_size: 0 | 101.., .. } => {
-                Err("its sliding_window_size must be from 1 to 100".into())
-            }
-            Tuning { probability_cutoff: 0.0..1.0, .. } => Ok(manifest),
+            Tuning {
+                feature_step_size: None | Some(..=9 | 11..),
+                ..
+            } => Err(
+                "only models of version 2, with a feature_step_size of 10, are supported".into(),
+            ),
+            Tuning {
+                sliding_window_size: 0 | 101..,
+                ..
+            } => Err("its sliding_window_size must be from 1 to 100".into()),
+            Tuning {
+                probability_cutoff: 0.0..1.0,
+                ..
+            } => Ok(manifest),
             _ => Err("its probability_cutoff must be at least 0, and under 1".into()),
         }
     }
@@ -122,7 +142,8 @@ impl Manifest {
 
 fn read(path: &Path) -> Result<Vec<u8>, String> {
     let mut bytes = Vec::new();
-    let file = std::fs::File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
+    let file = std::fs::File::open(path)
+        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
     match file.map_err(|error| error.to_string())? as u64 {
         ..=MAX_FILE_BYTES => Ok(bytes),
         _ => Err("it is larger than the limit of 4 MiB".into()),
@@ -145,18 +166,33 @@ pub struct Spotter {
 
 impl Spotter {
     pub fn new(model: Model) -> Self {
-        Self { own: model.clone(), room: model, resting: 0, trailing: 0 }
+        Self {
+            own: model.clone(),
+            room: model,
+            resting: 0,
+            trailing: 0,
+        }
     }
 
     /// Takes whole steps. `played` is what the loudspeaker is about to sound, unless that is silence.
     pub fn hear<const N: usize>(&mut self, heard: &[f32; N], played: Option<&[f32; N]>) -> bool {
-        self.trailing = if played.is_some() { REST } else { self.trailing.saturating_sub(N) };
-        if self.trailing > 0 && self.own.best_score(played.unwrap_or(&[0.0; N])) > self.own.cutoff * OWN_SHARE {
+        self.trailing = if played.is_some() {
+            REST
+        } else {
+            self.trailing.saturating_sub(N)
+        };
+        if self.trailing > 0
+            && self.own.best_score(played.unwrap_or(&[0.0; N])) > self.own.cutoff * OWN_SHARE
+        {
             self.resting = REST;
         }
         let is_high = self.room.best_score(heard) > self.room.cutoff;
         let is_new = is_high && self.resting == 0;
-        self.resting = if is_high { REST } else { self.resting.saturating_sub(N) };
+        self.resting = if is_high {
+            REST
+        } else {
+            self.resting.saturating_sub(N)
+        };
         is_new
     }
 }

@@ -30,15 +30,23 @@ pub struct Factor {
 impl Factor {
     /// A sum of products is always finer than the output that it is scaled to, so the factor is under one.
     pub fn new(real: f64) -> Option<Self> {
-        let halvings = (0..32).find(|&halvings| real * 2_f64.powi(halvings) >= 0.5).unwrap_or(31);
-        (real < 1.0)
-            .then(|| Self { fraction: (real * 2_f64.powi(31 + halvings)).round() as i64, halvings: halvings as u32 })
+        let halvings = (0..32)
+            .find(|&halvings| real * 2_f64.powi(halvings) >= 0.5)
+            .unwrap_or(31);
+        (real < 1.0).then(|| Self {
+            fraction: (real * 2_f64.powi(31 + halvings)).round() as i64,
+            halvings: halvings as u32,
+        })
     }
 
     fn times(&self, value: i32, rounds_away_from_zero: bool) -> i64 {
         let product = (i64::from(value) * self.fraction + (1 << 30)) >> 31;
         let half_up = |product: i64| (product + (1 << self.halvings >> 1)) >> self.halvings;
-        if rounds_away_from_zero && product < 0 { -half_up(-product) } else { half_up(product) }
+        if rounds_away_from_zero && product < 0 {
+            -half_up(-product)
+        } else {
+            half_up(product)
+        }
     }
 }
 
@@ -87,8 +95,13 @@ impl Network {
         }
         for layer in &self.layers {
             self.gathered.clear();
-            layer.input.iter().for_each(|run| self.gathered.extend_from_slice(&self.memory[run.clone()]));
-            layer.kernel.apply(&self.gathered, &mut self.memory[layer.output.clone()]);
+            layer
+                .input
+                .iter()
+                .for_each(|run| self.gathered.extend_from_slice(&self.memory[run.clone()]));
+            layer
+                .kernel
+                .apply(&self.gathered, &mut self.memory[layer.output.clone()]);
         }
         self.output.1.real(self.memory[self.output.0])
     }
@@ -97,23 +110,34 @@ impl Network {
 impl Kernel {
     fn apply(&self, input: &[i8], output: &mut [i8]) {
         match self {
-            Self::Filter { neurons, depthwise, zero, limits } => {
+            Self::Filter {
+                neurons,
+                depthwise,
+                zero,
+                limits,
+            } => {
                 for (channel, (cell, neuron)) in output.iter_mut().zip(neurons).enumerate() {
                     let sum = if *depthwise {
                         let own = input.chunks_exact(neurons.len()).map(|row| row[channel]);
-                        own.zip(&neuron.weights).map(|(value, &weight)| product(value, weight)).sum()
+                        own.zip(&neuron.weights)
+                            .map(|(value, &weight)| product(value, weight))
+                            .sum()
                     } else {
                         dot(input, &neuron.weights)
                     };
                     // TensorFlow Lite scales eight depthwise channels at a time, and rounds those left over otherwise.
                     let is_left_over = *depthwise && channel >= neurons.len() / 8 * 8;
-                    let scaled = neuron.scale.times(neuron.bias.wrapping_add(sum), is_left_over) + i64::from(*zero);
+                    let scaled = neuron
+                        .scale
+                        .times(neuron.bias.wrapping_add(sum), is_left_over)
+                        + i64::from(*zero);
                     *cell = scaled.clamp(limits.0.into(), limits.1.into()) as i8;
                 }
             }
-            Self::Map(table) => {
-                output.iter_mut().zip(input).for_each(|(cell, &value)| *cell = table[usize::from(value as u8)])
-            }
+            Self::Map(table) => output
+                .iter_mut()
+                .zip(input)
+                .for_each(|(cell, &value)| *cell = table[usize::from(value as u8)]),
             Self::Copy => output.copy_from_slice(input),
         }
     }
@@ -126,9 +150,13 @@ fn product(a: i8, b: i8) -> i32 {
 /// Written out in fours, as a build for size unrolls nothing.
 fn dot(a: &[i8], b: &[i8]) -> i32 {
     let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
-    let fours = a
-        .iter()
-        .zip(b)
-        .map(|(a, b)| product(a[0], b[0]) + product(a[1], b[1]) + product(a[2], b[2]) + product(a[3], b[3]));
-    fours.sum::<i32>() + a_rest.iter().zip(b_rest).map(|(&a, &b)| product(a, b)).sum::<i32>()
+    let fours = a.iter().zip(b).map(|(a, b)| {
+        product(a[0], b[0]) + product(a[1], b[1]) + product(a[2], b[2]) + product(a[3], b[3])
+    });
+    fours.sum::<i32>()
+        + a_rest
+            .iter()
+            .zip(b_rest)
+            .map(|(&a, &b)| product(a, b))
+            .sum::<i32>()
 }

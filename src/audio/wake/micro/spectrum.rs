@@ -15,20 +15,32 @@ struct Point(i32, i32);
 impl Point {
     fn on_circle(turns: f64) -> Self {
         let (sine, cosine) = (-TAU * turns).sin_cos();
-        Self((32767.0 * cosine + 0.5).floor() as i32, (32767.0 * sine + 0.5).floor() as i32)
+        Self(
+            (32767.0 * cosine + 0.5).floor() as i32,
+            (32767.0 * sine + 0.5).floor() as i32,
+        )
     }
 
     /// Each stage scales down by its radix, which keeps the sums within 16 bits.
     fn over(self, radix: i32) -> Self {
-        Self(round(self.0 * (32767 / radix)), round(self.1 * (32767 / radix)))
+        Self(
+            round(self.0 * (32767 / radix)),
+            round(self.1 * (32767 / radix)),
+        )
     }
 
     fn times(self, other: Self) -> Self {
-        Self(round(self.0 * other.0 - self.1 * other.1), round(self.0 * other.1 + self.1 * other.0))
+        Self(
+            round(self.0 * other.0 - self.1 * other.1),
+            round(self.0 * other.1 + self.1 * other.0),
+        )
     }
 
     fn sum_and_difference(self, other: Self) -> (Self, Self) {
-        (Self(self.0 + other.0, self.1 + other.1), Self(self.0 - other.0, self.1 - other.1))
+        (
+            Self(self.0 + other.0, self.1 + other.1),
+            Self(self.0 - other.0, self.1 - other.1),
+        )
     }
 
     fn power_of_half(self) -> u32 {
@@ -73,14 +85,22 @@ impl Spectrum {
     fn transform(&self, samples: &[i16; LENGTH]) -> [Point; BINS] {
         let mut points: [Point; BINS] = std::array::from_fn(|n| {
             let reversed = (n & 3) << 6 | (n & 12) << 2 | (n >> 2) & 12 | (n >> 6) & 3;
-            Point(samples[2 * reversed].into(), samples[2 * reversed + 1].into())
+            Point(
+                samples[2 * reversed].into(),
+                samples[2 * reversed + 1].into(),
+            )
         });
         for span in [1, 4, 16, 64] {
             let stride = BINS / (4 * span);
             for group in points.chunks_exact_mut(4 * span) {
                 for n in 0..span {
-                    let turned = |leg: usize| group[n + leg * span].over(4).times(self.twiddles[leg * n * stride]);
-                    let (even_sum, even_difference) = group[n].over(4).sum_and_difference(turned(2));
+                    let turned = |leg: usize| {
+                        group[n + leg * span]
+                            .over(4)
+                            .times(self.twiddles[leg * n * stride])
+                    };
+                    let (even_sum, even_difference) =
+                        group[n].over(4).sum_and_difference(turned(2));
                     let (odd_sum, Point(real, imaginary)) = turned(1).sum_and_difference(turned(3));
                     (group[n], group[n + 2 * span]) = even_sum.sum_and_difference(odd_sum);
                     (group[n + span], group[n + 3 * span]) =
@@ -100,9 +120,16 @@ mod tests {
     fn agrees_with_the_definition_up_to_rounding() {
         let mut random = fastrand::Rng::with_seed(1);
         let samples: [i16; LENGTH] = std::array::from_fn(|_| random.i16(..));
-        for (bin, power) in Spectrum::new().power(&samples).into_iter().enumerate().skip(1) {
+        for (bin, power) in Spectrum::new()
+            .power(&samples)
+            .into_iter()
+            .enumerate()
+            .skip(1)
+        {
             let sum = |wave: fn(f64) -> f64| -> f64 {
-                (0..LENGTH).map(|n| f64::from(samples[n]) * wave(TAU * (bin * n) as f64 / LENGTH as f64)).sum()
+                (0..LENGTH)
+                    .map(|n| f64::from(samples[n]) * wave(TAU * (bin * n) as f64 / LENGTH as f64))
+                    .sum()
             };
             let exact = sum(f64::cos).hypot(sum(f64::sin)) / LENGTH as f64;
             assert!((f64::from(power).sqrt() - exact).abs() < 4.0, "bin {bin}");

@@ -52,11 +52,17 @@ pub struct Tensor<'a> {
 impl<'a> Graph<'a> {
     pub fn main(file: &'a [u8]) -> Option<Self> {
         let model = Table::root(file)?;
-        Some(Self { model, graph: model.child(2, 0)? })
+        Some(Self {
+            model,
+            graph: model.child(2, 0)?,
+        })
     }
 
     pub fn sibling(self, index: i32) -> Option<Self> {
-        Some(Self { model: self.model, graph: self.model.child(2, index)? })
+        Some(Self {
+            model: self.model,
+            graph: self.model.child(2, index)?,
+        })
     }
 
     /// Its one input and its one output.
@@ -102,12 +108,24 @@ impl<'a> Graph<'a> {
     pub fn tensor(self, index: i32) -> Option<Tensor<'a>> {
         let tensor = self.graph.child(0, index)?;
         let sizes = tensor.items(0).filter(|sizes| sizes.len() <= MAX_RANK)?;
-        let shape: Vec<usize> = sizes.iter().map(|&size| u32::from_le_bytes(size) as usize).collect();
-        shape
+        let shape: Vec<usize> = sizes
             .iter()
-            .try_fold(1_usize, |all, &size| all.checked_mul(size).filter(|all| (1..=MAX_TENSOR).contains(all)))?;
-        let data = self.model.child(4, tensor.integer(2).unwrap_or(0))?.bytes(0)?;
-        Some(Tensor { shape, element: tensor.byte(1), data, quantisation: tensor.table(4) })
+            .map(|&size| u32::from_le_bytes(size) as usize)
+            .collect();
+        shape.iter().try_fold(1_usize, |all, &size| {
+            all.checked_mul(size)
+                .filter(|all| (1..=MAX_TENSOR).contains(all))
+        })?;
+        let data = self
+            .model
+            .child(4, tensor.integer(2).unwrap_or(0))?
+            .bytes(0)?;
+        Some(Tensor {
+            shape,
+            element: tensor.byte(1),
+            data,
+            quantisation: tensor.table(4),
+        })
     }
 }
 
@@ -121,7 +139,9 @@ pub struct FilterOptions {
 impl<'a> Operator<'a> {
     /// An integer option, by its field's number.
     pub fn option(&self, field: usize) -> i32 {
-        self.options.and_then(|options| options.integer(field)).unwrap_or(0)
+        self.options
+            .and_then(|options| options.integer(field))
+            .unwrap_or(0)
     }
 
     pub fn variable_name(&self) -> Option<&'a [u8]> {
@@ -132,9 +152,21 @@ impl<'a> Operator<'a> {
         let byte = |field| self.options.map_or(0, |options| options.byte(field));
         let stride = self.option(2).max(1) as usize;
         match self.kind {
-            Kind::Convolution => FilterOptions { stride, is_dilated: self.option(5) > 1, activation: byte(3) },
-            Kind::DepthwiseConvolution => FilterOptions { stride, is_dilated: self.option(6) > 1, activation: byte(4) },
-            _ => FilterOptions { stride: 1, is_dilated: false, activation: byte(0) },
+            Kind::Convolution => FilterOptions {
+                stride,
+                is_dilated: self.option(5) > 1,
+                activation: byte(3),
+            },
+            Kind::DepthwiseConvolution => FilterOptions {
+                stride,
+                is_dilated: self.option(6) > 1,
+                activation: byte(4),
+            },
+            _ => FilterOptions {
+                stride: 1,
+                is_dilated: false,
+                activation: byte(0),
+            },
         }
     }
 }
@@ -146,7 +178,13 @@ impl Tensor<'_> {
 
     /// A constant's 32-bit values.
     pub fn integers(&self) -> Vec<i32> {
-        self.data.as_chunks().0.iter().copied().map(i32::from_le_bytes).collect()
+        self.data
+            .as_chunks()
+            .0
+            .iter()
+            .copied()
+            .map(i32::from_le_bytes)
+            .collect()
     }
 
     /// Weights have a scale for each channel, or one for all.
@@ -164,6 +202,9 @@ impl Tensor<'_> {
             UINT8 => i32::from(u8::try_from(zero).ok()?) - 128,
             _ => return None,
         };
-        Some(Quantisation { scale: self.scale(0)?, zero })
+        Some(Quantisation {
+            scale: self.scale(0)?,
+            zero,
+        })
     }
 }

@@ -22,7 +22,9 @@ fn watched(plugin: &str, settings: &str, device: &str) -> Rig {
     let steps = format!("steps = [{{ device = '{device}', as = 'level' }}]");
     Rig::new(
         &(using(plugin, settings)
-            + &format!("[[tool]]\nname = 'level'\ndescription = 'Read.'\n{steps}\nresult.level = '{{{{ level }}}}'")),
+            + &format!(
+                "[[tool]]\nname = 'level'\ndescription = 'Read.'\n{steps}\nresult.level = '{{{{ level }}}}'"
+            )),
     )
 }
 
@@ -35,10 +37,19 @@ async fn level(rig: &Rig) -> Value {
 #[tokio::test(start_paused = true)]
 async fn a_relay_switches_back_after_its_seconds_or_its_limit() {
     let rig = watched("relay", "line = 'GPIO17'\nmax_on = '10min'", "relay");
-    for (arguments, seconds) in [(json!({ "on": true, "seconds": 30 }), 30), (json!({ "on": true }), 600)] {
-        assert_eq!(rig.call("self.relay.set", arguments).await, json!({ "on": true }));
+    for (arguments, seconds) in [
+        (json!({ "on": true, "seconds": 30 }), 30),
+        (json!({ "on": true }), 600),
+    ] {
+        assert_eq!(
+            rig.call("self.relay.set", arguments).await,
+            json!({ "on": true })
+        );
         sleep(Duration::from_secs(seconds - 1)).await;
-        assert_eq!(rig.call("self.relay.get", json!({})).await, json!({ "on": true }));
+        assert_eq!(
+            rig.call("self.relay.get", json!({})).await,
+            json!({ "on": true })
+        );
         sleep(Duration::from_secs(1)).await;
         assert_eq!(level(&rig).await, false);
     }
@@ -50,7 +61,10 @@ async fn a_light_reads_back_every_brightness() {
     let mut duties = Vec::new();
     for brightness in 0..=100 {
         let set = json!({ "brightness": brightness });
-        assert_eq!(rig.call("self.light.set_brightness", set.clone()).await, set);
+        assert_eq!(
+            rig.call("self.light.set_brightness", set.clone()).await,
+            set
+        );
         assert_eq!(rig.call("self.light.get_brightness", json!({})).await, set);
         duties.push(level(&rig).await.as_f64().unwrap());
     }
@@ -61,12 +75,21 @@ async fn a_light_reads_back_every_brightness() {
 
 #[tokio::test(start_paused = true)]
 async fn a_servo_gets_the_pulse_for_its_angle() {
-    let rig = watched("servo", "chip = 0\nmin_pulse_us = 500\nmax_pulse_us = 2500\nmax_angle = 270", "servo");
+    let rig = watched(
+        "servo",
+        "chip = 0\nmin_pulse_us = 500\nmax_pulse_us = 2500\nmax_angle = 270",
+        "servo",
+    );
     for (degrees, percent_of_20_ms) in [(0, 2.5), (135, 7.5), (270, 12.5)] {
-        rig.call("self.servo.set_angle", json!({ "degrees": degrees })).await;
+        rig.call("self.servo.set_angle", json!({ "degrees": degrees }))
+            .await;
         assert_eq!(level(&rig).await, percent_of_20_ms);
     }
-    assert_eq!(rig.call("self.servo.set_angle", json!({ "degrees": 271 })).await["code"], "invalid_arguments");
+    assert_eq!(
+        rig.call("self.servo.set_angle", json!({ "degrees": 271 }))
+            .await["code"],
+        "invalid_arguments"
+    );
     rig.call("self.servo.release", json!({})).await;
     assert_eq!(level(&rig).await, 0);
 }
@@ -74,24 +97,46 @@ async fn a_servo_gets_the_pulse_for_its_angle() {
 #[tokio::test(start_paused = true)]
 async fn pca9685_is_woken_and_gets_its_counts() {
     let rig = Rig::new(&(using("pca9685", "") + &peek("outputs_pwm")));
-    let registers =
-        async |at: u8, count: u8| rig.call("peek", json!({ "at": at, "count": count })).await["bytes"].clone();
-    for (channel, percent, at, bytes) in
-        [(0, 20, 0x06, [0, 0, 0x33, 0x03]), (15, 100, 0x42, [0, 0x10, 0, 0]), (15, 0, 0x42, [0, 0, 0, 0x10])]
-    {
-        rig.call("self.outputs.set_duty", json!({ "channel": channel, "percent": percent })).await;
+    let registers = async |at: u8, count: u8| {
+        rig.call("peek", json!({ "at": at, "count": count })).await["bytes"].clone()
+    };
+    for (channel, percent, at, bytes) in [
+        (0, 20, 0x06, [0, 0, 0x33, 0x03]),
+        (15, 100, 0x42, [0, 0x10, 0, 0]),
+        (15, 0, 0x42, [0, 0, 0, 0x10]),
+    ] {
+        rig.call(
+            "self.outputs.set_duty",
+            json!({ "channel": channel, "percent": percent }),
+        )
+        .await;
         assert_eq!(registers(at, 4).await, json!(bytes));
     }
     // The datasheet's example: 200 Hz is a prescale of 0x1E.
-    assert_eq!([registers(0xFE, 1).await, registers(0, 1).await], [json!([0x1E]), json!([0xA0])]);
+    assert_eq!(
+        [registers(0xFE, 1).await, registers(0, 1).await],
+        [json!([0x1E]), json!([0xA0])]
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_state_led_follows_the_conversation() {
-    for (settings, off, on) in [("line = 'GPIO27'", json!(false), json!(true)), ("led = 'ACT'", json!(0), json!(255))] {
-        let rig = watched("state-led", &format!("{settings}\nlit = ['listening', 'thinking']"), "state_led");
+    for (settings, off, on) in [
+        ("line = 'GPIO27'", json!(false), json!(true)),
+        ("led = 'ACT'", json!(0), json!(255)),
+    ] {
+        let rig = watched(
+            "state-led",
+            &format!("{settings}\nlit = ['listening', 'thinking']"),
+            "state_led",
+        );
         let send = speaker_events(&rig);
-        for (event, expected) in [("start", &off), ("listening", &on), ("thinking", &on), ("speaking", &off)] {
+        for (event, expected) in [
+            ("start", &off),
+            ("listening", &on),
+            ("thinking", &on),
+            ("speaking", &off),
+        ] {
             send(event);
             assert_eq!(&level(&rig).await, expected, "{event}");
         }
@@ -100,8 +145,12 @@ async fn a_state_led_follows_the_conversation() {
 
 #[tokio::test(start_paused = true)]
 async fn apa102_gets_a_frame_in_the_states_colour() {
-    let mut rig =
-        Rig::new(&(using("apa102", "count = 2\nbrightness = 31\nlistening_colour = 0x112233") + &peek("state_lights")));
+    let mut rig = Rig::new(
+        &(using(
+            "apa102",
+            "count = 2\nbrightness = 31\nlistening_colour = 0x112233",
+        ) + &peek("state_lights")),
+    );
     let send = speaker_events(&rig);
     for (event, state, muted, [blue, green, red]) in [
         ("listening", "listening", false, [0x33, 0x22, 0x11]),
@@ -110,11 +159,18 @@ async fn apa102_gets_a_frame_in_the_states_colour() {
     ] {
         send(event);
         let (_, responder) = rig.speaker.recv().await.unwrap();
-        responder.send(Ok(json!({ "state": state, "microphone": { "muted": muted } }))).unwrap();
+        responder
+            .send(Ok(
+                json!({ "state": state, "microphone": { "muted": muted } }),
+            ))
+            .unwrap();
         sleep(Duration::from_secs(1)).await;
         // The twin takes the first byte for a register's number.
         let frame = json!([0, 0, 0, 0xFF, blue, green, red, 0xFF, blue, green, red, 0]);
-        assert_eq!(rig.call("peek", json!({ "at": 0, "count": 12 })).await["bytes"], frame);
+        assert_eq!(
+            rig.call("peek", json!({ "at": 0, "count": 12 })).await["bytes"],
+            frame
+        );
     }
 }
 
@@ -123,15 +179,34 @@ async fn the_respeakers_button_taps_or_holds() {
     use crate::devices::Event;
     use crate::devices::speaker::Request::{Send, Talk};
 
-    for (button, expected) in [("tap", vec![Talk]), ("hold", vec![Talk, Send]), ("none", vec![])] {
-        let mut rig = Rig::new(&(using("core", "") + &using("respeaker-2mic", &format!("button = '{button}'"))));
+    for (button, expected) in [
+        ("tap", vec![Talk]),
+        ("hold", vec![Talk, Send]),
+        ("none", vec![]),
+    ] {
+        let mut rig = Rig::new(
+            &(using("core", "") + &using("respeaker-2mic", &format!("button = '{button}'"))),
+        );
         let (events, receiver) = tokio::sync::mpsc::channel(4);
-        tokio::spawn(crate::tools::run_rules(rig.door.clone(), receiver, rig.feed.clone()));
+        tokio::spawn(crate::tools::run_rules(
+            rig.door.clone(),
+            receiver,
+            rig.feed.clone(),
+        ));
         for name in ["press", "release"] {
-            events.send(Event { device: "hat_button".into(), name: name.into(), data: json!({}) }).await.unwrap();
+            events
+                .send(Event {
+                    device: "hat_button".into(),
+                    name: name.into(),
+                    data: json!({}),
+                })
+                .await
+                .unwrap();
         }
         sleep(Duration::from_secs(1)).await;
-        let asked: Vec<_> = std::iter::from_fn(|| rig.speaker.try_recv().ok()).map(|(request, _)| request).collect();
+        let asked: Vec<_> = std::iter::from_fn(|| rig.speaker.try_recv().ok())
+            .map(|(request, _)| request)
+            .collect();
         assert_eq!(asked, expected);
     }
 }
@@ -141,7 +216,11 @@ async fn the_max98357a_is_on_until_muted() {
     let rig = watched("max98357a", "shutdown_line = 'GPIO4'", "amplifier_power");
     assert_eq!(level(&rig).await, true);
     for muted in [true, false] {
-        assert_eq!(rig.call("self.audio_speaker.set_mute", json!({ "muted": muted })).await, json!({ "muted": muted }));
+        assert_eq!(
+            rig.call("self.audio_speaker.set_mute", json!({ "muted": muted }))
+                .await,
+            json!({ "muted": muted })
+        );
         assert_eq!(level(&rig).await, !muted);
     }
 }

@@ -8,8 +8,16 @@ use crate::tools::tests::Rig;
 /// Calls the plugin's first tool. Its one device answers as `twin` says.
 async fn call(plugin: &str, settings: &str, twin: &str, arguments: Value) -> Value {
     let registry = Rig::new(&using(plugin, settings)).door.registry();
-    let device = &registry.devices.iter().find(|device| !device.is_speaker()).unwrap().name;
-    let rig = Rig::new(&using(plugin, &format!("{settings}\ntwin.{device} = {twin}")));
+    let device = &registry
+        .devices
+        .iter()
+        .find(|device| !device.is_speaker())
+        .unwrap()
+        .name;
+    let rig = Rig::new(&using(
+        plugin,
+        &format!("{settings}\ntwin.{device} = {twin}"),
+    ));
     rig.call(&tool_names(&rig)[0], arguments).await
 }
 
@@ -18,8 +26,10 @@ async fn measure(plugin: &str, settings: &str, replies: &[(&[u8], &[u8])]) -> Va
 }
 
 fn twin(replies: &[(&[u8], &[u8])]) -> String {
-    let replies: Vec<_> =
-        replies.iter().map(|(write, read)| format!("{{ write = {write:?}, read = {read:?} }}")).collect();
+    let replies: Vec<_> = replies
+        .iter()
+        .map(|(write, read)| format!("{{ write = {write:?}, read = {read:?} }}"))
+        .collect();
     format!("[{}]", replies.join(", "))
 }
 
@@ -33,19 +43,40 @@ const BAD_CHECKSUM: &str = "The sensor's checksum is wrong.";
 async fn sht3x() {
     let read = async |bytes: [u8; 6]| measure("sht3x", "", &[(&[0x24, 0x00], &bytes)]).await;
     // The datasheet's example of a checksum is 0x92 for 0xBEEF.
-    assert_eq!(read([0xBE, 0xEF, 0x92, 0xBE, 0xEF, 0x92]).await, climate(85.5, 74.6));
-    assert_eq!(read([0x00, 0x00, 0x81, 0xFF, 0xFF, 0xAC]).await, climate(-45.0, 100.0));
-    assert_eq!(read([0xBE, 0xEF, 0x93, 0xBE, 0xEF, 0x92]).await["error"], BAD_CHECKSUM);
-    assert_eq!(read([0xBE, 0xEF, 0x92, 0xBE, 0xEE, 0x92]).await["error"], BAD_CHECKSUM);
+    assert_eq!(
+        read([0xBE, 0xEF, 0x92, 0xBE, 0xEF, 0x92]).await,
+        climate(85.5, 74.6)
+    );
+    assert_eq!(
+        read([0x00, 0x00, 0x81, 0xFF, 0xFF, 0xAC]).await,
+        climate(-45.0, 100.0)
+    );
+    assert_eq!(
+        read([0xBE, 0xEF, 0x93, 0xBE, 0xEF, 0x92]).await["error"],
+        BAD_CHECKSUM
+    );
+    assert_eq!(
+        read([0xBE, 0xEF, 0x92, 0xBE, 0xEE, 0x92]).await["error"],
+        BAD_CHECKSUM
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn sht4x() {
     let read = async |bytes: [u8; 6]| measure("sht4x", "", &[(&[0xFD], &bytes)]).await;
-    assert_eq!(read([0xBE, 0xEF, 0x92, 0xBE, 0xEF, 0x92]).await, climate(85.5, 87.2));
+    assert_eq!(
+        read([0xBE, 0xEF, 0x92, 0xBE, 0xEF, 0x92]).await,
+        climate(85.5, 87.2)
+    );
     // The formula runs from -6 to 119 percent, and is to be cropped.
-    assert_eq!(read([0x00, 0x00, 0x81, 0xFF, 0xFF, 0xAC]).await, climate(-45.0, 100.0));
-    assert_eq!(read([0x00, 0x00, 0x81, 0x00, 0x00, 0x81]).await, climate(-45.0, 0.0));
+    assert_eq!(
+        read([0x00, 0x00, 0x81, 0xFF, 0xFF, 0xAC]).await,
+        climate(-45.0, 100.0)
+    );
+    assert_eq!(
+        read([0x00, 0x00, 0x81, 0x00, 0x00, 0x81]).await,
+        climate(-45.0, 0.0)
+    );
     assert_eq!(read([0xFF; 6]).await["error"], BAD_CHECKSUM);
 }
 
@@ -53,8 +84,14 @@ async fn sht4x() {
 async fn aht20() {
     let read = async |bytes: [u8; 7]| measure("aht20", "", &[(&[0xAC, 0x33, 0x00], &bytes)]).await;
     // Humidity is 0x80008 and temperature 0x30000: they share the fourth byte.
-    assert_eq!(read([0x1C, 0x80, 0x00, 0x83, 0x00, 0x00, 0xF4]).await, climate(-12.5, 50.0));
-    assert_eq!(read([0x1C, 0x80, 0x00, 0x83, 0x00, 0x01, 0xF4]).await["error"], BAD_CHECKSUM);
+    assert_eq!(
+        read([0x1C, 0x80, 0x00, 0x83, 0x00, 0x00, 0xF4]).await,
+        climate(-12.5, 50.0)
+    );
+    assert_eq!(
+        read([0x1C, 0x80, 0x00, 0x83, 0x00, 0x01, 0xF4]).await["error"],
+        BAD_CHECKSUM
+    );
     assert_eq!(read([0x9C; 7]).await["code"], "timeout");
 }
 
@@ -62,24 +99,58 @@ async fn aht20() {
 const T: [i64; 3] = [27504, 26435, -1000];
 const P: [i64; 9] = [36477, -10685, 3024, 2855, 140, -7, 15500, -14600, 6000];
 
-async fn bosch(plugin: &str, id: u8, h: [i64; 6], [pressure, temperature, humidity]: [i64; 3]) -> Value {
-    let mut first: Vec<u8> = T.iter().chain(&P).flat_map(|word| (*word as u16).to_le_bytes()).collect();
+async fn bosch(
+    plugin: &str,
+    id: u8,
+    h: [i64; 6],
+    [pressure, temperature, humidity]: [i64; 3],
+) -> Value {
+    let mut first: Vec<u8> = T
+        .iter()
+        .chain(&P)
+        .flat_map(|word| (*word as u16).to_le_bytes())
+        .collect();
     first.extend([0, h[0] as u8]);
-    let second = [h[1], h[1] >> 8, h[2], h[3] >> 4, h[3] & 15 | h[4] << 4, h[4] >> 4, h[5]].map(|byte| byte as u8);
+    let second = [
+        h[1],
+        h[1] >> 8,
+        h[2],
+        h[3] >> 4,
+        h[3] & 15 | h[4] << 4,
+        h[4] >> 4,
+        h[5],
+    ]
+    .map(|byte| byte as u8);
     let data = (pressure << 44 | temperature << 20 | humidity).to_be_bytes();
-    measure(plugin, "", &[(&[0xD0], &[id]), (&[0x88], &first), (&[0xE1], &second), (&[0xF7], &data)]).await
+    measure(
+        plugin,
+        "",
+        &[
+            (&[0xD0], &[id]),
+            (&[0x88], &first),
+            (&[0xE1], &second),
+            (&[0xF7], &data),
+        ],
+    )
+    .await
 }
 
 /// The datasheet's other way to the same values, in integers: degrees and percent.
 fn bosch_in_integers(h: [i64; 6], temperature: i64, humidity: i64) -> (f64, f64) {
     let off = (temperature >> 4) - T[0];
-    let fine = ((((temperature >> 3) - 2 * T[0]) * T[1]) >> 11) + ((((off * off) >> 12) * T[2]) >> 14);
+    let fine =
+        ((((temperature >> 3) - 2 * T[0]) * T[1]) >> 11) + ((((off * off) >> 12) * T[2]) >> 14);
     let x = fine - 76800;
     let signal = ((humidity << 14) - (h[3] << 20) - h[4] * x + 16384) >> 15;
-    let slope = ((((((x * h[5]) >> 10) * (((x * h[2]) >> 11) + 32768)) >> 10) + 2_097_152) * h[1] + 8192) >> 14;
+    let slope = ((((((x * h[5]) >> 10) * (((x * h[2]) >> 11) + 32768)) >> 10) + 2_097_152) * h[1]
+        + 8192)
+        >> 14;
     let x = signal * slope;
     let x = x - (((((x >> 15) * (x >> 15)) >> 7) * h[0]) >> 4);
-    (((fine * 5 + 128) >> 8) as f64 / 100.0, (x.clamp(0, 419_430_400) >> 12) as f64 / 1024.0)
+    (
+        ((fine * 5 + 128) >> 8) as f64 / 100.0,
+        (x.clamp(0, 419_430_400) >> 12) as f64 / 1024.0,
+    )
 }
 
 #[tokio::test(start_paused = true)]
@@ -92,27 +163,46 @@ async fn bmp280_gives_the_datasheets_example() {
 #[tokio::test(start_paused = true)]
 async fn bme280_agrees_with_the_integer_formulas() {
     for h in [[75, 362, 0, 315, 50, 30], [75, 300, 20, -40, -50, -30]] {
-        for (temperature, humidity) in [(519_888, 28_303), (380_000, 12_000), (380_000, 30_000), (650_000, 65_535)] {
+        for (temperature, humidity) in [
+            (519_888, 28_303),
+            (380_000, 12_000),
+            (380_000, 30_000),
+            (650_000, 65_535),
+        ] {
             let read = bosch("bme280", 0x60, h, [415_148, temperature, humidity]).await;
             let (celsius, percent) = bosch_in_integers(h, temperature, humidity);
             assert_eq!(celsius < 0.0, temperature == 380_000);
-            assert!((read["celsius"].as_f64().unwrap() - celsius).abs() < 0.06, "{read} {celsius}");
-            assert!((read["humidity_percent"].as_f64().unwrap() - percent).abs() < 0.06, "{read} {percent}");
+            assert!(
+                (read["celsius"].as_f64().unwrap() - celsius).abs() < 0.06,
+                "{read} {celsius}"
+            );
+            assert!(
+                (read["humidity_percent"].as_f64().unwrap() - percent).abs() < 0.06,
+                "{read} {percent}"
+            );
         }
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn bme280_names_the_wrong_chip_and_a_missed_measurement() {
-    let error = async |id, readings| bosch("bme280", id, [1; 6], readings).await["error"].to_string();
+    let error =
+        async |id, readings| bosch("bme280", id, [1; 6], readings).await["error"].to_string();
     assert!(error(0x58, [1; 3]).await.contains("use the plugin bmp280"));
     assert!(error(0x61, [1; 3]).await.contains("no BME280 or BMP280"));
-    assert!(error(0x60, [0x80000, 0x80000, 0x8000]).await.contains("did not measure"));
+    assert!(
+        error(0x60, [0x80000, 0x80000, 0x8000])
+            .await
+            .contains("did not measure")
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn bh1750_gives_the_datasheets_example() {
-    assert_eq!(measure("bh1750", "", &[(&[0x20], &[0x83, 0x90])]).await, json!({ "lux": 28067 }));
+    assert_eq!(
+        measure("bh1750", "", &[(&[0x20], &[0x83, 0x90])]).await,
+        json!({ "lux": 28067 })
+    );
 }
 
 #[tokio::test]
@@ -129,14 +219,22 @@ async fn lm75_and_tmp102_follow_their_tables() {
         ("tmp102", "", 0x4B01, 150.0),
         ("tmp102", "", 0xE481, -55.0),
     ] {
-        assert_eq!(measure(plugin, settings, &[(&[0], &word.to_be_bytes())]).await, json!({ "celsius": celsius }));
+        assert_eq!(
+            measure(plugin, settings, &[(&[0], &word.to_be_bytes())]).await,
+            json!({ "celsius": celsius })
+        );
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn ina219() {
     let read = async |settings, shunt: u16, bus: u16| {
-        measure("ina219", settings, &[(&[1], &shunt.to_be_bytes()), (&[2], &bus.to_be_bytes())]).await
+        measure(
+            "ina219",
+            settings,
+            &[(&[1], &shunt.to_be_bytes()), (&[2], &bus.to_be_bytes())],
+        )
+        .await
     };
     // The datasheet's worked example.
     assert_eq!(
@@ -147,19 +245,42 @@ async fn ina219() {
         read("empty_volts = 3.0\nfull_volts = 4.2", 0xF060, 0x1E7A).await,
         json!({ "volts": 3.9, "amperes": -0.4, "watts": -1.56, "charge_percent": 75 })
     );
-    assert_eq!(read("", 0x8300, 0).await["error"], "The current is beyond what this shunt can measure.");
+    assert_eq!(
+        read("", 0x8300, 0).await["error"],
+        "The current is beyond what this shunt can measure."
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn ads1115() {
     let read = async |settings, word: u16, arguments| {
-        call("ads1115", settings, &twin(&[(&[0], &word.to_be_bytes())]), arguments).await
+        call(
+            "ads1115",
+            settings,
+            &twin(&[(&[0], &word.to_be_bytes())]),
+            arguments,
+        )
+        .await
     };
-    assert_eq!(read("", 0x4000, json!({ "channel": 0 })).await, json!({ "volts": 2.048, "clipped": false }));
-    assert_eq!(read("", 0xFFFF, json!({ "channel": 0 })).await["volts"], -0.000125);
-    let clipped = read("full_scale = 0.256", 0x8000, json!({ "channel": 2, "against": 3 })).await;
+    assert_eq!(
+        read("", 0x4000, json!({ "channel": 0 })).await,
+        json!({ "volts": 2.048, "clipped": false })
+    );
+    assert_eq!(
+        read("", 0xFFFF, json!({ "channel": 0 })).await["volts"],
+        -0.000125
+    );
+    let clipped = read(
+        "full_scale = 0.256",
+        0x8000,
+        json!({ "channel": 2, "against": 3 }),
+    )
+    .await;
     assert_eq!(clipped, json!({ "volts": -0.256, "clipped": true }));
-    assert_eq!(read("", 0, json!({ "channel": 2, "against": 1 })).await["code"], "invalid_arguments");
+    assert_eq!(
+        read("", 0, json!({ "channel": 2, "against": 1 })).await["code"],
+        "invalid_arguments"
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -170,10 +291,15 @@ async fn ads1115_writes_its_configuration_register() {
         (6.144, json!({ "channel": 3 }), 0xF183),
         (0.256, json!({ "channel": 1, "against": 3 }), 0xAB83_u16),
     ] {
-        let rig =
-            Rig::new(&(using("ads1115", &format!("full_scale = {full_scale}")) + &super::outputs::peek("adc_voltage")));
+        let rig = Rig::new(
+            &(using("ads1115", &format!("full_scale = {full_scale}"))
+                + &super::outputs::peek("adc_voltage")),
+        );
         rig.call("self.adc.get_voltage", arguments).await;
-        assert_eq!(rig.call("peek", json!({ "at": 1, "count": 2 })).await["bytes"], json!(register.to_be_bytes()));
+        assert_eq!(
+            rig.call("peek", json!({ "at": 1, "count": 2 })).await["bytes"],
+            json!(register.to_be_bytes())
+        );
     }
 }
 
@@ -181,11 +307,19 @@ async fn ads1115_writes_its_configuration_register() {
 async fn scd4x() {
     const READY: [u8; 3] = [0x80, 0x06, 0x04];
     let read = async |ready: [u8; 3], data: [u8; 9]| {
-        measure("scd4x", "", &[(&[0xE4, 0xB8], &ready), (&[0xEC, 0x05], &data)]).await
+        measure(
+            "scd4x",
+            "",
+            &[(&[0xE4, 0xB8], &ready), (&[0xEC, 0x05], &data)],
+        )
+        .await
     };
     // The datasheet's example words: 500 ppm, 25 degrees, 37 percent.
     let mut example = [0x01, 0xF4, 0x33, 0x66, 0x67, 0xA2, 0x5E, 0xB9, 0x3C];
-    assert_eq!(read(READY, example).await, json!({ "co2_ppm": 500, "celsius": 25.0, "humidity_percent": 37.0 }));
+    assert_eq!(
+        read(READY, example).await,
+        json!({ "co2_ppm": 500, "celsius": 25.0, "humidity_percent": 37.0 })
+    );
     assert_eq!(read([0x80, 0x00, 0xA2], example).await["code"], "timeout");
     example[3..6].copy_from_slice(&[0x00, 0x00, 0x81]);
     assert_eq!(read(READY, example).await["celsius"], -45.0);
@@ -201,37 +335,86 @@ async fn hwmon_scales_by_the_kind_of_attribute() {
         ("power1_average", "1500000", json!({ "watts": 1.5 })),
         ("fan2_input", "1200", json!({ "rpm": 1200.0 })),
     ] {
-        assert_eq!(call("hwmon", &format!("driver = 'x'\nattribute = '{attribute}'"), raw, json!({})).await, expected);
+        assert_eq!(
+            call(
+                "hwmon",
+                &format!("driver = 'x'\nattribute = '{attribute}'"),
+                raw,
+                json!({})
+            )
+            .await,
+            expected
+        );
     }
 }
 
 #[tokio::test]
 async fn iio_takes_a_finished_value_or_scales_a_raw_one() {
     for (channel, attributes, expected) in [
-        ("pressure", "{ in_pressure_input = 100.653 }", json!({ "hectopascals": 1006.53 })),
+        (
+            "pressure",
+            "{ in_pressure_input = 100.653 }",
+            json!({ "hectopascals": 1006.53 }),
+        ),
         (
             "voltage0-voltage1",
             "{ in_voltage0-voltage1_raw = 512, in_voltage_scale = 1, in_voltage-voltage_scale = 2.5 }",
             json!({ "volts": 1.28 }),
         ),
-        ("illuminance", "{ in_illuminance_input = 0 }", json!({ "lux": 0.0 })),
-        ("temp", "{ in_temp_raw = 100, in_temp_offset = -300, in_temp_scale = 62.5 }", json!({ "celsius": -12.5 })),
-        ("voltage1", "{ in_voltage1_raw = 512, in_voltage_scale = 2.5 }", json!({ "volts": 1.28 })),
+        (
+            "illuminance",
+            "{ in_illuminance_input = 0 }",
+            json!({ "lux": 0.0 }),
+        ),
+        (
+            "temp",
+            "{ in_temp_raw = 100, in_temp_offset = -300, in_temp_scale = 62.5 }",
+            json!({ "celsius": -12.5 }),
+        ),
+        (
+            "voltage1",
+            "{ in_voltage1_raw = 512, in_voltage_scale = 2.5 }",
+            json!({ "volts": 1.28 }),
+        ),
         (
             "voltage1",
             "{ in_voltage1_raw = 512, in_voltage_scale = 2.5, in_voltage1_scale = 1 }",
             json!({ "volts": 0.512 }),
         ),
-        ("proximity", "{ in_proximity_raw = 7 }", json!({ "raw_count": 7 })),
+        (
+            "proximity",
+            "{ in_proximity_raw = 7 }",
+            json!({ "raw_count": 7 }),
+        ),
     ] {
-        assert_eq!(call("iio", &format!("channel = '{channel}'"), attributes, json!({})).await, expected);
+        assert_eq!(
+            call(
+                "iio",
+                &format!("channel = '{channel}'"),
+                attributes,
+                json!({})
+            )
+            .await,
+            expected
+        );
     }
 }
 
 #[tokio::test]
 async fn a_battery_reports_what_its_driver_has() {
-    let full =
-        call("battery", "", "{ capacity = 41, status = 'Not charging', voltage_now = 3712000 }", json!({})).await;
-    assert_eq!(full, json!({ "charge_percent": 41, "state": "not charging", "volts": 3.71 }));
-    assert_eq!(call("battery", "", "5", json!({})).await, json!({ "charge_percent": 5, "state": "unknown" }));
+    let full = call(
+        "battery",
+        "",
+        "{ capacity = 41, status = 'Not charging', voltage_now = 3712000 }",
+        json!({}),
+    )
+    .await;
+    assert_eq!(
+        full,
+        json!({ "charge_percent": 41, "state": "not charging", "volts": 3.71 })
+    );
+    assert_eq!(
+        call("battery", "", "5", json!({})).await,
+        json!({ "charge_percent": 5, "state": "unknown" })
+    );
 }

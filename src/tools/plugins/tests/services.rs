@@ -21,16 +21,31 @@ async fn mpv(bus: &mut Bus) -> Service {
         let mut file = hound::WavWriter::create(track, format).unwrap();
         (0..8000 * 120).for_each(|_| file.write_sample(0_i8).unwrap());
     }
-    let options = ["--no-config", "--script=/etc/mpv/scripts/mpris.so", "--ao=null", "--no-video"];
-    let arguments = [&options[..], &tracks.each_ref().map(|track| track.to_str().unwrap())].concat();
-    let player = bus.serve("org.mpris.MediaPlayer2.mpv", "mpv", &arguments).await;
+    let options = [
+        "--no-config",
+        "--script=/etc/mpv/scripts/mpris.so",
+        "--ao=null",
+        "--no-video",
+    ];
+    let arguments = [
+        &options[..],
+        &tracks.each_ref().map(|track| track.to_str().unwrap()),
+    ]
+    .concat();
+    let player = bus
+        .serve("org.mpris.MediaPlayer2.mpv", "mpv", &arguments)
+        .await;
     becomes(&player, "PlaybackStatus", "'Playing'").await;
     player
 }
 
 async fn becomes(player: &Service, property: &str, value: &str) {
-    eventually(&format!("{property} {value}"), async || player.get(PLAYER[0], PLAYER[1], property).starts_with(value))
-        .await;
+    eventually(&format!("{property} {value}"), async || {
+        player
+            .get(PLAYER[0], PLAYER[1], property)
+            .starts_with(value)
+    })
+    .await;
 }
 
 /// Sends an event, and waits until its rule has run.
@@ -48,10 +63,16 @@ async fn mpris_drives_a_player_that_comes_late() {
     let rig = Rig::load(&bus.using("mpris", ""), false).unwrap();
     let call = async |tool: &str| rig.call(&format!("self.music.{tool}"), json!({})).await;
     let absent = call("play").await;
-    assert_eq!((&absent["code"], &absent["outcome"]), (&json!("offline"), &json!("not_run")));
+    assert_eq!(
+        (&absent["code"], &absent["outcome"]),
+        (&json!("offline"), &json!("not_run"))
+    );
     let player = mpv(&mut bus).await;
     let first = json!({ "state": "playing", "title": "first.wav", "seconds": 120 });
-    eventually("the first track", async || call("now_playing").await == first).await;
+    eventually("the first track", async || {
+        call("now_playing").await == first
+    })
+    .await;
     assert_eq!(call("pause").await, json!({ "ok": true }));
     becomes(&player, "PlaybackStatus", "'Paused'").await;
     call("play").await;
@@ -66,12 +87,19 @@ async fn mpris_drives_a_player_that_comes_late() {
 async fn music_pauses_for_a_conversation_unless_the_user_stops_it() {
     let mut bus = Bus::start().await;
     let player = mpv(&mut bus).await;
-    let rig = Rig::load(&bus.using("mpris", "player = 'mpv'\nduring_conversation = 'pause'"), false).unwrap();
+    let rig = Rig::load(
+        &bus.using("mpris", "player = 'mpv'\nduring_conversation = 'pause'"),
+        false,
+    )
+    .unwrap();
     let send = speaker_events(&rig);
     after(&rig, &send, "listening").await;
     becomes(&player, "PlaybackStatus", "'Paused'").await;
     after(&rig, &send, "speaking").await;
-    assert_eq!(rig.call("self.music.now_playing", json!({})).await["state"], "playing");
+    assert_eq!(
+        rig.call("self.music.now_playing", json!({})).await["state"],
+        "playing"
+    );
     after(&rig, &send, "idle").await;
     becomes(&player, "PlaybackStatus", "'Playing'").await;
 
@@ -81,20 +109,36 @@ async fn music_pauses_for_a_conversation_unless_the_user_stops_it() {
     for event in ["speaking", "idle", "listening", "idle"] {
         after(&rig, &send, event).await;
     }
-    assert_eq!(rig.call("self.music.now_playing", json!({})).await["state"], "paused");
+    assert_eq!(
+        rig.call("self.music.now_playing", json!({})).await["state"],
+        "paused"
+    );
 }
 
 #[tokio::test]
 async fn lowered_music_returns_unless_somebody_changed_its_volume() {
     let mut bus = Bus::start().await;
     let player = mpv(&mut bus).await;
-    let rig = Rig::load(&bus.using("mpris", "during_conversation = 'lower'\nlower_to = 25"), false).unwrap();
+    let rig = Rig::load(
+        &bus.using("mpris", "during_conversation = 'lower'\nlower_to = 25"),
+        false,
+    )
+    .unwrap();
     let send = speaker_events(&rig);
-    for (event, volume) in [("listening", "0.25"), ("speaking", "0.25"), ("idle", "1.0"), ("listening", "0.25")] {
+    for (event, volume) in [
+        ("listening", "0.25"),
+        ("speaking", "0.25"),
+        ("idle", "1.0"),
+        ("listening", "0.25"),
+    ] {
         after(&rig, &send, event).await;
         becomes(&player, "Volume", volume).await;
     }
-    player.call(PLAYER[0], "org.freedesktop.DBus.Properties.Set", &[PLAYER[1], "Volume", "<0.5>"]);
+    player.call(
+        PLAYER[0],
+        "org.freedesktop.DBus.Properties.Set",
+        &[PLAYER[1], "Volume", "<0.5>"],
+    );
     becomes(&player, "Volume", "0.5").await;
     after(&rig, &send, "idle").await;
     after(&rig, &send, "listening").await;
@@ -108,7 +152,11 @@ async fn music_returns_between_turns_where_the_speaker_always_listens_and_after_
     let toml = bus.using("mpris", "during_conversation = 'lower'\nlower_to = 25");
     let rig = Rig::load(&toml, false).unwrap();
     let send = speaker_events(&rig);
-    for (event, volume) in [("thinking", "0.25"), ("listening always", "1.0"), ("speaking", "0.25")] {
+    for (event, volume) in [
+        ("thinking", "0.25"),
+        ("listening always", "1.0"),
+        ("speaking", "0.25"),
+    ] {
         after(&rig, &send, event).await;
         becomes(&player, "Volume", volume).await;
     }
@@ -124,13 +172,20 @@ async fn a_reply_of_over_1_mib_is_refused() {
     const PLACE: [&str; 2] = ["/org/freedesktop/login1", "org.freedesktop.login1.Manager"];
     let mut bus = Bus::start().await;
     let service = bus.mock("org.freedesktop.login1", "logind").await;
-    service.mock(PLACE[0], "AddMethod", &[PLACE[1], "Fill", "u", "s", "ret = 'x' * args[0]"]);
+    service.mock(
+        PLACE[0],
+        "AddMethod",
+        &[PLACE[1], "Fill", "u", "s", "ret = 'x' * args[0]"],
+    );
     let tool = "[[tool]]\nname = 'fill'\ndescription = 'd'\nparams.n.type = 'integer'\nresult.length = '{{ text | length }}'\n\
                 steps = [{ device = 'logind', call = 'Fill', signature = 'u', args = ['{{ n }}'], as = 'text' }]";
     let rig = Rig::load(&format!("{}\n{tool}", bus.using("power", "")), false).unwrap();
     // A string comes with its length and a NUL.
     let longest = (1 << 20) - 5;
-    assert_eq!(rig.call("fill", json!({ "n": longest })).await, json!({ "length": longest }));
+    assert_eq!(
+        rig.call("fill", json!({ "n": longest })).await,
+        json!({ "length": longest })
+    );
     assert_eq!(
         rig.call("fill", json!({ "n": longest + 1 })).await["error"],
         "logind returned more than the limit of 1 MiB."
@@ -146,17 +201,48 @@ async fn one_systemd_unit_is_started_and_stopped() {
     systemd.mock(
         MANAGER,
         "AddMethod",
-        &["org.freedesktop.systemd1.Manager", "LoadUnit", "s", "o", "ret = self.units[args[0]]"],
+        &[
+            "org.freedesktop.systemd1.Manager",
+            "LoadUnit",
+            "s",
+            "o",
+            "ret = self.units[args[0]]",
+        ],
     );
-    let rig = Rig::load(&bus.using("systemd-unit", "name = 'radio'\nunit = 'radio.service'"), false).unwrap();
+    let rig = Rig::load(
+        &bus.using("systemd-unit", "name = 'radio'\nunit = 'radio.service'"),
+        false,
+    )
+    .unwrap();
     for (action, state) in [("start", "active"), ("stop", "inactive")] {
-        assert_eq!(rig.call("self.radio.control", json!({ "action": action })).await, json!({ "requested": action }));
-        assert_eq!(rig.call("self.radio.get_state", json!({})).await, json!({ "state": state }));
+        assert_eq!(
+            rig.call("self.radio.control", json!({ "action": action }))
+                .await,
+            json!({ "requested": action })
+        );
+        assert_eq!(
+            rig.call("self.radio.get_state", json!({})).await,
+            json!({ "state": state })
+        );
     }
-    assert_eq!(rig.call("self.radio.control", json!({ "action": "kill" })).await["code"], "invalid_arguments");
-    let missing = ["org.freedesktop.systemd1.Unit", "{'LoadState': <'not-found'>}"];
-    systemd.mock("/org/freedesktop/systemd1/unit/radio_service", "UpdateProperties", &missing);
-    assert_eq!(rig.call("self.radio.get_state", json!({})).await["error"], "radio.service is not installed.");
+    assert_eq!(
+        rig.call("self.radio.control", json!({ "action": "kill" }))
+            .await["code"],
+        "invalid_arguments"
+    );
+    let missing = [
+        "org.freedesktop.systemd1.Unit",
+        "{'LoadState': <'not-found'>}",
+    ];
+    systemd.mock(
+        "/org/freedesktop/systemd1/unit/radio_service",
+        "UpdateProperties",
+        &missing,
+    );
+    assert_eq!(
+        rig.call("self.radio.get_state", json!({})).await["error"],
+        "radio.service is not installed."
+    );
 }
 
 #[tokio::test]
@@ -164,9 +250,20 @@ async fn logind_is_called_only_after_a_confirmation() {
     let mut bus = Bus::start().await;
     let logind = bus.mock("org.freedesktop.login1", "logind").await;
     let rig = Rig::load(&bus.using("power", ""), false).unwrap();
-    for (tool, method) in [("self.system.reboot", "Reboot"), ("self.system.power_off", "PowerOff")] {
-        let calls = || logind.mock("/org/freedesktop/login1", "GetMethodCalls", &[method]).matches("[<false>]").count();
-        assert_eq!(rig.call(tool, json!({})).await["code"], "needs_confirmation");
+    for (tool, method) in [
+        ("self.system.reboot", "Reboot"),
+        ("self.system.power_off", "PowerOff"),
+    ] {
+        let calls = || {
+            logind
+                .mock("/org/freedesktop/login1", "GetMethodCalls", &[method])
+                .matches("[<false>]")
+                .count()
+        };
+        assert_eq!(
+            rig.call(tool, json!({})).await["code"],
+            "needs_confirmation"
+        );
         assert_eq!(calls(), 0);
         assert_eq!(rig.door.confirm().await, Ok(json!({ "ok": true })));
         assert_eq!(calls(), 1);
@@ -176,32 +273,78 @@ async fn logind_is_called_only_after_a_confirmation() {
 #[tokio::test]
 async fn network_manager_is_followed_from_the_connection_to_its_address() {
     const ROOT: &str = "/org/freedesktop";
-    const MANAGER: [&str; 2] = ["/org/freedesktop/NetworkManager", "org.freedesktop.NetworkManager"];
+    const MANAGER: [&str; 2] = [
+        "/org/freedesktop/NetworkManager",
+        "org.freedesktop.NetworkManager",
+    ];
     let mut bus = Bus::start().await;
     let manager = bus.mock(MANAGER[1], "networkmanager").await;
-    let add = |method, arguments: &[&str]| manager.mock(ROOT, method, arguments).split('\'').nth(1).unwrap().to_owned();
+    let add = |method, arguments: &[&str]| {
+        manager
+            .mock(ROOT, method, arguments)
+            .split('\'')
+            .nth(1)
+            .unwrap()
+            .to_owned()
+    };
     let rig = Rig::load(&bus.using("network-manager", ""), false).unwrap();
-    manager.mock(MANAGER[0], "AddProperty", &[MANAGER[1], "PrimaryConnection", "<objectpath '/'>"]);
+    manager.mock(
+        MANAGER[0],
+        "AddProperty",
+        &[MANAGER[1], "PrimaryConnection", "<objectpath '/'>"],
+    );
     manager.mock(ROOT, "SetConnectivity", &["1"]);
-    assert_eq!(rig.call("self.network.get_status", json!({})).await, json!({ "connected": false, "internet": "none" }));
+    assert_eq!(
+        rig.call("self.network.get_status", json!({})).await,
+        json!({ "connected": false, "internet": "none" })
+    );
 
     let radio = add("AddWiFiDevice", &["radio", "wlan0", "100"]);
-    let station =
-        add("AddAccessPoint", &[&radio, "ap", "Home", "'00:00:5E:00:53:01'", "2", "2425", "5400", "82", "256"]);
+    let station = add(
+        "AddAccessPoint",
+        &[
+            &radio,
+            "ap",
+            "Home",
+            "'00:00:5E:00:53:01'",
+            "2",
+            "2425",
+            "5400",
+            "82",
+            "256",
+        ],
+    );
     let profile = add("AddWiFiConnection", &[&radio, "home", "Home", "wpa-psk"]);
-    let link = add("AddActiveConnection", &[&format!("['{radio}']"), &profile, &station, "link", "2"]);
+    let link = add(
+        "AddActiveConnection",
+        &[&format!("['{radio}']"), &profile, &station, "link", "2"],
+    );
     let addresses = "{'AddressData': <[{'address': <'192.0.2.7'>, 'prefix': <uint32 24>}]>}";
     manager.mock(
         ROOT,
         "AddObject",
-        &["/org/freedesktop/ip", "org.freedesktop.NetworkManager.IP4Config", addresses, "[]"],
+        &[
+            "/org/freedesktop/ip",
+            "org.freedesktop.NetworkManager.IP4Config",
+            addresses,
+            "[]",
+        ],
     );
-    let ip = ["org.freedesktop.NetworkManager.Connection.Active", "Ip4Config", "<objectpath '/org/freedesktop/ip'>"];
+    let ip = [
+        "org.freedesktop.NetworkManager.Connection.Active",
+        "Ip4Config",
+        "<objectpath '/org/freedesktop/ip'>",
+    ];
     manager.mock(&link, "AddProperty", &ip);
     manager.mock(
         ROOT,
         "SetProperty",
-        &[MANAGER[0], MANAGER[1], "PrimaryConnection", &format!("<objectpath '{link}'>")],
+        &[
+            MANAGER[0],
+            MANAGER[1],
+            "PrimaryConnection",
+            &format!("<objectpath '{link}'>"),
+        ],
     );
     manager.mock(ROOT, "SetConnectivity", &["4"]);
     assert_eq!(
@@ -217,22 +360,42 @@ async fn bluez_is_made_visible_for_a_limited_time() {
     bluez.call("/", "org.bluez.Mock.AddAdapter", &["hci0", "Kitchen"]);
     let rig = Rig::load(&bus.using("bluetooth", "seconds = 90"), false).unwrap();
     let adapter = || {
-        ["Discoverable", "Pairable", "DiscoverableTimeout", "PairableTimeout"]
-            .map(|property| bluez.get("/org/bluez/hci0", "org.bluez.Adapter1", property))
+        [
+            "Discoverable",
+            "Pairable",
+            "DiscoverableTimeout",
+            "PairableTimeout",
+        ]
+        .map(|property| bluez.get("/org/bluez/hci0", "org.bluez.Adapter1", property))
     };
     let answer = rig.call("self.bluetooth.set_pairing", json!({})).await;
-    assert_eq!(answer, json!({ "pairing": true, "name": "Kitchen", "seconds": 90 }));
+    assert_eq!(
+        answer,
+        json!({ "pairing": true, "name": "Kitchen", "seconds": 90 })
+    );
     assert_eq!(adapter(), ["true", "true", "uint32 90", "uint32 90"]);
-    rig.call("self.bluetooth.set_pairing", json!({ "on": false })).await;
+    rig.call("self.bluetooth.set_pairing", json!({ "on": false }))
+        .await;
     assert_eq!(adapter()[..2], ["false", "false"]);
 }
 
 #[tokio::test]
 async fn a_probe_tells_whether_the_service_is_there() {
     let mut bus = Bus::start().await;
-    let registry = Rig::load(&bus.using("power", ""), false).unwrap().door.registry();
-    let logind = &registry.devices.iter().find(|device| device.name == "logind").unwrap().driver;
-    assert_eq!(logind.probe().await.unwrap_err().error, "logind is offline: org.freedesktop.login1 is not on the bus.");
+    let registry = Rig::load(&bus.using("power", ""), false)
+        .unwrap()
+        .door
+        .registry();
+    let logind = &registry
+        .devices
+        .iter()
+        .find(|device| device.name == "logind")
+        .unwrap()
+        .driver;
+    assert_eq!(
+        logind.probe().await.unwrap_err().error,
+        "logind is offline: org.freedesktop.login1 is not on the bus."
+    );
     bus.mock("org.freedesktop.login1", "logind").await;
     assert_eq!(logind.probe().await, Ok(()));
 }
