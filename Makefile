@@ -5,7 +5,7 @@ TEST_PACKAGES = alsa-utils dbus-bin dbus-daemon espeak-ng libasound2-plugins lib
 	python3-dbusmock python3-jsonschema shellcheck
 RIG_PACKAGES = alsa-utils espeak-ng libasound2-plugins libopus0 pulseaudio pulseaudio-utils
 
-.PHONY: build demo test lint deb test-board bench soak fuzz hot-code
+.PHONY: build demo test lint deb test-board bench soak fuzz
 
 build:
 	scripts/need $(BUILD_PACKAGES)
@@ -42,11 +42,3 @@ soak: build
 fuzz:
 	scripts/need $(BUILD_PACKAGES)
 	fuzz/run
-
-# Valgrind names only the functions that were not moved, so the old list is emptied first.
-hot-code:
-	scripts/need $(BUILD_PACKAGES) $(RIG_PACKAGES) valgrind
-	: >benches/hot-code.txt
-	cargo rustc --locked --release --bin speakerd -- -C strip=none
-	benches/python benches/hot_code.py target/release/speakerd >target/hot-code.txt
-	mv target/hot-code.txt benches/
