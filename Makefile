@@ -16,7 +16,7 @@ demo:
 	cargo run --locked -- demo
 
 test: lint
-	cargo test --locked
+	cargo test --locked --workspace
 	tests/mcp/run
 	benches/python benches/soak.py --short target/debug/speakerd
 

@@ -5,8 +5,6 @@
 
 #[path = "../../src/audio/echo/mod.rs"]
 mod echo;
-#[path = "../../src/audio/wake/micro/mod.rs"]
-mod micro;
 
 mod audio {
     pub const UPLINK_RATE: u32 = 16_000;
@@ -19,8 +17,8 @@ use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use echo::{Canceller, FRAME, Playing, Reference, Tap};
-use micro::{Model, STEP, Spotter};
+use echo::{Canceller, FRAME, Playing, Reference, ReferenceWriter};
+use micro_wake_word::{Model, STEP, WakeDetector};
 
 type Outcome = Result<(), Box<dyn Error>>;
 
@@ -62,8 +60,8 @@ fn room(model: Model, folder: &Path) -> Outcome {
         BufWriter::new(create("subtracted")?),
     );
     let phrase = model.phrase.clone();
-    let (mut tap, mut reference): (Tap, Reference) = echo::channel();
-    let (mut canceller, mut spotter) = (Canceller::new(true), Spotter::new(model));
+    let (mut tap, mut reference): (ReferenceWriter, Reference) = echo::channel();
+    let (mut canceller, mut spotter) = (Canceller::new(true), WakeDetector::new(model));
     let start = Instant::now();
     for line in io::stdin().lines() {
         let line = line?;

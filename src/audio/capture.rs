@@ -12,8 +12,8 @@ use super::progress::count;
 use super::wake::Detector;
 use super::wav::PacedSource;
 use super::{
-    EVENT_QUEUE, Ear, Endpoint, Event, Events, Health, PACKET_SAMPLES, Progress, Settings, Side,
-    UPLINK_RATE,
+    AudioDevice, CaptureProcessor, EVENT_QUEUE, Event, Events, Health, PACKET_SAMPLES, Progress,
+    Settings, Side, UPLINK_RATE,
 };
 
 const RETRY: Duration = Duration::from_millis(250);
@@ -68,7 +68,12 @@ pub struct Capture {
 }
 
 impl Capture {
-    pub fn start(settings: Settings, codec: Codec, ear: Ear, events: Events) -> io::Result<Self> {
+    pub fn start(
+        settings: Settings,
+        codec: Codec,
+        ear: CaptureProcessor,
+        events: Events,
+    ) -> io::Result<Self> {
         let (commands, inbox) = mpsc::channel();
         let progress = Arc::<Progress>::default();
         let shared = progress.clone();
@@ -138,7 +143,7 @@ struct Recorder {
     /// A read has failed, and none has worked since. That the card opens is then no proof that it works.
     has_failed: bool,
     stream: Option<Stream>,
-    ear: Ear,
+    ear: CaptureProcessor,
     microphone: Microphone,
     is_muted: bool,
     /// Where the next stream begins, and when that was asked for.
@@ -208,9 +213,11 @@ impl Recorder {
         }
         let channel = self.settings.capture_channel;
         let mut opened: Result<Box<dyn Source>, String> = match &self.settings.capture {
-            Endpoint::Alsa(name) => Card::capture(name, channel).map(|card| Box::new(card) as _),
-            Endpoint::Wav(path) => PacedSource::open(path, channel).map(|file| Box::new(file) as _),
-            Endpoint::None => return,
+            AudioDevice::Alsa(name) => Card::capture(name, channel).map(|card| Box::new(card) as _),
+            AudioDevice::Wav(path) => {
+                PacedSource::open(path, channel).map(|file| Box::new(file) as _)
+            }
+            AudioDevice::None => return,
         };
         if self.has_failed {
             opened = opened.and_then(|mut source| {

@@ -4,13 +4,13 @@
 
 mod capture;
 mod card;
-mod ear;
 mod echo;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod gain;
 mod mix;
 mod playback;
+mod processor;
 mod progress;
 mod resample;
 mod settings;
@@ -22,14 +22,14 @@ mod wav;
 
 pub use capture::{Capture, Codec, Microphone};
 pub use card::{describe, silence_library};
-pub use ear::{Cleaning, Ear};
 pub use echo::channel as loopback;
 pub use gain::Gain;
 pub use mix::Channel;
 pub use playback::Playback;
+pub use processor::{CaptureProcessor, EchoMode};
 pub use progress::Progress;
 pub use resample::Resampler;
-pub use settings::{Endpoint, Settings};
+pub use settings::{AudioDevice, Settings};
 pub use sounds::{Sound, Sounds};
 pub use speech::Synthesiser;
 pub use track::Packet;

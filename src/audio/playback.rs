@@ -8,11 +8,11 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, TryRecvError};
 use std::time::{Duration, Instant};
 
 use super::card::Card;
-use super::echo::Tap;
+use super::echo::ReferenceWriter;
 use super::mix::{Channel, Mix};
 use super::progress::count;
 use super::wav::PacedSink;
-use super::{Endpoint, Event, Events, Gain, Health, MIX_RATE, Packet, Progress, Side};
+use super::{AudioDevice, Event, Events, Gain, Health, MIX_RATE, Packet, Progress, Side};
 
 const BLOCK: usize = MIX_RATE as usize / 50;
 /// Silence after the last sound, so that the card never runs out in the middle of a period.
@@ -57,7 +57,12 @@ pub struct Playback {
 }
 
 impl Playback {
-    pub fn start(endpoint: Endpoint, gain: Gain, tap: Tap, events: Events) -> io::Result<Self> {
+    pub fn start(
+        endpoint: AudioDevice,
+        gain: Gain,
+        tap: ReferenceWriter,
+        events: Events,
+    ) -> io::Result<Self> {
         let (commands, inbox) = mpsc::channel();
         let handle = Self {
             commands,
@@ -128,14 +133,14 @@ impl Playback {
 }
 
 struct Player {
-    endpoint: Endpoint,
+    endpoint: AudioDevice,
     gain: Gain,
     events: Events,
     progress: Arc<Progress>,
     in_transit: Arc<AtomicUsize>,
     health: Health,
     mix: Mix,
-    tap: Tap,
+    tap: ReferenceWriter,
     keeps_running: bool,
     sink: Option<Box<dyn Sink>>,
     /// While the card is missing, audio runs into a silent stand-in at the usual pace, and this is the next try.
@@ -273,9 +278,9 @@ impl Player {
             return;
         }
         let opened: Result<Box<dyn Sink>, String> = match &self.endpoint {
-            Endpoint::Alsa(name) => Card::playback(name).map(|card| Box::new(card) as _),
-            Endpoint::Wav(path) => PacedSink::create(path).map(|file| Box::new(file) as _),
-            Endpoint::None => Ok(Box::new(PacedSink::silent())),
+            AudioDevice::Alsa(name) => Card::playback(name).map(|card| Box::new(card) as _),
+            AudioDevice::Wav(path) => PacedSink::create(path).map(|file| Box::new(file) as _),
+            AudioDevice::None => Ok(Box::new(PacedSink::silent())),
         };
         match opened.and_then(|sink| {
             if self.has_failed {

@@ -6,7 +6,7 @@ use crate::config::{Field, FromField, Table};
 
 /// Where audio comes from or goes to.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Endpoint {
+pub enum AudioDevice {
     Alsa(String),
     /// A file, read or written at real-time pace.
     Wav(PathBuf),
@@ -15,8 +15,8 @@ pub enum Endpoint {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
-    pub capture: Endpoint,
-    pub playback: Endpoint,
+    pub capture: AudioDevice,
+    pub playback: AudioDevice,
     /// The one channel to take. Without it, a stereo microphone's two are averaged.
     pub capture_channel: Option<usize>,
 }
@@ -27,7 +27,7 @@ impl Settings {
         let endpoint = |key| {
             table
                 .get(key)
-                .unwrap_or_else(|| Endpoint::Alsa("default".into()))
+                .unwrap_or_else(|| AudioDevice::Alsa("default".into()))
         };
         Self {
             capture: endpoint("capture"),
@@ -37,7 +37,7 @@ impl Settings {
     }
 }
 
-impl FromField for Endpoint {
+impl FromField for AudioDevice {
     fn from_field(field: Field<'_>) -> Option<Self> {
         if field.node.as_str().is_none() {
             return field.table(&["wav"])?.need("wav").map(Self::Wav);

@@ -38,8 +38,8 @@ pub fn run(Arguments { name, pairs, args }: Arguments, options: &Options) -> Out
     match client::exchange(&client::to_owner(command, options), options)? {
         Some((reply, _)) => show(reply),
         None => {
-            let call = async |door| {
-                show(control::call(&door, &name, arguments.into(), Origin::Local).await)
+            let call = async |dispatcher| {
+                show(control::call(&dispatcher, &name, arguments.into(), Origin::Local).await)
             };
             let cancelled =
                 Failure::Message("the call was cancelled, so its outcome is unknown".into());

@@ -11,7 +11,7 @@ use crate::audio::{MIX_RATE, UPLINK_RATE};
 use crate::config::{Locations, Problems};
 use crate::daemon::{Configuration, Daemon};
 use crate::devices::speaker::Request;
-use crate::mock::{self, Line, Mock, Protocol};
+use crate::mock::{self, Line, Protocol, ScriptRunner};
 
 const REQUEST: &str = "Turn on the lamp, and the volume to forty.";
 
@@ -33,7 +33,7 @@ pub fn run() -> Outcome {
             activation: None,
             record: None,
         };
-        let mock = Mock::start(options, |news| {
+        let mock = ScriptRunner::start(options, |news| {
             news.lines()
                 .for_each(|line| drop(print(format_args!("   {line}"))))
         })
@@ -47,7 +47,7 @@ pub fn run() -> Outcome {
 
 async fn start_daemon(
     folder: &Path,
-    mock: &Mock,
+    mock: &ScriptRunner,
 ) -> Outcome<(Arc<Daemon>, tokio::task::JoinSet<()>)> {
     let mut microphone = hound::WavWriter::create(folder.join("microphone.wav"), mock::UPLINK_WAV)?;
     mock::speech(REQUEST, UPLINK_RATE)
@@ -72,7 +72,7 @@ async fn start_daemon(
 }
 
 struct Demo {
-    mock: Mock,
+    mock: ScriptRunner,
     daemon: Arc<Daemon>,
 }
 
@@ -83,7 +83,7 @@ impl Demo {
 
         print("\n2. A voice turn. The model's calls switch a GPIO line and move the mixer.")?;
         self.daemon
-            .surroundings
+            .device_context
             .speaker
             .request(Request::Talk)
             .await?;
@@ -167,7 +167,7 @@ impl Demo {
                 .await;
         }
         self.daemon
-            .surroundings
+            .device_context
             .speaker
             .request(Request::Stop)
             .await?;

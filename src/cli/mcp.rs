@@ -19,9 +19,9 @@ pub fn run(options: &Options) -> Outcome {
         client::result(reply)?;
         return relay(daemon);
     }
-    let serve = async |door| {
+    let serve = async |dispatcher| {
         serve_stream(
-            door,
+            dispatcher,
             tokio::io::BufReader::new(tokio::io::stdin()),
             tokio::io::stdout(),
         )

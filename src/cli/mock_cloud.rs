@@ -7,7 +7,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 
 use super::{Failure, Outcome, block_on, note, print};
 use crate::daemon::logging::printable;
-use crate::mock::{self, HELP, Line, Mock};
+use crate::mock::{self, HELP, Line, ScriptRunner};
 
 #[derive(Args)]
 #[command(after_help = format!("Lines, typed or in a script:\n{HELP}"))]
@@ -22,7 +22,7 @@ pub struct Arguments {
 pub fn run(Arguments { options, script }: Arguments) -> Outcome {
     let script = script.as_deref().map(read_script).transpose()?;
     block_on(async {
-        let mut mock = Mock::start(options, |news| {
+        let mut mock = ScriptRunner::start(options, |news| {
             news.lines().for_each(|line| drop(print(printable(line))))
         })
         .await?;
@@ -69,7 +69,7 @@ fn read_script(path: &Path) -> Outcome<Vec<(String, Line)>> {
     lines.collect()
 }
 
-async fn follow_typed_lines(mock: &mut Mock) -> Outcome {
+async fn follow_typed_lines(mock: &mut ScriptRunner) -> Outcome {
     let mut typed = BufReader::new(tokio::io::stdin()).lines();
     while let Some(line) = mock.serve_during(typed.next_line()).await? {
         let performed = match Line::parse(&line) {

@@ -4,7 +4,7 @@ use futures_util::future::join_all;
 
 use super::{Options, Outcome, block_on};
 use crate::daemon::{Configuration, close_all, outputs};
-use crate::tools::{Door, Feed};
+use crate::tools::{Dispatcher, Feed};
 
 pub fn run(options: &Options) -> Outcome {
     let driven = outputs::file(&options.locations());
@@ -13,7 +13,7 @@ pub fn run(options: &Options) -> Outcome {
     }
     let Configuration {
         registry,
-        surroundings,
+        device_context,
         ..
     } = Options {
         config: Some(driven),
@@ -22,10 +22,10 @@ pub fn run(options: &Options) -> Outcome {
     .load()?
     .0;
     let outputs = registry.devices.clone();
-    let door = Door::new(registry, surroundings.speaker, Feed::default());
+    let dispatcher = Dispatcher::new(registry, device_context.speaker, Feed::default());
     block_on(async {
-        // Opening an output sets its initial level. One that is absent drives nothing, and the door logs it.
-        join_all(outputs.iter().map(|output| door.open(output))).await;
+        // Opening an output sets its initial level. One that is absent drives nothing, and the dispatcher logs it.
+        join_all(outputs.iter().map(|output| dispatcher.open(output))).await;
         close_all(&outputs).await;
         Ok(())
     })

@@ -7,25 +7,25 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::{Outcome, block_on, note};
 use crate::daemon::{Configuration, close_all};
-use crate::tools::{Door, Feed};
+use crate::tools::{Dispatcher, Feed};
 
 /// However `work` ends, outputs are put back. A signal cancels it, and gives `interrupted`.
 pub fn with_own_door(
     configuration: Configuration,
-    work: impl AsyncFnOnce(Arc<Door>) -> Outcome,
+    work: impl AsyncFnOnce(Arc<Dispatcher>) -> Outcome,
     interrupted: Outcome,
 ) -> Outcome {
     let Configuration {
         settings,
         registry,
-        surroundings,
+        device_context,
         requests,
         ..
     } = configuration;
     drop(requests);
     settings.log.apply();
     let devices = registry.devices.clone();
-    let door = Door::new(registry, surroundings.speaker, Feed::default());
+    let dispatcher = Dispatcher::new(registry, device_context.speaker, Feed::default());
     let outcome = block_on(async {
         let (mut terminate, mut interrupt) = (
             signal(SignalKind::terminate())?,
@@ -33,9 +33,9 @@ pub fn with_own_door(
         );
         let mut hangup = signal(SignalKind::hangup())?;
         let finish = async {
-            let outcome = work(door.clone()).await;
+            let outcome = work(dispatcher.clone()).await;
             // A background tool has only started.
-            while door.load() != (0, 0) {
+            while dispatcher.load() != (0, 0) {
                 tokio::time::sleep(Duration::from_millis(20)).await;
             }
             outcome

@@ -5,7 +5,7 @@ use tokio::time::Instant;
 
 use super::fault::Fault;
 use super::record::Record;
-use crate::conversation::{News, Order};
+use crate::conversation::{BackendCommand, BackendEvent};
 use crate::devices::Code;
 use crate::devices::speaker::Responder;
 use crate::tools::{Answer, Call, UnknownTool};
@@ -28,7 +28,7 @@ pub struct Asked {
 #[derive(Debug)]
 pub enum Output {
     Send(Frame),
-    News(News),
+    BackendEvent(BackendEvent),
     /// An event of the device `speaker`.
     Event(&'static str, Value),
     Call(Asked, Call),
@@ -70,9 +70,9 @@ pub trait Dialect: Send {
         out: &mut Outbox,
     );
 
-    fn obey(&mut self, _order: Order, _now: Instant, _out: &mut Outbox) {}
+    fn obey(&mut self, _order: BackendCommand, _now: Instant, _out: &mut Outbox) {}
 
-    /// The longest text that the cloud reads out for an [`Order::Speak`].
+    /// The longest text that the cloud reads out for an [`BackendCommand::Speak`].
     fn speaks_bytes(&self) -> usize {
         0
     }

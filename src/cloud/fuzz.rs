@@ -17,8 +17,8 @@ use super::joyinside::JoyInside;
 use super::session::Session;
 use super::xiaozhi::{Framing, Xiaozhi};
 use crate::audio::Codec;
-use crate::conversation::{Mode, News, Order};
-use crate::tools::{CLOUD, Catalogue, Door, MAX_FRAME_BYTES};
+use crate::conversation::{BackendCommand, BackendEvent, Mode};
+use crate::tools::{CLOUD, Catalogue, Dispatcher, MAX_FRAME_BYTES};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Kind {
@@ -29,8 +29,8 @@ pub enum Kind {
 }
 
 /// Returns how many calls succeeded.
-pub async fn converse(kind: Kind, door: &Arc<Door>, script: &[u8]) -> usize {
-    let catalogue = Arc::new(Catalogue::of(&door.registry(), CLOUD));
+pub async fn converse(kind: Kind, dispatcher: &Arc<Dispatcher>, script: &[u8]) -> usize {
+    let catalogue = Arc::new(Catalogue::of(&dispatcher.registry(), CLOUD));
     let (mut now, mut succeeded, mut cloud_answers) = (Instant::now(), 0, Vec::new());
     let (mut session, _) = open(kind, 0, &catalogue, now);
     for line in script.split(|&byte| byte == b'\n') {
@@ -82,11 +82,13 @@ pub async fn converse(kind: Kind, door: &Arc<Door>, script: &[u8]) -> usize {
                     );
                 }
                 Output::Call(asked, call) => {
-                    let answer = door.call(call).await;
+                    let answer = dispatcher.call(call).await;
                     succeeded += usize::from(matches!(answer, Ok(Ok(_))));
                     outputs.extend(session.answer(asked, answer, now));
                 }
-                Output::News(News::Audio(packet)) => crate::audio::fuzz::play(packet),
+                Output::BackendEvent(BackendEvent::Audio(packet)) => {
+                    crate::audio::fuzz::play(packet)
+                }
                 Output::Close(_) => return succeeded,
                 _ => {}
             }
@@ -109,14 +111,14 @@ fn open(kind: Kind, variant: u8, catalogue: &Arc<Catalogue>, now: Instant) -> (S
     Session::open(dialect, Duration::from_secs(15), now)
 }
 
-fn order(which: u8) -> Order {
+fn order(which: u8) -> BackendCommand {
     match which % 6 {
-        0 => Order::StartListening,
-        1 => Order::Audio(vec![0; 40]),
-        2 => Order::StopListening,
-        3 => Order::Ask("What time is it?".into()),
-        4 => Order::Speak("Noon.".into()),
-        _ => Order::Abort {
+        0 => BackendCommand::StartListening,
+        1 => BackendCommand::Audio(vec![0; 40]),
+        2 => BackendCommand::StopListening,
+        3 => BackendCommand::Ask("What time is it?".into()),
+        4 => BackendCommand::Speak("Noon.".into()),
+        _ => BackendCommand::Abort {
             by_wake_word: which & 8 != 0,
         },
     }

@@ -15,10 +15,10 @@ use super::record::Record;
 use super::service::{Activation, Context, Profile, Service};
 use super::{Settings, socket};
 use crate::config::Store;
-use crate::conversation::{News, Order};
+use crate::conversation::{BackendCommand, BackendEvent};
 use crate::devices::Code;
 use crate::devices::speaker::Responder;
-use crate::tools::{Catalogue, Door, Throttle};
+use crate::tools::{Catalogue, Dispatcher, Throttle};
 
 /// However often somebody asks, attempts are this far apart.
 const SHORTEST_WAIT: Duration = Duration::from_millis(100);
@@ -55,14 +55,14 @@ impl Status {
 
 #[derive(Debug)]
 pub enum Report {
-    News(News),
+    BackendEvent(BackendEvent),
     /// An event of the device `speaker`.
     Event(&'static str, Value),
     ActivationCode(String),
 }
 
 pub(super) enum Command {
-    Obey(Order),
+    Obey(BackendCommand),
     CallCloud {
         tool: String,
         arguments: Value,
@@ -94,7 +94,7 @@ impl Link {
         settings: &Settings,
         profile: Profile,
         store: Store,
-        door: Arc<Door>,
+        dispatcher: Arc<Dispatcher>,
         reports: mpsc::Sender<Report>,
     ) -> (Self, impl Future<Output = ()> + use<>) {
         let (commands, inbox) = mpsc::channel(512);
@@ -116,7 +116,7 @@ impl Link {
                 status,
                 reports,
             },
-            door,
+            dispatcher,
             caller: settings.caller(),
             heartbeat: settings.heartbeat,
             commands: inbox,
@@ -129,7 +129,7 @@ impl Link {
         (link, line.run(settings.service()))
     }
 
-    pub fn tell(&self, order: Order) {
+    pub fn tell(&self, order: BackendCommand) {
         self.send(Command::Obey(order));
     }
 
@@ -162,7 +162,7 @@ impl Link {
 /// What outlasts a connection.
 pub(super) struct Line {
     pub context: Context,
-    pub door: Arc<Door>,
+    pub dispatcher: Arc<Dispatcher>,
     pub caller: &'static str,
     pub heartbeat: Duration,
     pub commands: mpsc::Receiver<Command>,
@@ -204,7 +204,7 @@ impl Line {
         };
         match dialled {
             Ok(websocket) => {
-                let catalogue = Arc::new(Catalogue::of(&self.door.registry(), self.caller));
+                let catalogue = Arc::new(Catalogue::of(&self.dispatcher.registry(), self.caller));
                 let dialect = service.dialect(&self.context, catalogue.clone());
                 socket::converse(self, websocket, dialect, &catalogue).await
             }
@@ -263,10 +263,14 @@ impl Line {
             status.error = Some(fault).filter(|fault| fault.kind != Cause::Closed);
         });
         if lasted.is_some() {
-            self.context.report(Report::News(News::Offline)).await;
+            self.context
+                .report(Report::BackendEvent(BackendEvent::Offline))
+                .await;
         }
         if !before.online {
-            self.context.report(Report::News(News::Unreachable)).await;
+            self.context
+                .report(Report::BackendEvent(BackendEvent::Unreachable))
+                .await;
         }
     }
 
@@ -277,7 +281,7 @@ impl Line {
             tokio::select! {
                 () = sleep_until(until) => return,
                 Some(command) = self.commands.recv() => match command {
-                    Command::Connect if cause == Cause::Displaced => self.context.report(Report::News(News::Unreachable)).await,
+                    Command::Connect if cause == Cause::Displaced => self.context.report(Report::BackendEvent(BackendEvent::Unreachable)).await,
                     Command::Connect => until = until.min(started + SHORTEST_WAIT),
                     other => other.refuse(),
                 },

@@ -14,7 +14,7 @@ use url::Url;
 use super::dialect::Dialect;
 use super::fault::{Cause, Fault};
 use super::{MAX_INCOMING_BYTES, Report, Status};
-use crate::config::{Secret, Store, conceal, spoken};
+use crate::config::{Secret, Store, conceal, format_duration};
 use crate::conversation::Mode;
 use crate::system::http::exchange;
 use crate::system::net::Dialer;
@@ -132,7 +132,7 @@ pub fn late(url: &Url) -> Fault {
     Cause::Timeout.because(format!(
         "{} did not answer within {}",
         url.host_str().unwrap_or_default(),
-        spoken(CONNECT_TIMEOUT)
+        format_duration(CONNECT_TIMEOUT)
     ))
 }
 

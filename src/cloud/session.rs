@@ -8,8 +8,8 @@ use tokio::time::Instant;
 use super::MAX_INCOMING_BYTES;
 use super::dialect::{Asked, Dialect, Frame, Outbox, Output};
 use super::fault::{Cause, Fault};
-use crate::config::{excerpt, spoken};
-use crate::conversation::{News, Order};
+use crate::config::{excerpt, format_duration};
+use crate::conversation::{BackendCommand, BackendEvent};
 use crate::devices::speaker::Responder;
 use crate::tools::{Answer, UnknownTool};
 
@@ -119,8 +119,11 @@ impl Session {
         self.step(now, |dialect, out| dialect.answer(asked, answer, now, out))
     }
 
-    pub fn obey(&mut self, order: Order, now: Instant) -> Outbox {
-        let starts_turn = matches!(order, Order::StartListening | Order::Ask(_));
+    pub fn obey(&mut self, order: BackendCommand, now: Instant) -> Outbox {
+        let starts_turn = matches!(
+            order,
+            BackendCommand::StartListening | BackendCommand::Ask(_)
+        );
         let mut out = self.step(now, |dialect, out| dialect.obey(order, now, out));
         if starts_turn && self.answers_pings && self.probe.is_none() {
             // When somebody speaks, a dead connection must show sooner than the heartbeat would tell.
@@ -158,7 +161,7 @@ impl Session {
                 ),
                 None => format!(
                     "the cloud sent no greeting within {}; a rejected token can look like this",
-                    spoken(GREETING_WAIT)
+                    format_duration(GREETING_WAIT)
                 ),
             };
             return vec![Output::Close(Cause::Timeout.because(fault))];
@@ -237,7 +240,7 @@ impl Session {
         }
         if self.ready_at().is_some_and(|ready| now >= ready) {
             self.online = true;
-            out.push(Output::News(News::Online {
+            out.push(Output::BackendEvent(BackendEvent::Online {
                 speaks_bytes: self.dialect.speaks_bytes(),
             }));
         }

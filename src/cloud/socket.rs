@@ -19,8 +19,8 @@ use super::fault::{Cause, Fault, of_status};
 use super::link::{Command, Line, Report};
 use super::service::{Address, CONNECT_TIMEOUT, late};
 use super::session::Session;
-use crate::config::spoken;
-use crate::conversation::News;
+use crate::config::format_duration;
+use crate::conversation::BackendEvent;
 use crate::system::net::{Connection, Dialer};
 use crate::tools::{Answer, Catalogue, UnknownTool};
 
@@ -115,7 +115,7 @@ async fn write(
             Err(_) => {
                 return Cause::Timeout.because(format!(
                     "the cloud has not read anything for {}",
-                    spoken(WRITE_TIMEOUT)
+                    format_duration(WRITE_TIMEOUT)
                 ));
             }
         }
@@ -152,7 +152,7 @@ impl Exchange<'_> {
         mut outputs: Outbox,
         listed: &Catalogue,
     ) -> Fault {
-        let mut registries = self.line.door.registries();
+        let mut registries = self.line.dispatcher.registries();
         let mut is_list_stale = false;
         // Set when nothing more can be read, while answers that are owed can still be sent.
         let mut unreadable: Option<Fault> = None;
@@ -243,17 +243,18 @@ impl Exchange<'_> {
                     .map_err(|_| Cause::Timeout.because("the cloud reads too slowly"))?;
             }
             Output::Call(asked, call) => {
-                let door = line.door.clone();
-                self.calls
-                    .push(tokio::spawn(async move { (asked, door.call(call).await) }));
+                let dispatcher = line.dispatcher.clone();
+                self.calls.push(tokio::spawn(
+                    async move { (asked, dispatcher.call(call).await) },
+                ));
                 // One call at a time, so that a flood of them does not queue ahead of the microphone and the buttons.
                 tokio::task::yield_now().await;
             }
-            Output::News(news) => {
-                if let News::Online { .. } = news {
+            Output::BackendEvent(news) => {
+                if let BackendEvent::Online { .. } = news {
                     line.go_online();
                 }
-                line.context.report(Report::News(news)).await;
+                line.context.report(Report::BackendEvent(news)).await;
             }
             Output::Event(name, data) if data.to_string().len() > MAX_EVENT_BYTES => {
                 line.skip(&format!(

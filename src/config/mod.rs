@@ -42,7 +42,7 @@ pub fn excerpt(text: &str) -> String {
 }
 
 /// A duration as a person would say it: `500 ms`, `2 s`.
-pub fn spoken(duration: std::time::Duration) -> String {
+pub fn format_duration(duration: std::time::Duration) -> String {
     match duration.as_millis() {
         millis @ 0..1000 => format!("{millis} ms"),
         millis => format!("{} s", millis as f64 / 1000.0),

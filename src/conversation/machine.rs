@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::utterance::{Phase, Utterance};
-use super::{Action, Input, Listen, Mode, News, Order, Settings, State};
+use super::{Action, BackendCommand, BackendEvent, Input, Listen, Mode, Settings, State};
 use crate::audio::{Microphone, Packet, Sound};
 
 const CONNECT_WAIT: Duration = Duration::from_secs(10);
@@ -251,7 +251,7 @@ impl Conversation {
         self.begin_turn(State::Thinking);
         self.turn.saying = true;
         self.turn.deadline = Some(now + SPEECH_WAIT);
-        self.actions.push(Action::Tell(Order::Speak(text)));
+        self.actions.push(Action::Tell(BackendCommand::Speak(text)));
     }
 
     fn mute(&mut self, muted: bool) {
@@ -263,26 +263,26 @@ impl Conversation {
             .take_if(|utterance| muted && utterance.phase == Phase::Capturing);
     }
 
-    fn hear(&mut self, news: News, now: Instant) {
+    fn hear(&mut self, news: BackendEvent, now: Instant) {
         match news {
-            News::Online { speaks_bytes } => self.go_online(speaks_bytes, now),
-            News::Offline => self.go_offline(now),
-            News::Unreachable if self.connect_by.is_some() => self.give_up(),
+            BackendEvent::Online { speaks_bytes } => self.go_online(speaks_bytes, now),
+            BackendEvent::Offline => self.go_offline(now),
+            BackendEvent::Unreachable if self.connect_by.is_some() => self.give_up(),
             // Only the button ends a held utterance. What comes meanwhile belongs to an earlier turn.
-            News::Heard(_) | News::ReplyStart
+            BackendEvent::Heard(_) | BackendEvent::ReplyStart
                 if self.state == State::Listening && self.settings.mode() == Mode::Manual => {}
-            News::Heard(_) => self.heard(now),
-            News::NothingHeard if self.state == State::Thinking => self.finish_turn(now),
-            News::ReplyStart => self.start_reply(now),
-            News::Audio(packet) if self.turn.reply == Reply::Open => self.play(packet, now),
-            News::Caption(_) if self.turn.reply == Reply::Open => self.wait_for_more(now),
-            News::ReplyEnd if self.turn.reply == Reply::Open => self.end_reply(now),
-            News::Superseded if self.state == State::Speaking => self.drop_audio(),
-            News::Interrupted if self.turn.reply != Reply::None => {
+            BackendEvent::Heard(_) => self.heard(now),
+            BackendEvent::NothingHeard if self.state == State::Thinking => self.finish_turn(now),
+            BackendEvent::ReplyStart => self.start_reply(now),
+            BackendEvent::Audio(packet) if self.turn.reply == Reply::Open => self.play(packet, now),
+            BackendEvent::Caption(_) if self.turn.reply == Reply::Open => self.wait_for_more(now),
+            BackendEvent::ReplyEnd if self.turn.reply == Reply::Open => self.end_reply(now),
+            BackendEvent::Superseded if self.state == State::Speaking => self.drop_audio(),
+            BackendEvent::Interrupted if self.turn.reply != Reply::None => {
                 self.drop_audio();
                 self.finish_turn(now);
             }
-            News::Exit => {
+            BackendEvent::Exit => {
                 self.turn.follow_up = false;
                 if self.state == State::Listening {
                     self.rest();
@@ -448,7 +448,7 @@ impl Conversation {
         }
         if self.state != State::Idle && self.link.is_some() {
             self.actions
-                .push(Action::Tell(Order::Abort { by_wake_word }));
+                .push(Action::Tell(BackendCommand::Abort { by_wake_word }));
         }
     }
 
@@ -489,7 +489,7 @@ impl Conversation {
                 self.turn
                     .unsent_question
                     .take()
-                    .map(|question| Action::Tell(Order::Ask(question))),
+                    .map(|question| Action::Tell(BackendCommand::Ask(question))),
             );
             self.utterance
                 .iter_mut()

@@ -33,7 +33,7 @@ impl State {
 
 /// What the conversation tells the cloud, in no dialect.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Order {
+pub enum BackendCommand {
     StartListening,
     Audio(Vec<u8>),
     /// The button was let go.
@@ -49,7 +49,7 @@ pub enum Order {
 
 /// What the cloud tells the conversation, in no dialect.
 #[derive(Clone, Debug, PartialEq)]
-pub enum News {
+pub enum BackendEvent {
     /// Greeted, with the tools listed. The cloud can read out a text of up to `speaks_bytes`.
     Online {
         speaks_bytes: usize,
@@ -86,7 +86,7 @@ pub enum Input {
     Mute(bool),
     /// Whether speech of the device's own is playing.
     Announcing(bool),
-    Cloud(News),
+    Cloud(BackendEvent),
     Captured {
         stream: u64,
         packet: Vec<u8>,
@@ -102,7 +102,7 @@ pub enum Input {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
     Enter(State),
-    Tell(Order),
+    Tell(BackendCommand),
     /// Somebody is waiting, so the link should try now.
     Connect,
     Microphone(Microphone),

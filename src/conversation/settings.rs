@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::audio::{Cleaning, WakeWord};
+use crate::audio::{EchoMode, WakeWord};
 use crate::config::Table;
 
 /// What starts a conversation.
@@ -97,11 +97,11 @@ impl Settings {
     }
 
     /// In half duplex only the wake word has to be heard over a reply.
-    pub fn cleaning(&self) -> Cleaning {
+    pub fn echo_mode(&self) -> EchoMode {
         match (self.hardware_cancels_echo, self.mode(), self.listen) {
-            (false, Mode::Realtime, _) => Cleaning::EchoAndNoise,
-            (false, _, Listen::WakeWord) => Cleaning::Echo,
-            _ => Cleaning::Nothing,
+            (false, Mode::Realtime, _) => EchoMode::EchoAndNoise,
+            (false, _, Listen::WakeWord) => EchoMode::Echo,
+            _ => EchoMode::Nothing,
         }
     }
 

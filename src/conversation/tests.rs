@@ -5,17 +5,17 @@ use tokio::time::Instant;
 
 use super::*;
 
-const ONLINE: Input = Input::Cloud(News::Online { speaks_bytes: 20 });
-const OFFLINE: Input = Input::Cloud(News::Offline);
-const START: Input = Input::Cloud(News::ReplyStart);
-const END: Input = Input::Cloud(News::ReplyEnd);
+const ONLINE: Input = Input::Cloud(BackendEvent::Online { speaks_bytes: 20 });
+const OFFLINE: Input = Input::Cloud(BackendEvent::Offline);
+const START: Input = Input::Cloud(BackendEvent::ReplyStart);
+const END: Input = Input::Cloud(BackendEvent::ReplyEnd);
 
 fn audio() -> Input {
-    Input::Cloud(News::Audio(Packet::Opus(vec![0x58])))
+    Input::Cloud(BackendEvent::Audio(Packet::Opus(vec![0x58])))
 }
 
 fn heard() -> Input {
-    Input::Cloud(News::Heard("hello".into()))
+    Input::Cloud(BackendEvent::Heard("hello".into()))
 }
 
 struct Bench {
@@ -88,7 +88,7 @@ impl Bench {
     }
 }
 
-fn orders(actions: Vec<Action>) -> Vec<Order> {
+fn orders(actions: Vec<Action>) -> Vec<BackendCommand> {
     actions
         .into_iter()
         .filter_map(|action| {
@@ -101,10 +101,10 @@ fn orders(actions: Vec<Action>) -> Vec<Order> {
         .collect()
 }
 
-fn utterance(packets: std::ops::Range<u8>) -> Vec<Order> {
-    [Order::StartListening]
+fn utterance(packets: std::ops::Range<u8>) -> Vec<BackendCommand> {
+    [BackendCommand::StartListening]
         .into_iter()
-        .chain(packets.map(|n| Order::Audio(vec![n])))
+        .chain(packets.map(|n| BackendCommand::Audio(vec![n])))
         .collect()
 }
 
@@ -124,7 +124,7 @@ fn in_half_duplex_the_microphone_reopens_only_when_the_loudspeaker_has_drained()
     );
     assert_eq!(
         orders(bench.give([Input::Drained(bench.mark)])),
-        [Order::StartListening]
+        [BackendCommand::StartListening]
     );
     assert!(bench.wait(9).is_empty());
     assert!(bench.wait(1).contains(&Action::Sound(Sound::Done)));
@@ -138,7 +138,7 @@ fn in_half_duplex_the_microphone_reopens_only_when_the_loudspeaker_has_drained()
 fn in_full_duplex_one_stream_runs_through_and_a_voice_cuts_the_reply_off() {
     let mut bench = Bench::online(Listen::Button, true);
     bench.give([Input::Talk, heard(), START, audio()]);
-    assert_eq!(orders(bench.speak(0..1)), [Order::Audio(vec![0])]);
+    assert_eq!(orders(bench.speak(0..1)), [BackendCommand::Audio(vec![0])]);
     assert!(bench.give([END, heard()]).contains(&Action::Clear));
     bench.give([START, audio(), END]);
     assert_eq!(
@@ -163,7 +163,7 @@ fn words_spoken_while_the_link_comes_up_are_all_sent_in_order() {
 #[test]
 fn hold_sends_the_last_packet_before_the_stop_and_sends_again_once_if_the_link_was_dead() {
     let mut bench = Bench::online(Listen::Hold, false);
-    let whole = [utterance(0..3), vec![Order::StopListening]].concat();
+    let whole = [utterance(0..3), vec![BackendCommand::StopListening]].concat();
     let actions = [
         bench.give([Input::Talk]),
         bench.speak(0..2),
@@ -205,7 +205,7 @@ fn what_the_cloud_has_acted_on_is_never_sent_again() {
 fn whoever_speaks_to_an_unreachable_cloud_is_told_so() {
     for ending in [
         |bench: &mut Bench| bench.wait(10),
-        |bench: &mut Bench| bench.give([Input::Cloud(News::Unreachable)]),
+        |bench: &mut Bench| bench.give([Input::Cloud(BackendEvent::Unreachable)]),
     ] {
         let mut bench = Bench::offline(Listen::Button, false);
         bench.give([Input::Talk]);
@@ -218,7 +218,7 @@ fn whoever_speaks_to_an_unreachable_cloud_is_told_so() {
 fn stop_drops_the_reply_at_once_and_what_still_comes_of_it() {
     let mut bench = Bench::online(Listen::Button, false);
     bench.give([Input::Ask("a".into()), START, audio()]);
-    let abort = Action::Tell(Order::Abort {
+    let abort = Action::Tell(BackendCommand::Abort {
         by_wake_word: false,
     });
     assert_eq!(
@@ -249,7 +249,7 @@ fn the_speakers_own_announcement_is_not_sent_in_half_duplex() {
         bench.give([Input::Announcing(false)]),
         bench.speak(2..3),
     ];
-    assert_eq!(orders(actions.concat()), [Order::Audio(vec![2])]);
+    assert_eq!(orders(actions.concat()), [BackendCommand::Audio(vec![2])]);
 }
 
 #[test]
@@ -262,7 +262,7 @@ fn the_clouds_voice_is_used_between_turns_and_a_silent_cloud_gives_the_text_back
     );
     assert_eq!(
         orders(bench.give([say("hi"), START, audio(), END])),
-        [Order::Speak("hi".into())]
+        [BackendCommand::Speak("hi".into())]
     );
     assert!(
         bench
@@ -319,15 +319,15 @@ proptest! {
                 10 => Input::Drained(bench.mark),
                 11 | 12 => { bench.now += Duration::from_secs(if step == 11 { 3 } else { 40 }); Input::Tick }
                 13 if online => OFFLINE,
-                14 if !online => Input::Cloud(News::Unreachable),
+                14 if !online => Input::Cloud(BackendEvent::Unreachable),
                 _ if !online => ONLINE,
                 14 | 15 => START,
                 16 | 17 => audio(),
                 18 => END,
                 19 => heard(),
-                20 => Input::Cloud(News::Interrupted),
-                21 => Input::Cloud(News::NothingHeard),
-                _ => Input::Cloud(News::Exit),
+                20 => Input::Cloud(BackendEvent::Interrupted),
+                21 => Input::Cloud(BackendEvent::NothingHeard),
+                _ => Input::Cloud(BackendEvent::Exit),
             };
             online = (online || input == ONLINE) && input != OFFLINE;
             owed += i32::from(step == 5);

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::{Action, Order};
+use super::{Action, BackendCommand};
 
 /// Twelve seconds, which outlasts the wait for a connection.
 const KEPT_PACKETS: usize = 200;
@@ -54,7 +54,7 @@ impl Utterance {
     /// Sends a backlog at twice the pace of speech, as clouds dislike bursts; once complete, all at once.
     pub fn deliver(&mut self, actions: &mut Vec<Action>) {
         if !std::mem::replace(&mut self.is_announced, true) {
-            actions.push(Action::Tell(Order::StartListening));
+            actions.push(Action::Tell(BackendCommand::StartListening));
         }
         let until = if self.phase == Phase::Complete {
             self.packets.len()
@@ -64,12 +64,12 @@ impl Utterance {
         actions.extend(
             self.packets
                 .range(self.sent..until)
-                .map(|packet| Action::Tell(Order::Audio(packet.clone()))),
+                .map(|packet| Action::Tell(BackendCommand::Audio(packet.clone()))),
         );
         self.sent = until;
         if self.phase == Phase::Complete {
             self.phase = Phase::Delivered;
-            actions.push(Action::Tell(Order::StopListening));
+            actions.push(Action::Tell(BackendCommand::StopListening));
         }
     }
 

@@ -13,7 +13,7 @@ use crate::system::Blocking;
 const QUEUED_TEXTS: usize = 16;
 
 /// What the announcer needs of the conversation and the loudspeaker.
-pub enum Need {
+pub enum AnnouncerRequest {
     /// Answered with whether the cloud took care of it, once it has.
     CloudVoice(String, oneshot::Sender<bool>),
     Play(Channel, Packet),
@@ -23,7 +23,7 @@ pub enum Need {
 pub struct Announcer {
     urgent: mpsc::Sender<String>,
     ordinary: mpsc::Sender<String>,
-    pub needs: mpsc::Receiver<Need>,
+    pub needs: mpsc::Receiver<AnnouncerRequest>,
     _speakers: JoinSet<()>,
 }
 
@@ -67,11 +67,13 @@ async fn speak_in_turn(
     channel: Channel,
     synthesiser: Arc<Synthesiser>,
     loader: Blocking<()>,
-    need: mpsc::Sender<Need>,
+    need: mpsc::Sender<AnnouncerRequest>,
 ) {
     while let Some(text) = texts.recv().await {
         let (said, was_said) = oneshot::channel();
-        let _ = need.send(Need::CloudVoice(text.clone(), said)).await;
+        let _ = need
+            .send(AnnouncerRequest::CloudVoice(text.clone(), said))
+            .await;
         if was_said.await == Ok(true) {
             continue;
         }
@@ -82,7 +84,7 @@ async fn speak_in_turn(
                 log::warn!("{cause}; a tone plays in its place");
                 Synthesiser::tone()
             });
-        let _ = need.send(Need::Play(channel, speech)).await;
+        let _ = need.send(AnnouncerRequest::Play(channel, speech)).await;
     }
 }
 

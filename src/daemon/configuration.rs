@@ -5,8 +5,8 @@ use tokio::sync::mpsc;
 use super::{identity, logging};
 use crate::audio::{self, Gain, Sounds, Synthesiser};
 use crate::config::{Field, Locations, Problems, Store, Table, read_all};
-use crate::devices::Surroundings;
-use crate::devices::speaker::{Port, Request, Responder};
+use crate::devices::DeviceContext;
+use crate::devices::speaker::{Request, Responder, SpeakerHandle};
 use crate::mcp::{HTTP_KEYS, HttpSettings};
 use crate::tools::{DEFINITION_KEYS, Registry};
 use crate::{cloud, conversation};
@@ -86,28 +86,28 @@ pub struct Configuration {
     pub settings: Settings,
     pub registry: Registry,
     pub http: Option<HttpSettings>,
-    pub surroundings: Surroundings,
+    pub device_context: DeviceContext,
     /// What steps on the device `speaker` ask of the daemon.
     pub requests: mpsc::Receiver<(Request, Responder)>,
 }
 
 impl Configuration {
     pub fn load(locations: &Locations, simulate: bool, problems: &Problems) -> Option<Self> {
-        let (speaker, requests) = Port::new();
+        let (speaker, requests) = SpeakerHandle::new();
         let (store, gain) = (Store::new(&locations.state), Gain::default());
-        let surround = |settings: &Settings| Surroundings {
+        let surround = |settings: &Settings| DeviceContext {
             store,
             simulate,
             playback: settings.audio.playback.clone(),
             gain,
             speaker,
         };
-        let (settings, registry, http, surroundings) = read(locations, surround, None, problems)?;
+        let (settings, registry, http, device_context) = read(locations, surround, None, problems)?;
         Some(Self {
             settings,
             registry,
             http,
-            surroundings,
+            device_context,
             requests,
         })
     }
@@ -115,10 +115,10 @@ impl Configuration {
 
 pub(super) fn read(
     locations: &Locations,
-    surround: impl FnOnce(&Settings) -> Surroundings,
+    surround: impl FnOnce(&Settings) -> DeviceContext,
     previous: Option<&Registry>,
     problems: &Problems,
-) -> Option<(Settings, Registry, Option<HttpSettings>, Surroundings)> {
+) -> Option<(Settings, Registry, Option<HttpSettings>, DeviceContext)> {
     let nodes = read_all(&locations.config, problems);
     nodes.first()?.as_ref()?;
     let files: Vec<Table<'_>> = nodes
@@ -145,11 +145,11 @@ pub(super) fn read(
     }
     let mcp = main.section("mcp", &[HTTP_KEYS, &["endpoint"]].concat());
     let (settings, http) = (Settings::read(*main, mcp), HttpSettings::read(mcp));
-    let surroundings = surround(&settings);
-    let registry = Registry::read(&files, &surroundings, previous)?;
+    let device_context = surround(&settings);
+    let registry = Registry::read(&files, &device_context, previous)?;
     if files.len() < nodes.len() {
         problems.withdraw_missing_names();
         return None;
     }
-    (problems.errors() == 0).then_some((settings, registry, http, surroundings))
+    (problems.errors() == 0).then_some((settings, registry, http, device_context))
 }

@@ -21,7 +21,7 @@ use crate::config::Locations;
 use crate::devices::speaker::{self, Request};
 use crate::devices::{Emitter, Origin};
 use crate::mcp::serve_stream;
-use crate::tools::{Answer, Audience, Call, Door, Feed, LOCAL, Registry};
+use crate::tools::{Answer, Audience, Call, Dispatcher, Feed, LOCAL, Registry};
 
 const MAX_CONNECTIONS: usize = 256;
 const MAX_LINE_BYTES: u64 = 2 << 20;
@@ -188,7 +188,7 @@ async fn converse(daemon: &Arc<Daemon>, stream: UnixStream) -> io::Result<()> {
     let is_other_configuration = greeting
         .config
         .is_some_and(|config| config != daemon.config);
-    if is_other_configuration || (greeting.simulate && !daemon.surroundings.simulate) {
+    if is_other_configuration || (greeting.simulate && !daemon.device_context.simulate) {
         return send(&mut stream, &Reply::Elsewhere).await;
     }
     if matches!(greeting.speakerd, Command::Mcp) {
@@ -248,7 +248,7 @@ fn is_greeting(line: &[u8]) -> bool {
 async fn serve_mcp(daemon: &Daemon, first_line: Vec<u8>, stream: BufReader<UnixStream>) {
     let (input, output) = tokio::io::split(stream);
     serve_stream(
-        daemon.door.clone(),
+        daemon.dispatcher.clone(),
         BufReader::new(io::Cursor::new(first_line).chain(input)),
         output,
     )
@@ -267,10 +267,10 @@ impl Daemon {
             Command::Status => return Reply::Done(self.status_with_calls()),
             Command::Watch => return Reply::Done(self.status()),
             Command::Mcp => return Reply::Done(Value::Null),
-            Command::Tools => return list_tools(&self.door.registry()),
+            Command::Tools => return list_tools(&self.dispatcher.registry()),
             Command::CloudTools => return self.cloud_tools(),
             Command::Call { tool, arguments } => {
-                return call(&self.door, &tool, arguments, origin).await;
+                return call(&self.dispatcher, &tool, arguments, origin).await;
             }
             Command::Doctor { skip } => return Reply::Done(json!(self.examine(&skip).await)),
             Command::Reload => return Reply::Done(json!(self.reload().await)),
@@ -284,14 +284,14 @@ impl Daemon {
                 event,
                 data,
             } => return self.trigger(&device, &event, data),
-            Command::Confirm => return self.door.confirm().await.into(),
+            Command::Confirm => return self.dispatcher.confirm().await.into(),
             Command::Talk => Request::Talk,
             Command::Send => Request::Send,
             Command::Stop => Request::Stop,
             Command::Ask(question) => Request::Ask(question),
             Command::Say(text) => Request::Say(text),
         };
-        self.surroundings.speaker.request(request).await.into()
+        self.device_context.speaker.request(request).await.into()
     }
 
     fn cloud_tools(&self) -> Reply {
@@ -305,7 +305,7 @@ impl Daemon {
 
     /// Only a twin's events can be made up, so that a real button means a real person.
     fn trigger(&self, name: &str, event: &str, data: Value) -> Reply {
-        let registry = self.door.registry();
+        let registry = self.dispatcher.registry();
         match registry
             .devices
             .iter()
@@ -336,8 +336,13 @@ pub fn list_tools(registry: &Registry) -> Reply {
     )
 }
 
-pub async fn call(door: &Arc<Door>, tool: &str, arguments: Value, origin: Origin) -> Reply {
-    let answer = door
+pub async fn call(
+    dispatcher: &Arc<Dispatcher>,
+    tool: &str,
+    arguments: Value,
+    origin: Origin,
+) -> Reply {
+    let answer = dispatcher
         .call(Call {
             chooser: Audience::User,
             origin,

@@ -31,24 +31,24 @@ use tokio::sync::{Notify, mpsc};
 use tokio::task::JoinSet;
 use voice::{Inboxes, Snapshot, Voice};
 
-use crate::audio::{Capture, Codec, EVENT_QUEUE, Ear, Playback, Progress, loopback};
+use crate::audio::{Capture, CaptureProcessor, Codec, EVENT_QUEUE, Playback, Progress, loopback};
 use crate::cloud::{self, Link};
 use crate::config::Locations;
-use crate::devices::{Event, Surroundings};
+use crate::devices::{DeviceContext, Event};
 use crate::mcp::Listener;
 use crate::system::Blocking;
-use crate::tools::{Door, Feed, run_rules};
+use crate::tools::{Dispatcher, Feed, run_rules};
 
 pub struct Daemon {
-    /// As they were at the start. The door has the present tools.
+    /// As they were at the start. The dispatcher has the present tools.
     settings: Settings,
     locations: Locations,
     /// The main file, by its one true name.
     config: std::path::PathBuf,
     identity: Identity,
     started: Instant,
-    pub surroundings: Surroundings,
-    pub door: Arc<Door>,
+    pub device_context: DeviceContext,
+    pub dispatcher: Arc<Dispatcher>,
     pub feed: Feed,
     listener: Arc<Listener>,
     events: mpsc::Sender<Event>,
@@ -77,20 +77,20 @@ impl Daemon {
             settings,
             registry,
             http,
-            surroundings,
+            device_context,
             requests,
         } = configuration;
         let identity =
-            Identity::establish(&settings.speaker, &surroundings.store, &locations.state);
+            Identity::establish(&settings.speaker, &device_context.store, &locations.state);
         outputs::note(&registry, &locations);
         let feed = Feed::default();
-        let door = Door::new(registry, surroundings.speaker.clone(), feed.clone());
+        let dispatcher = Dispatcher::new(registry, device_context.speaker.clone(), feed.clone());
         let mut tasks = JoinSet::new();
 
         let (events, happened) = mpsc::channel(256);
         let mut supervisor = Supervisor::default();
-        supervisor.update(&door, &events);
-        tasks.spawn(run_rules(door.clone(), happened, feed.clone()));
+        supervisor.update(&dispatcher, &events);
+        tasks.spawn(run_rules(dispatcher.clone(), happened, feed.clone()));
 
         let (audio_events, audio) = mpsc::channel(EVENT_QUEUE);
         let codec = settings
@@ -98,14 +98,14 @@ impl Daemon {
             .as_ref()
             .map_or(Codec::Opus, cloud::Settings::codec);
         let (tap, reference) = loopback();
-        let ear = Ear::new(settings.conversation.cleaning(), reference);
+        let ear = CaptureProcessor::new(settings.conversation.echo_mode(), reference);
         let capture = Capture::start(settings.audio.clone(), codec, ear, audio_events.clone())?;
         if let Some(word) = settings.conversation.wake_word.clone() {
             tasks.spawn(word.keep_listening(capture.clone(), audio_events.clone()));
         }
         let playback = Playback::start(
             settings.audio.playback.clone(),
-            surroundings.gain.clone(),
+            device_context.gain.clone(),
             tap,
             audio_events,
         )?;
@@ -116,8 +116,8 @@ impl Daemon {
             let (link, running) = Link::new(
                 peer.as_ref()?,
                 profile.clone(),
-                surroundings.store.clone(),
-                door.clone(),
+                device_context.store.clone(),
+                dispatcher.clone(),
                 reports,
             );
             tasks.spawn(running);
@@ -128,7 +128,7 @@ impl Daemon {
             dial(&settings.endpoint, mpsc::channel(1).0),
         );
 
-        let listener = Listener::new(door.clone());
+        let listener = Listener::new(dispatcher.clone());
         listener.configure(http);
 
         let daemon = Arc::new(Self {
@@ -137,8 +137,8 @@ impl Daemon {
             locations,
             identity,
             started: Instant::now(),
-            surroundings,
-            door,
+            device_context,
+            dispatcher,
             feed,
             listener: listener.clone(),
             events,
@@ -213,7 +213,7 @@ pub fn run(configuration: Configuration, locations: Locations) -> io::Result<()>
     // This cancels every call and kills its children, so that nothing can set an output once it has been put back.
     main.shutdown_background();
     let closing = runtime()?;
-    closing.block_on(close_all(&daemon.door.registry().devices));
+    closing.block_on(close_all(&daemon.dispatcher.registry().devices));
     closing.shutdown_background();
     log::info!("stopped");
     stopped

@@ -27,10 +27,10 @@ impl Daemon {
         systemd::reloading();
         let daemon = self.clone();
         let read = self.reader.run(move |()| {
-            let (problems, previous) = (Problems::default(), daemon.door.registry());
+            let (problems, previous) = (Problems::default(), daemon.dispatcher.registry());
             let read = configuration::read(
                 &daemon.locations,
-                |_| daemon.surroundings.clone(),
+                |_| daemon.device_context.clone(),
                 Some(&previous),
                 &problems,
             );
@@ -51,9 +51,9 @@ impl Daemon {
                 registry.tool_count(),
                 self.settings.needing_restart(&settings),
             );
-            self.door.replace(registry);
+            self.dispatcher.replace(registry);
             self.listener.configure(http);
-            supervisor.update(&self.door, &self.events);
+            supervisor.update(&self.dispatcher, &self.events);
             settings.log.apply();
             problems.lines().for_each(|line| log::warn!("{line}"));
             log::info!("reloaded: {tools} tools");

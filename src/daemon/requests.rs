@@ -47,8 +47,8 @@ impl Voice {
             }
             Request::Ring => return self.ringer.start(responder),
             Request::Confirm => {
-                let door = self.daemon.door.clone();
-                let mut confirmed = Box::pin(async move { door.confirm().await });
+                let dispatcher = self.daemon.dispatcher.clone();
+                let mut confirmed = Box::pin(async move { dispatcher.confirm().await });
                 // The rule that confirms may hold a device that the call needs, so it must not wait for the end.
                 (&mut confirmed).now_or_never().unwrap_or_else(|| {
                     tokio::spawn(confirmed);
@@ -138,7 +138,7 @@ impl Voice {
             self.events
                 .emit(if muted { "muted" } else { "unmuted" }, json!({}));
         }
-        let (disk, store) = (self.disk.clone(), self.daemon.surroundings.store.clone());
+        let (disk, store) = (self.disk.clone(), self.daemon.device_context.store.clone());
         async move {
             // The store reports a failure in `status`; the microphone is as asked either way.
             let _ = disk

@@ -11,11 +11,11 @@ use crate::system::Lock;
 impl Daemon {
     pub fn status(&self) -> Value {
         let (registry, voice, reload) = (
-            self.door.registry(),
+            self.dispatcher.registry(),
             self.voice.locked().clone(),
             self.last_reload.locked().clone(),
         );
-        let (running, waiting) = self.door.load();
+        let (running, waiting) = self.dispatcher.load();
         let declared = registry
             .devices
             .iter()
@@ -49,9 +49,9 @@ impl Daemon {
             "mcp": self.listener.status(),
             "tools": registry.tool_count(),
             "executor": { "running": running, "waiting": waiting },
-            "confirming": self.door.question(),
+            "confirming": self.dispatcher.question(),
             "devices": devices,
-            "storage_errors": self.surroundings.store.troubles(),
+            "storage_errors": self.device_context.store.troubles(),
             "reload": reload,
         })
     }
@@ -59,7 +59,7 @@ impl Daemon {
     /// For an operator. A tool that reads the speaker must not show one caller what others call.
     pub(super) fn status_with_calls(&self) -> Value {
         let mut status = self.status();
-        status["calls"] = self.door.tally();
+        status["calls"] = self.dispatcher.tally();
         status
     }
 
@@ -84,7 +84,7 @@ impl Daemon {
             self.endpoint
                 .as_ref()
                 .map(|endpoint| link("endpoint", endpoint)),
-            Some(format!("{} tools", self.door.registry().tool_count())),
+            Some(format!("{} tools", self.dispatcher.registry().tool_count())),
             voice.capture_error.map(|_| "no microphone".into()),
             voice.playback_error.map(|_| "no loudspeaker".into()),
             voice.wake_word_error.map(|_| "no wake word".into()),

@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
 use crate::devices::{Emitter, Event};
-use crate::tools::{Device, Door};
+use crate::tools::{Device, Dispatcher};
 
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 const SLOWEST_RETRY: Duration = Duration::from_secs(5);
@@ -18,20 +18,20 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 pub struct Supervisor(Vec<(Arc<Device>, JoinHandle<()>)>);
 
 impl Supervisor {
-    /// Follows the door's registry. Call it in the same step as a swap, so that no call gets between an old device and
+    /// Follows the dispatcher's registry. Call it in the same step as a swap, so that no call gets between an old device and
     /// its successor.
-    pub fn update(&mut self, door: &Arc<Door>, events: &mpsc::Sender<Event>) {
-        let declared = &door.registry().devices;
+    pub fn update(&mut self, dispatcher: &Arc<Dispatcher>, events: &mpsc::Sender<Event>) {
+        let declared = &dispatcher.registry().devices;
         for (device, task) in self.0.extract_if(.., |(device, _)| {
             !declared.iter().any(|other| Arc::ptr_eq(device, other))
         }) {
             task.abort();
-            tokio::spawn(door.retire(device));
+            tokio::spawn(dispatcher.retire(device));
         }
         for device in declared {
             if !self.0.iter().any(|(known, _)| Arc::ptr_eq(known, device)) {
                 let task = tokio::spawn(look_after(
-                    door.clone(),
+                    dispatcher.clone(),
                     device.clone(),
                     Emitter::new(&device.name, events.clone()),
                 ));
@@ -41,14 +41,14 @@ impl Supervisor {
     }
 }
 
-async fn look_after(door: Arc<Door>, device: Arc<Device>, events: Emitter) {
-    let mut is_open = door.open(&device).await.is_ok();
+async fn look_after(dispatcher: Arc<Dispatcher>, device: Arc<Device>, events: Emitter) {
+    let mut is_open = dispatcher.open(&device).await.is_ok();
     let retry = async {
         let mut wait = FIRST_RETRY;
         while !is_open {
             tokio::time::sleep(wait).await;
             wait = (wait * 2).min(SLOWEST_RETRY);
-            is_open = door.open(&device).await.is_ok();
+            is_open = dispatcher.open(&device).await.is_ok();
         }
     };
     tokio::join!(retry, device.driver.watch(events));

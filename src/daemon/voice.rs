@@ -6,13 +6,15 @@ use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
-use super::announcer::{Announcer, Need, Phrases};
+use super::announcer::{Announcer, AnnouncerRequest, Phrases};
 use super::ringer::Ringer;
 use super::{Daemon, logging};
-use crate::audio::{self, Capture, Channel, Cleaning, Packet, Playback, Side, Sound, Synthesiser};
+use crate::audio::{self, Capture, Channel, EchoMode, Packet, Playback, Side, Sound, Synthesiser};
 use crate::cloud::Report;
 use crate::config::Store;
-use crate::conversation::{Action, Conversation, Input, Listen, News, Order, State};
+use crate::conversation::{
+    Action, BackendCommand, BackendEvent, Conversation, Input, Listen, State,
+};
 use crate::devices::speaker::{self, Request, Responder};
 use crate::devices::{Code, Emitter};
 use crate::system::{Blocking, Lock, until};
@@ -64,7 +66,7 @@ impl Voice {
     /// Reads the sounds and the mute switch from the disk.
     pub fn new(daemon: Arc<Daemon>, capture: Capture, playback: Playback) -> Self {
         let settings = &daemon.settings;
-        let muted = stored_mute(&daemon.surroundings.store);
+        let muted = stored_mute(&daemon.device_context.store);
         daemon.voice.locked().muted = muted;
         capture.mute(muted);
         let sounds = settings.sounds.load();
@@ -100,7 +102,7 @@ impl Voice {
                 Some(report) = inboxes.reports.recv() => self.on_report(report),
                 Some((request, responder)) = inboxes.requests.recv() => self.on_request(request, responder, &loaded),
                 Some(need) = self.announcer.needs.recv() => self.on_need(need),
-                Some(clip) = clips.recv() => self.on_need(Need::Play(Channel::Local, clip)),
+                Some(clip) = clips.recv() => self.on_need(AnnouncerRequest::Play(Channel::Local, clip)),
                 () = self.ringer.run() => {}
                 () = until(self.conversation.deadline()) => self.feed(Input::Tick),
             }
@@ -160,10 +162,10 @@ impl Voice {
         match report {
             Report::Event(name, data) => self.events.emit(name, data),
             Report::ActivationCode(code) => self.announce(self.phrases.activation(&code)),
-            Report::News(news) => {
+            Report::BackendEvent(news) => {
                 match &news {
-                    News::Online { .. } => self.events.emit("online", json!({})),
-                    News::Offline => {
+                    BackendEvent::Online { .. } => self.events.emit("online", json!({})),
+                    BackendEvent::Offline => {
                         let expected = self
                             .daemon
                             .cloud
@@ -171,8 +173,8 @@ impl Voice {
                             .is_some_and(|link| link.status.borrow().error.is_none());
                         self.events.emit("offline", json!({ "expected": expected }));
                     }
-                    News::Heard(text) => self.transcribe("user", text),
-                    News::Caption(text) => self.transcribe("assistant", text),
+                    BackendEvent::Heard(text) => self.transcribe("user", text),
+                    BackendEvent::Caption(text) => self.transcribe("assistant", text),
                     _ => {}
                 }
                 self.feed(Input::Cloud(news));
@@ -180,14 +182,14 @@ impl Voice {
         }
     }
 
-    fn on_need(&mut self, need: Need) {
+    fn on_need(&mut self, need: AnnouncerRequest) {
         match need {
-            Need::CloudVoice(text, said) if self.saying.is_none() => {
+            AnnouncerRequest::CloudVoice(text, said) if self.saying.is_none() => {
                 self.saying = Some(said);
                 self.feed(Input::Say(text));
             }
-            Need::CloudVoice(_, said) => drop(said),
-            Need::Play(channel, packet) => {
+            AnnouncerRequest::CloudVoice(_, said) => drop(said),
+            AnnouncerRequest::Play(channel, packet) => {
                 self.marks += 1;
                 self.announcing.retain(|(playing, _)| *playing != channel);
                 self.announcing.push((channel, self.marks));
@@ -221,7 +223,7 @@ impl Voice {
             Action::Enter(state) => {
                 self.daemon.voice.locked().state = state;
                 let cancels_echo =
-                    self.daemon.settings.conversation.cleaning() != Cleaning::Nothing;
+                    self.daemon.settings.conversation.echo_mode() != EchoMode::Nothing;
                 self.playback
                     .keep_running(cancels_echo && state != State::Idle);
                 self.daemon
@@ -241,7 +243,10 @@ impl Voice {
                 }
             }
             Action::Tell(order) => {
-                if let Some(asking) = self.asking.take_if(|_| matches!(order, Order::Ask(_))) {
+                if let Some(asking) = self
+                    .asking
+                    .take_if(|_| matches!(order, BackendCommand::Ask(_)))
+                {
                     let _ = asking.send(Ok(done()));
                 }
                 if let Some(link) = &self.daemon.cloud {

@@ -16,7 +16,7 @@ use super::{
     Code, Declaration, Driver, Failure, Kind, MAX_VALUE_BYTES, Pending, Step, log_simulated,
 };
 use crate::config::{
-    Field, Fragment, HTTP, Secret, Table, as_text, conceal, excerpt, names_secret, spoken,
+    Field, Fragment, HTTP, Secret, Table, as_text, conceal, excerpt, format_duration, names_secret,
 };
 use crate::system::http::{HttpError, Reply, exchange};
 use crate::system::net::{ConnectError, Connection, Dialer};
@@ -283,7 +283,7 @@ impl Http {
             }
             Err(_) => Err(offline(&format!(
                 "no connection within {}",
-                spoken(self.connect_timeout)
+                format_duration(self.connect_timeout)
             ))),
         }
     }

@@ -27,7 +27,7 @@ use serde_json::Value;
 pub use step::{Effect, Origin, Step};
 use tokio::sync::mpsc;
 
-use crate::audio::{Endpoint, Gain};
+use crate::audio::{AudioDevice, Gain};
 use crate::config::{Field, Store, Table};
 
 pub const KINDS: &[&Kind] = &[
@@ -63,7 +63,7 @@ pub struct Declaration<'a> {
     pub name: &'a str,
     pub settings: Table<'a>,
     pub simulated: bool,
-    pub surroundings: &'a Surroundings,
+    pub device_context: &'a DeviceContext,
 }
 
 impl<'a> Declaration<'a> {
@@ -84,14 +84,14 @@ impl<'a> Declaration<'a> {
 
 /// What devices share with the rest of the daemon. It lasts across reloads.
 #[derive(Clone)]
-pub struct Surroundings {
+pub struct DeviceContext {
     pub store: Store,
     /// Whether every device is replaced by its twin.
     pub simulate: bool,
     /// The loudspeaker, whose card a mixer controls unless it names another.
-    pub playback: Endpoint,
+    pub playback: AudioDevice,
     pub gain: Gain,
-    pub speaker: speaker::Port,
+    pub speaker: speaker::SpeakerHandle,
 }
 
 pub type Pending<'a, T> = BoxFuture<'a, Result<T, Failure>>;
@@ -134,6 +134,11 @@ pub trait Driver: Send + Sync {
         1
     }
 
+    /// What `status` shows of it. It answers from memory, and never touches the hardware.
+    fn snapshot(&self) -> DeviceSnapshot {
+        DeviceSnapshot::default()
+    }
+
     fn events(&self) -> &'static [&'static str] {
         &[]
     }
@@ -142,6 +147,23 @@ pub trait Driver: Send + Sync {
     fn watch(&self, _events: Emitter) -> BoxFuture<'_, ()> {
         Box::pin(async {})
     }
+}
+
+/// What a device knows of itself that an operator should see. Most kinds have nothing to show.
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct DeviceSnapshot {
+    /// A mixer's volume as it was last read or set, from 0 to 100.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub volume: Option<u8>,
+    /// Whether a mixer is muted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub muted: Option<bool>,
+    /// The timers and alarms that a clock is ringing for, each by its label or its id.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ringing: Vec<String>,
+    /// The present UTC offset of a clock that has no `time_zone` and so follows the system.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub system_offset_minutes: Option<i32>,
 }
 
 /// Something that happened on a device, for rules to act on.

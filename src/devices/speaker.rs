@@ -1,4 +1,4 @@
-//! The device `speaker`: the daemon itself. It reaches upward only through the [`Port`] that the daemon answers.
+//! The device `speaker`: the daemon itself. It reaches upward only through the [`SpeakerHandle`] that the daemon answers.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -88,9 +88,9 @@ pub enum Announcement {
 pub type Responder = oneshot::Sender<Result<Value, Failure>>;
 
 #[derive(Clone)]
-pub struct Port(mpsc::Sender<(Request, Responder)>);
+pub struct SpeakerHandle(mpsc::Sender<(Request, Responder)>);
 
-impl Port {
+impl SpeakerHandle {
     /// Drop the receiver where no daemon runs: requests then fail as `offline`.
     pub fn new() -> (Self, mpsc::Receiver<(Request, Responder)>) {
         let (requests, receiver) = mpsc::channel(64);
@@ -125,14 +125,14 @@ impl Port {
 fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
     let folder = declaration.settings.field.place().source.folder.clone();
     Some(Arc::new(Speaker {
-        port: declaration.surroundings.speaker.clone(),
+        port: declaration.device_context.speaker.clone(),
         folder,
         sysfs: Blocking::new(()),
     }))
 }
 
 struct Speaker {
-    port: Port,
+    port: SpeakerHandle,
     /// Where a computed name of a sound starts: beside the main configuration file.
     folder: PathBuf,
     sysfs: Blocking<()>,

@@ -19,7 +19,7 @@ fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
     let initial = declaration.settings.get("initial").unwrap_or_default();
     Some(Arc::new(if declaration.settings.flag("persist") {
         let (store, file) = (
-            declaration.surroundings.store.clone(),
+            declaration.device_context.store.clone(),
             declaration.state_file("variable"),
         );
         Variable::Stored(Blocking::new(Stored {

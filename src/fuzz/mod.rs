@@ -10,15 +10,15 @@ use std::sync::Arc;
 use crate::cloud::fuzz::{Kind, converse};
 use crate::config::{Locations, Problems};
 use crate::daemon::{self, Configuration};
-use crate::tools::{CLOUD, Catalogue, Door, Feed, MAX_FRAME_BYTES};
+use crate::tools::{CLOUD, Catalogue, Dispatcher, Feed, MAX_FRAME_BYTES};
 
 const TOOLS: &str = include_str!("tools.toml");
 
 thread_local! {
     static FOLDER: tempfile::TempDir = tempfile::tempdir().expect("a temporary folder");
-    static DOOR: (tokio::runtime::Runtime, Arc<Door>) = {
-        let Configuration { registry, surroundings, .. } = load(TOOLS.as_bytes()).expect("valid tools");
-        (daemon::runtime().expect("a runtime"), Door::new(registry, surroundings.speaker, Feed::default()))
+    static DOOR: (tokio::runtime::Runtime, Arc<Dispatcher>) = {
+        let Configuration { registry, device_context, .. } = load(TOOLS.as_bytes()).expect("valid tools");
+        (daemon::runtime().expect("a runtime"), Dispatcher::new(registry, device_context.speaker, Feed::default()))
     };
 }
 
@@ -40,7 +40,7 @@ pub fn endpoint(script: &[u8]) {
 
 /// Returns how many calls succeeded.
 fn frames(kind: Kind, script: &[u8]) -> usize {
-    DOOR.with(|(runtime, door)| runtime.block_on(converse(kind, door, script)))
+    DOOR.with(|(runtime, dispatcher)| runtime.block_on(converse(kind, dispatcher, script)))
 }
 
 /// A file is refused with a message, or else each of its tools fits a frame.

@@ -1,4 +1,4 @@
-//! Seeds that reach nothing would leave the fuzzer at the front door.
+//! Seeds that reach nothing would leave the fuzzer at the front dispatcher.
 
 use super::*;
 

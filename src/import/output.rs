@@ -8,9 +8,9 @@ use url::Url;
 
 use super::operation::{Credential, NO_ADDRESS, Service};
 use super::{Description, identifier, prose, tool, unique};
-use crate::audio::{Endpoint, Gain};
+use crate::audio::{AudioDevice, Gain};
 use crate::config::{Field, Node, Problems, Source, Store};
-use crate::devices::{Surroundings, speaker};
+use crate::devices::{DeviceContext, speaker};
 use crate::tools::Registry;
 
 /// These keep the whole within a configuration's limits of 5,000 tools and 4 MiB.
@@ -180,10 +180,10 @@ pub fn inline(value: &Value) -> Result<String, String> {
 /// The first thing that `speakerd check` would say against `toml`.
 pub fn check(toml: &str) -> Result<(), String> {
     let (problems, nowhere) = (Problems::default(), Path::new("/nonexistent"));
-    let surroundings = Surroundings {
+    let device_context = DeviceContext {
         store: Store::new(nowhere),
         simulate: true,
-        playback: Endpoint::None,
+        playback: AudioDevice::None,
         gain: Gain::default(),
         speaker: speaker::Port::new().0,
     };
@@ -201,7 +201,7 @@ pub fn check(toml: &str) -> Result<(), String> {
                 problems: &problems,
             }
             .open_table()?],
-            &surroundings,
+            &device_context,
             None,
         )
     });

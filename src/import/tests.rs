@@ -14,7 +14,7 @@ fn imported(text: &str) -> Imported {
 }
 
 fn listings(toml: &str) -> Value {
-    let registry = Rig::new(toml).door.registry();
+    let registry = Rig::new(toml).dispatcher.registry();
     registry
         .standard_listings(LOCAL, None)
         .unwrap()
@@ -266,7 +266,7 @@ fn assert_harmless(document: &Value) {
         return;
     };
     assert_eq!(
-        Rig::new(&toml).door.registry().tool_count(),
+        Rig::new(&toml).dispatcher.registry().tool_count(),
         tools,
         "{toml}"
     );

@@ -1,5 +1,5 @@
 //! Standard MCP over a byte stream and over HTTP. It is the only module that knows `rmcp`, and it decides nothing:
-//! every list and every call is the [`Door`](crate::tools::Door)'s.
+//! every list and every call is the [`Dispatcher`](crate::tools::Dispatcher)'s.
 
 mod elicitation;
 mod http;

@@ -1,4 +1,4 @@
-//! One caller's view of the door, as an MCP server.
+//! One caller's view of the dispatcher, as an MCP server.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -18,12 +18,12 @@ use uuid::Uuid;
 use super::elicitation;
 use crate::config::excerpt;
 use crate::devices::{Code, Failure};
-use crate::tools::{Answer, Approval, Call, Door, Registry};
+use crate::tools::{Answer, Approval, Call, Dispatcher, Registry};
 
 const TOOLS_PER_PAGE: usize = 200;
 
 pub struct Server {
-    door: Arc<Door>,
+    dispatcher: Arc<Dispatcher>,
     caller: Arc<str>,
     /// Ends what only waits to tell the client something.
     ended: CancellationToken,
@@ -39,9 +39,9 @@ enum Reply {
 }
 
 impl Server {
-    pub fn new(door: Arc<Door>, caller: Arc<str>, hung_up: &CancellationToken) -> Self {
+    pub fn new(dispatcher: Arc<Dispatcher>, caller: Arc<str>, hung_up: &CancellationToken) -> Self {
         Self {
-            door,
+            dispatcher,
             caller,
             ended: hung_up.child_token(),
             announcing: AtomicBool::new(false),
@@ -62,11 +62,11 @@ impl Server {
         if let Some(state) = request.request_state {
             let receipt = state.parse().unwrap_or_default();
             let (is_ours, agreed) = (
-                self.door.has_receipt(receipt),
+                self.dispatcher.has_receipt(receipt),
                 elicitation::is_agreement(request.input_responses.as_ref()),
             );
             // A forged or spent one is audited as a refusal too, though the protocol wants an error for it.
-            let answer = self.door.conclude(receipt, call, agreed).await;
+            let answer = self.dispatcher.conclude(receipt, call, agreed).await;
             let spent = || {
                 ErrorData::invalid_params(
                     "This requestState is used up or was never given. Make the call again.",
@@ -81,7 +81,7 @@ impl Server {
             .map_or(Approval::AtTheSpeaker, |(receipt, _)| {
                 Approval::AtTheClient(*receipt)
             });
-        let answer = self.door.call(Call { approval, ..call }).await;
+        let answer = self.dispatcher.call(Call { approval, ..call }).await;
         match (
             answer.map_err(|unknown| ErrorData::invalid_params(unknown.0, None))?,
             asking,
@@ -93,13 +93,13 @@ impl Server {
                     ..
                 }),
                 Some((receipt, call)),
-            ) if self.door.has_receipt(receipt) => {
+            ) if self.dispatcher.has_receipt(receipt) => {
                 if is_stateless(context) {
                     return Ok(Reply::Question(receipt, question));
                 }
                 let agreed = elicitation::ask(&context.peer, question).await;
                 Ok(Reply::Answer(
-                    self.door.conclude(receipt, call, agreed).await,
+                    self.dispatcher.conclude(receipt, call, agreed).await,
                 ))
             }
             (answer, _) => Ok(Reply::Answer(answer)),
@@ -107,7 +107,7 @@ impl Server {
     }
 
     fn list_changes(&self) -> ListChanges {
-        let registries = self.door.registries();
+        let registries = self.dispatcher.registries();
         let known = registries.borrow().clone();
         ListChanges {
             caller: self.caller.clone(),
@@ -142,7 +142,7 @@ impl ServerHandler for Server {
         let cursor = request
             .and_then(|request| request.cursor)
             .filter(|cursor| !cursor.is_empty());
-        let registry = self.door.registry();
+        let registry = self.dispatcher.registry();
         let listings = registry.standard_listings(&self.caller, cursor.as_deref());
         let listings = listings.ok_or_else(|| {
             ErrorData::invalid_params("The cursor is not valid. List from the start.", None)

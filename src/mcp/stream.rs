@@ -17,16 +17,16 @@ use tokio_util::sync::CancellationToken;
 
 use super::MAX_MESSAGE_BYTES;
 use super::server::Server;
-use crate::tools::{Door, LOCAL};
+use crate::tools::{Dispatcher, LOCAL};
 
 /// Serves the caller `local` until its input ends. Calls that are under way then are still answered.
 pub async fn serve_stream(
-    door: Arc<Door>,
+    dispatcher: Arc<Dispatcher>,
     input: impl AsyncBufRead + Send + Unpin + 'static,
     output: impl AsyncWrite + Send + Unpin + 'static,
 ) {
     let hung_up = CancellationToken::new();
-    let server = Server::new(door, LOCAL.into(), &hung_up);
+    let server = Server::new(dispatcher, LOCAL.into(), &hung_up);
     let (output, calls) = (Arc::new(Mutex::new(output)), server.calls.clone());
     let lines = Lines {
         input,

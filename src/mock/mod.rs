@@ -12,7 +12,7 @@ pub use iot::serve_iot;
 pub use script::{HELP, Line};
 use serde_json::Value;
 pub use server::Options;
-pub use stage::Mock;
+pub use stage::ScriptRunner;
 pub use voice::{UPLINK_WAV, speech};
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]

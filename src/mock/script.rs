@@ -55,7 +55,7 @@ pub enum Line {
     Interrupt,
     Sleep(Duration),
     Wait(Awaited),
-    Answer(Manner),
+    Answer(ReplyMode),
     Skill {
         intent: String,
         args: Value,
@@ -80,7 +80,7 @@ pub enum Awaited {
 
 /// How the cloud's own tool answers.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Manner {
+pub enum ReplyMode {
     After(Duration),
     Twice,
     Fail,
@@ -116,14 +116,14 @@ impl Line {
             ("wait", ("call", "")) => Self::Wait(Awaited::Call),
             ("wait", ("answers", "")) => Self::Wait(Awaited::Answers),
             ("wait", _) if let Some(duration) = parse_duration(rest) => Self::Sleep(duration),
-            ("answer", ("ok", "")) => Self::Answer(Manner::After(Duration::ZERO)),
+            ("answer", ("ok", "")) => Self::Answer(ReplyMode::After(Duration::ZERO)),
             ("answer", ("after", delay)) if let Some(delay) = parse_duration(delay) => {
-                Self::Answer(Manner::After(delay))
+                Self::Answer(ReplyMode::After(delay))
             }
-            ("answer", ("twice", "")) => Self::Answer(Manner::Twice),
-            ("answer", ("fail", "")) => Self::Answer(Manner::Fail),
-            ("answer", ("timeout", "")) => Self::Answer(Manner::Timeout),
-            ("answer", ("never", "")) => Self::Answer(Manner::Never),
+            ("answer", ("twice", "")) => Self::Answer(ReplyMode::Twice),
+            ("answer", ("fail", "")) => Self::Answer(ReplyMode::Fail),
+            ("answer", ("timeout", "")) => Self::Answer(ReplyMode::Timeout),
+            ("answer", ("never", "")) => Self::Answer(ReplyMode::Never),
             ("tools", ("", _)) => Self::Tools,
             ("interrupt", ("", _)) => Self::Interrupt,
             ("activate", ("", _)) => Self::Activate,

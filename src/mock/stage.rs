@@ -12,7 +12,7 @@ use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 
-use super::script::{Awaited, Manner};
+use super::script::{Awaited, ReplyMode};
 use super::server::{Arrival, Server, WebSocket};
 use super::xiaozhi::envelope;
 use super::{Dialect, HELP, Line, Message, Options, Protocol, Said, Seen, require, voice};
@@ -30,12 +30,12 @@ const UTTERANCE_SAMPLES: usize = 2 * UPLINK_RATE as usize;
 const INITIALIZE: u64 = 1;
 const LIST: u64 = 2;
 
-pub struct Mock {
+pub struct ScriptRunner {
     server: Arc<Server>,
     arrivals: mpsc::UnboundedReceiver<Arrival>,
     tell: Box<dyn Fn(String)>,
     device: Option<Device>,
-    manner: Manner,
+    manner: ReplyMode,
     recording: Option<hound::WavWriter<BufWriter<File>>>,
     /// How often the device broke the protocol.
     pub violations: usize,
@@ -59,7 +59,7 @@ struct Device {
     cloud_calls: usize,
 }
 
-impl Mock {
+impl ScriptRunner {
     /// `tell` gets one line for each thing that happens.
     pub async fn start(mut options: Options, tell: impl Fn(String) + 'static) -> io::Result<Self> {
         if !options.listen.ip().is_loopback() {
@@ -81,7 +81,7 @@ impl Mock {
         let (arrive, arrivals) = mpsc::unbounded_channel();
         let server = Arc::new(Server::new(options, arrive));
         tokio::spawn(server.clone().serve(listener));
-        let manner = Manner::After(Duration::ZERO);
+        let manner = ReplyMode::After(Duration::ZERO);
         Ok(Self {
             server,
             arrivals,
@@ -569,7 +569,7 @@ impl Device {
         id: &Value,
         tool: &str,
         arguments: &Value,
-        manner: Manner,
+        manner: ReplyMode,
     ) -> Result<String, String> {
         let is_typed = |(name, value): (&String, &Value)| {
             (name == "city" && value.is_string()) || (name == "days" && value.is_i64())
@@ -594,14 +594,14 @@ impl Device {
             )
         };
         let (delay, replies) = match manner {
-            Manner::After(delay) => (delay, vec![result]),
-            Manner::Twice => (Duration::ZERO, vec![result.clone(), result]),
-            Manner::Fail => (
+            ReplyMode::After(delay) => (delay, vec![result]),
+            ReplyMode::Twice => (Duration::ZERO, vec![result.clone(), result]),
+            ReplyMode::Fail => (
                 Duration::ZERO,
                 vec![error("FAILED", "the weather service is down")],
             ),
-            Manner::Timeout => (Duration::ZERO, vec![error("TIMEOUT", "no answer in 5 s")]),
-            Manner::Never => (Duration::ZERO, Vec::new()),
+            ReplyMode::Timeout => (Duration::ZERO, vec![error("TIMEOUT", "no answer in 5 s")]),
+            ReplyMode::Never => (Duration::ZERO, Vec::new()),
         };
         self.delayed.extend(
             replies

@@ -10,7 +10,7 @@ use super::program::{Program, Purpose, Run};
 use super::scheduler::Claim;
 use crate::config::{Names, Problems, Scope, Table};
 use crate::devices::{
-    Code, Declaration, Driver, Failure, KINDS, Kind, Origin, Surroundings, speaker,
+    Code, Declaration, DeviceContext, Driver, Failure, KINDS, Kind, Origin, speaker,
 };
 use crate::system::Lock;
 
@@ -35,7 +35,7 @@ impl Device {
     pub(super) fn read(
         definition: &Definition,
         problems: &Problems,
-        surroundings: &Surroundings,
+        device_context: &DeviceContext,
     ) -> Option<Self> {
         let table = definition.field(problems).open_table()?;
         let name = &definition.name;
@@ -54,8 +54,8 @@ impl Device {
         let kinds: Vec<_> = KINDS.iter().map(|&kind| (kind.name, kind)).collect();
         let kind = table.need_at("kind")?.choice(&kinds)?;
         table.allow_only("key", &[kind.settings, COMMON_KEYS].concat());
-        let simulated = table.flag("simulate") || surroundings.simulate;
-        let mut device = Self::build(name, kind, table, simulated, surroundings)?;
+        let simulated = table.flag("simulate") || device_context.simulate;
+        let mut device = Self::build(name, kind, table, simulated, device_context)?;
         let mut names = Names {
             variables: Vec::new(),
             constants: definition.constants.clone(),
@@ -75,7 +75,7 @@ impl Device {
         kind: &'static Kind,
         settings: Table<'_>,
         simulated: bool,
-        surroundings: &Surroundings,
+        device_context: &DeviceContext,
     ) -> Option<Self> {
         Some(Self {
             name: name.to_owned(),
@@ -84,7 +84,7 @@ impl Device {
                 name,
                 settings,
                 simulated,
-                surroundings,
+                device_context,
             })?,
             simulated,
             output: None,

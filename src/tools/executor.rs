@@ -12,7 +12,7 @@ use tokio::time::{Instant, timeout_at};
 use super::program::Run;
 use super::scheduler::{Admission, Capacity, Job, Scheduler};
 use super::tool::Body;
-use crate::config::spoken;
+use crate::config::format_duration;
 use crate::devices::{Code, Failure, Outcome};
 use crate::system::Lock;
 
@@ -100,7 +100,7 @@ impl Ticket {
         }
         Err(Code::Timeout.because(format!(
             "The call waited {} behind others, and did not start.",
-            spoken(body.timeout)
+            format_duration(body.timeout)
         )))
     }
 
@@ -113,7 +113,7 @@ impl Ticket {
             Ok(Ok(Err(failure))) => failure,
             Ok(Err(_panic)) => Code::Failed.because(format!("{name} crashed.")),
             Err(_elapsed) => {
-                let within = spoken(body.timeout);
+                let within = format_duration(body.timeout);
                 let device = run.busy_with.take().inspect(|device| device.distrust());
                 Code::Timeout.because(match (device, outcome) {
                     (Some(device), _) if run.is_repeating => {

@@ -1,13 +1,13 @@
 //! Tools and rules: what they are, who may call them, and running them within bounds.
 //!
-//! Every call, from whatever front end, goes through [`Door::call`].
+//! Every call, from whatever front end, goes through [`Dispatcher::call`].
 
 mod audit;
 mod catalogue;
 mod confirmation;
 mod definitions;
 mod device;
-mod door;
+mod dispatcher;
 mod executor;
 mod feed;
 mod idempotency;
@@ -27,7 +27,7 @@ mod tool;
 pub use catalogue::{Catalogue, MAX_FRAME_BYTES};
 pub use confirmation::{Approval, CONFIRM_WITHIN};
 pub use device::Device;
-pub use door::{Answer, Call, Door, UnknownTool};
+pub use dispatcher::{Answer, Call, Dispatcher, UnknownTool};
 pub use feed::Feed;
 pub use parameters::Parameters;
 pub use plugins::Plugin;

@@ -14,7 +14,7 @@ use super::scheduler::Capacity;
 use super::tool::{Audience, Tool};
 use super::{Device, plugins};
 use crate::config::{Field, Problem, Problems, Table};
-use crate::devices::{Surroundings, speaker};
+use crate::devices::{DeviceContext, speaker};
 
 /// The sections that any configuration file may hold.
 pub const DEFINITION_KEYS: &[&str] = &["device", "tool", "rule", "plugin"];
@@ -37,7 +37,7 @@ impl Registry {
     /// `files` starts with the main one. Devices that are unchanged since `previous` are taken over as they are.
     pub fn read(
         files: &[Table<'_>],
-        surroundings: &Surroundings,
+        device_context: &DeviceContext,
         previous: Option<&Self>,
     ) -> Option<Self> {
         let main = *files.first()?;
@@ -64,7 +64,7 @@ impl Registry {
             return None;
         }
 
-        let devices = read_devices(&definitions.devices, main, surroundings, previous);
+        let devices = read_devices(&definitions.devices, main, device_context, previous);
         let (tools, sources): (Vec<_>, Vec<_>) = (definitions.tools.iter())
             .filter_map(|source| {
                 Some((
@@ -172,7 +172,7 @@ impl Registry {
 fn read_devices(
     definitions: &[Definition],
     main: Table<'_>,
-    surroundings: &Surroundings,
+    device_context: &DeviceContext,
     previous: Option<&Registry>,
 ) -> Devices {
     let existing: HashMap<&str, &Arc<Device>> = previous
@@ -184,14 +184,14 @@ fn read_devices(
         let unchanged = existing
             .get(definition.name.as_str())
             .filter(|device| device.fingerprint == definition.fingerprint());
-        let read = || Device::read(definition, main.field.problems, surroundings).map(Arc::new);
+        let read = || Device::read(definition, main.field.problems, device_context).map(Arc::new);
         (
             definition.name.clone(),
             unchanged.map(|&device| device.clone()).or_else(read),
         )
     });
     let speaker =
-        Device::build(speaker::NAME, &speaker::KIND, main, false, surroundings).map(Arc::new);
+        Device::build(speaker::NAME, &speaker::KIND, main, false, device_context).map(Arc::new);
     declared
         .chain([(speaker::NAME.to_owned(), speaker)])
         .collect()

@@ -13,7 +13,7 @@ use super::definitions::Definition;
 use super::policy::{CLOUD, RULE};
 use super::program::{Devices, Latches, Purpose};
 use super::tool::{Audience, BODY_KEYS, Body, Tool};
-use super::{Call, Door, Feed, Registry, Throttle};
+use super::{Call, Dispatcher, Feed, Registry, Throttle};
 use crate::config::{Field, Names, Problem, Problems, Scope, Table, Template};
 use crate::devices::{Event, Origin, speaker};
 use crate::system::until;
@@ -210,15 +210,15 @@ struct Armed {
 }
 
 /// Starts rules in the order of their events, for as long as events can come.
-pub async fn run_rules(door: Arc<Door>, mut events: mpsc::Receiver<Event>, feed: Feed) {
-    let mut registries = door.registries();
+pub async fn run_rules(dispatcher: Arc<Dispatcher>, mut events: mpsc::Receiver<Event>, feed: Feed) {
+    let mut registries = dispatcher.registries();
     let mut armed = arm(&registries.borrow_and_update(), Vec::new());
     loop {
         tokio::select! {
             biased;
             Ok(()) = registries.changed() => armed = arm(&registries.borrow_and_update(), armed),
             () = until(armed.iter().filter_map(|armed| armed.next_tick).min()) => {
-                armed.iter_mut().for_each(|armed| armed.tick(&door));
+                armed.iter_mut().for_each(|armed| armed.tick(&dispatcher));
             }
             event = events.recv() => {
                 let Some(Event { device, name, mut data }) = event else { return };
@@ -229,7 +229,7 @@ pub async fn run_rules(door: Arc<Door>, mut events: mpsc::Receiver<Event>, feed:
                 }
                 for armed in &mut armed {
                     if matches!(&armed.rule.trigger, Trigger::On { device: on, event } if *on == device && *event == name) {
-                        armed.fire_on_event(&door, &data);
+                        armed.fire_on_event(&dispatcher, &data);
                     }
                 }
             }
@@ -264,7 +264,7 @@ fn arm(registry: &Registry, before: Vec<Armed>) -> Vec<Armed> {
 }
 
 impl Armed {
-    fn tick(&mut self, door: &Arc<Door>) {
+    fn tick(&mut self, dispatcher: &Arc<Dispatcher>) {
         let now = Instant::now();
         let (Trigger::Every(period), Some(due)) =
             (&self.rule.trigger, self.next_tick.filter(|due| *due <= now))
@@ -277,11 +277,11 @@ impl Armed {
             now + *period
         });
         if self.last_run.as_ref().is_none_or(JoinHandle::is_finished) {
-            self.fire(door, &json!({}));
+            self.fire(dispatcher, &json!({}));
         }
     }
 
-    fn fire_on_event(&mut self, door: &Arc<Door>, event: &Value) {
+    fn fire_on_event(&mut self, dispatcher: &Arc<Dispatcher>, event: &Value) {
         let Some(skipped) = self.throttle.pass(Instant::now()) else {
             return;
         };
@@ -291,15 +291,16 @@ impl Armed {
                 self.rule.name
             );
         }
-        self.fire(door, event);
+        self.fire(dispatcher, event);
     }
 
-    fn fire(&mut self, door: &Arc<Door>, event: &Value) {
+    fn fire(&mut self, dispatcher: &Arc<Dispatcher>, event: &Value) {
         let mut scope = Scope::default();
         scope.set("event", event);
-        let (door, rule, latches) = (door.clone(), self.rule.clone(), self.latches.clone());
+        let (dispatcher, rule, latches) =
+            (dispatcher.clone(), self.rule.clone(), self.latches.clone());
         self.last_run = Some(tokio::spawn(async move {
-            if let Err(cause) = rule.run(&door, scope, latches).await {
+            if let Err(cause) = rule.run(&dispatcher, scope, latches).await {
                 log::warn!("{}: {cause}", rule.name);
             }
         }));
@@ -307,8 +308,13 @@ impl Armed {
 }
 
 impl Rule {
-    /// The door audits whatever gets as far as running.
-    async fn run(&self, door: &Arc<Door>, scope: Scope, latches: Latches) -> Result<(), String> {
+    /// The dispatcher audits whatever gets as far as running.
+    async fn run(
+        &self,
+        dispatcher: &Arc<Dispatcher>,
+        scope: Scope,
+        latches: Latches,
+    ) -> Result<(), String> {
         if !self
             .condition
             .as_ref()
@@ -319,15 +325,16 @@ impl Rule {
         let origin = self.trigger.origin();
         match &self.action {
             Action::Steps(body) => {
-                door.run_rule(
-                    &self.name,
-                    body,
-                    scope,
-                    origin,
-                    latches,
-                    !self.trigger.is_by_hand(),
-                )
-                .await
+                dispatcher
+                    .run_rule(
+                        &self.name,
+                        body,
+                        scope,
+                        origin,
+                        latches,
+                        !self.trigger.is_by_hand(),
+                    )
+                    .await
             }
             Action::Tool { name, arguments } => {
                 let arguments = arguments
@@ -341,7 +348,7 @@ impl Rule {
                     (RULE, Audience::User)
                 };
                 let call = Call::new(caller, name, arguments.unwrap_or_default());
-                let _ = door
+                let _ = dispatcher
                     .call(Call {
                         chooser,
                         origin,

@@ -6,6 +6,7 @@
 )]
 
 mod calls;
+mod cards;
 mod check;
 mod clock;
 mod clouds;
@@ -20,9 +21,13 @@ mod gateway;
 mod hangs;
 mod hearing;
 mod limits;
+mod mixer;
 mod network;
+mod outgoing;
 mod reload;
+mod rules;
 mod sounds;
 mod storage;
 mod support;
+mod turns;
 mod voice;

@@ -14,7 +14,7 @@ use sonora_aec3::config::EchoCanceller3Config;
 use sonora_ns::config::SuppressionLevel;
 use sonora_ns::noise_suppressor::NoiseSuppressor;
 
-pub use reference::{Playing, Reference, Tap, channel};
+pub use reference::{Playing, Reference, ReferenceWriter, channel};
 
 use crate::audio::UPLINK_RATE;
 

@@ -32,13 +32,13 @@ struct Played {
     is_speech: bool,
 }
 
-pub fn channel() -> (Tap, Reference) {
+pub fn channel() -> (ReferenceWriter, Reference) {
     let (producer, queue) = rtrb::RingBuffer::new(QUEUE);
     let filters = (0..PHASES)
         .map(|phase| low_pass((phase as f32 + 0.5) / PHASES as f32))
         .collect();
     (
-        Tap {
+        ReferenceWriter {
             queue: producer,
             run: 0,
         },
@@ -52,12 +52,12 @@ pub fn channel() -> (Tap, Reference) {
 }
 
 /// The playback thread's end. It never waits.
-pub struct Tap {
+pub struct ReferenceWriter {
     queue: rtrb::Producer<Played>,
     run: u64,
 }
 
-impl Tap {
+impl ReferenceWriter {
     /// The card has taken `block`, and will have sounded its last sample at `heard_until`.
     pub fn played(&mut self, block: &[f32], heard_until: Instant, is_speech: bool) {
         let mut played = Played {

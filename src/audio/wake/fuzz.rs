@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::micro::{Model, STEP};
+use micro_wake_word::{Model, STEP};
 
 pub fn listen(manifest: &Path) {
     let mut model = match Model::load(manifest, None) {

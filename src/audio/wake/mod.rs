@@ -2,7 +2,6 @@
 
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
-mod micro;
 #[cfg(test)]
 mod tests;
 mod wyoming;
@@ -10,8 +9,8 @@ mod wyoming;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use micro::Model;
-pub use micro::Spotter;
+use micro_wake_word::Model;
+pub use micro_wake_word::WakeDetector;
 use tokio::sync::mpsc;
 use url::Url;
 
@@ -38,7 +37,7 @@ pub enum WakeWord {
 
 /// What the capture thread does with the microphone while it waits for the word.
 pub enum Detector {
-    Inside(Box<Spotter>),
+    Inside(Box<WakeDetector>),
     Outside(mpsc::Sender<Chunk>),
 }
 
@@ -103,7 +102,7 @@ impl WakeWord {
                 };
                 health.report(None, &events);
                 log::info!("listening for {:?}", model.phrase);
-                capture.detect(Detector::Inside(Box::new(Spotter::new(model))));
+                capture.detect(Detector::Inside(Box::new(WakeDetector::new(model))));
                 std::future::pending().await
             }
             Self::Wyoming { url, name } => {

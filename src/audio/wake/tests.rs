@@ -4,8 +4,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::micro::{Model, Spotter};
 use crate::audio::to_float;
+use micro_wake_word::{Model, WakeDetector};
 
 fn makers(arguments: &[&str], input: &[u8]) -> Vec<u8> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/wake");
@@ -76,7 +76,7 @@ fn every_score_is_the_one_that_the_makers_engine_gives() {
 
 #[test]
 fn a_word_wakes_it_once_unless_the_loudspeaker_said_it() {
-    let spotter = Spotter::new(Model::load(&models().join("okay_nabu.json"), None).unwrap());
+    let spotter = WakeDetector::new(Model::load(&models().join("okay_nabu.json"), None).unwrap());
     let [word, other] = ["okay nabu", "the weather is fine"]
         .map(|text| say(text).into_iter().map(to_float).collect::<Vec<_>>());
     let wakes = |heard: &[f32], played: &[f32]| {

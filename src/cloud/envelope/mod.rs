@@ -19,7 +19,7 @@ use super::service::{Address, Context, Service, reveal};
 use super::xiaozhi::{Framing, Voice, identity_headers};
 use crate::config::json::text;
 use crate::config::{Secret, Table, WEBSOCKET, excerpt};
-use crate::conversation::{Mode, Order};
+use crate::conversation::{BackendCommand, Mode};
 use crate::devices::speaker::Responder;
 use crate::devices::{Code, Failure, Outcome};
 use crate::tools::{Answer, Audience, CLOUD, Call, Catalogue, MAX_FRAME_BYTES, UnknownTool};
@@ -251,7 +251,7 @@ impl Dialect for Envelope {
         out.push(Output::Send(Frame::Text(reply)));
     }
 
-    fn obey(&mut self, order: Order, now: Instant, out: &mut Outbox) {
+    fn obey(&mut self, order: BackendCommand, now: Instant, out: &mut Outbox) {
         self.voice.obey(order, now, out);
     }
 

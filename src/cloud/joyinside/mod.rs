@@ -22,7 +22,7 @@ use super::rpc::{Flavour, Server};
 use crate::audio::{Codec, Packet, UPLINK_RATE};
 use crate::config::excerpt;
 use crate::config::json::text;
-use crate::conversation::{News, Order};
+use crate::conversation::{BackendCommand, BackendEvent};
 use crate::tools::{Answer, CLOUD, Catalogue, UnknownTool};
 
 const INITIALIZE_WAIT: Duration = Duration::from_secs(10);
@@ -99,22 +99,26 @@ impl JoyInside {
                 )));
             }
             "CALL_SKILL_EVENT" => out.push(Output::Event("skill", skill(data))),
-            "VOICE_CHAT_EXIT_EVENT" | "CALL_INTENT_END_EVENT" => out.push(Output::News(News::Exit)),
+            "VOICE_CHAT_EXIT_EVENT" | "CALL_INTENT_END_EVENT" => {
+                out.push(Output::BackendEvent(BackendEvent::Exit))
+            }
             _ if self.rounds.is_retired(round) => {}
             "CALL_AGENT_START_EVENT" => self.rounds.start(round, out),
             "TTS_SENTENCE_START" => {
                 self.rounds.join(round, out);
-                out.push(Output::News(News::Caption(text(&data["text"]).to_owned())));
+                out.push(Output::BackendEvent(BackendEvent::Caption(
+                    text(&data["text"]).to_owned(),
+                )));
             }
             "TTS_COMPLETE" | "COMPLETE" => self.rounds.end(round, out),
             "EMPTY_CONTENT" | "USER_AUDIT_FAIL" => {
                 self.rounds.end(round, out);
-                out.push(Output::News(News::NothingHeard));
+                out.push(Output::BackendEvent(BackendEvent::NothingHeard));
             }
             "INTERRUPT" if !self.rounds.is_playing(now) => {}
             "INTERRUPT" | "CALL_AGENT_INTERRUPTED" => {
                 self.rounds.interrupt();
-                out.push(Output::News(News::Interrupted));
+                out.push(Output::BackendEvent(BackendEvent::Interrupted));
             }
             // Operators can define events of their own, so an unknown one is no fault.
             _ => {}
@@ -207,7 +211,9 @@ impl Dialect for JoyInside {
             }
             "EVENT" => self.receive_event(content, round, now, out),
             "ASR" if content["textType"] == "IS_FINAL" && !text(&content["text"]).is_empty() => {
-                out.push(Output::News(News::Heard(text(&content["text"]).to_owned())));
+                out.push(Output::BackendEvent(BackendEvent::Heard(
+                    text(&content["text"]).to_owned(),
+                )));
             }
             "TTS" if !self.rounds.is_retired(round) => {
                 match BASE64_STANDARD.decode(text(&content["audioBase64"])) {
@@ -242,29 +248,29 @@ impl Dialect for JoyInside {
         self.server.answer(&asked, answer, &wrap, now, out);
     }
 
-    fn obey(&mut self, order: Order, _now: Instant, out: &mut Outbox) {
+    fn obey(&mut self, order: BackendCommand, _now: Instant, out: &mut Outbox) {
         let (content_type, content) = match order {
-            Order::StartListening => return,
-            Order::Audio(packet) if self.binary => {
+            BackendCommand::StartListening => return,
+            BackendCommand::Audio(packet) if self.binary => {
                 return out.push(Output::Send(Frame::Binary(packet)));
             }
-            Order::Audio(packet) => {
+            BackendCommand::Audio(packet) => {
                 self.next_index += 1;
                 (
                     "AUDIO",
                     json!({ "audioBase64": BASE64_STANDARD.encode(packet), "index": self.next_index - 1 }),
                 )
             }
-            Order::StopListening => {
+            BackendCommand::StopListening => {
                 self.next_index = 0;
                 ("EVENT", json!({ "eventType": "CLIENT_AUDIO_FINISH" }))
             }
-            Order::Ask(question) => ("TEXT", json!({ "input": question })),
-            Order::Speak(words) => (
+            BackendCommand::Ask(question) => ("TEXT", json!({ "input": question })),
+            BackendCommand::Speak(words) => (
                 "EVENT",
                 json!({ "eventType": "CLIENT_INPUT_TEXT_TO_SPEECH", "eventData": { "text": words } }),
             ),
-            Order::Abort { .. } => {
+            BackendCommand::Abort { .. } => {
                 self.rounds.interrupt();
                 ("EVENT", json!({ "eventType": "CLIENT_INTERRUPT" }))
             }

@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use crate::audio::Packet;
 use crate::cloud::dialect::{Outbox, Output};
-use crate::conversation::News;
+use crate::conversation::BackendEvent;
 
 const RETIRED_ROUNDS: usize = 16;
 
@@ -42,10 +42,10 @@ impl Rounds {
         if round.is_empty() || round != self.current {
             self.retire();
             round.clone_into(&mut self.current);
-            out.push(Output::News(News::Superseded));
+            out.push(Output::BackendEvent(BackendEvent::Superseded));
         }
         self.gate = Gate::Open;
-        out.push(Output::News(News::ReplyStart));
+        out.push(Output::BackendEvent(BackendEvent::ReplyStart));
     }
 
     /// Greetings and texts that are read out have no start event.
@@ -57,7 +57,7 @@ impl Rounds {
             round.clone_into(&mut self.current);
         }
         if std::mem::replace(&mut self.gate, Gate::Open) != Gate::Open {
-            out.push(Output::News(News::ReplyStart));
+            out.push(Output::BackendEvent(BackendEvent::ReplyStart));
         }
     }
 
@@ -70,14 +70,14 @@ impl Rounds {
             self.join(round, out);
             self.playing_until =
                 Some(self.playing_until.map_or(now, |until| until.max(now)) + packet.duration());
-            out.push(Output::News(News::Audio(packet)));
+            out.push(Output::BackendEvent(BackendEvent::Audio(packet)));
         }
     }
 
     pub fn end(&mut self, round: &str, out: &mut Outbox) {
         if self.gate == Gate::Open && !self.is_another(round) {
             self.gate = Gate::Closed;
-            out.push(Output::News(News::ReplyEnd));
+            out.push(Output::BackendEvent(BackendEvent::ReplyEnd));
         }
     }
 

@@ -8,8 +8,8 @@ fn event(name: &str, round: &str) -> Value {
     json!({ "code": "200", "contentType": "EVENT", "content": { "roundId": round, "eventType": name } })
 }
 
-fn pcm(sample: i16) -> News {
-    News::Audio(Packet::Pcm {
+fn pcm(sample: i16) -> BackendEvent {
+    BackendEvent::Audio(Packet::Pcm {
         rate: 16_000,
         samples: vec![sample],
     })
@@ -91,12 +91,12 @@ async fn the_configuration_comes_first_and_base64_audio_counts_from_zero_in_each
         Box::new(JoyInside::new(Codec::Pcm, false, "user-1", tools))
     })
     .await;
-    let packet = || Order::Audio(vec![0, 0, 1, 0, 2, 0]);
+    let packet = || BackendCommand::Audio(vec![0, 0, 1, 0, 2, 0]);
     for order in [
-        Order::StartListening,
+        BackendCommand::StartListening,
         packet(),
         packet(),
-        Order::StopListening,
+        BackendCommand::StopListening,
         packet(),
     ] {
         wire.order(order).await;
@@ -129,13 +129,13 @@ async fn nothing_of_an_interrupted_round_is_played_or_ends_the_next() {
         wire.give_binary(&[1, 0]).await;
         assert_eq!(
             wire.take_news(),
-            [News::Superseded, News::ReplyStart, pcm(1)]
+            [BackendEvent::Superseded, BackendEvent::ReplyStart, pcm(1)]
         );
         if by_cloud {
             wire.give(event("CALL_AGENT_INTERRUPTED", "r1")).await;
-            assert_eq!(wire.take_news(), [News::Interrupted]);
+            assert_eq!(wire.take_news(), [BackendEvent::Interrupted]);
         } else {
-            wire.order(Order::Abort {
+            wire.order(BackendCommand::Abort {
                 by_wake_word: false,
             })
             .await;
@@ -151,7 +151,12 @@ async fn nothing_of_an_interrupted_round_is_played_or_ends_the_next() {
         }
         assert_eq!(
             wire.take_news(),
-            [News::Superseded, News::ReplyStart, pcm(3), News::ReplyEnd]
+            [
+                BackendEvent::Superseded,
+                BackendEvent::ReplyStart,
+                pcm(3),
+                BackendEvent::ReplyEnd
+            ]
         );
     }
 }
@@ -168,7 +173,7 @@ async fn a_product_that_is_not_lite_gets_its_voice_its_skills_pings_and_a_warnin
     wire.wait(1000).await;
     assert_eq!(
         (wire.take_news(), wire.warnings()),
-        (vec![News::Online { speaks_bytes: 999 }], vec![])
+        (vec![BackendEvent::Online { speaks_bytes: 999 }], vec![])
     );
     wire.give(json!({ "code": 400, "msg": "audio binary not support." }))
         .await;
@@ -176,7 +181,7 @@ async fn a_product_that_is_not_lite_gets_its_voice_its_skills_pings_and_a_warnin
     wire.give_binary(&[1, 0]).await;
     assert_eq!(
         wire.news[1],
-        News::Audio(Packet::Pcm {
+        BackendEvent::Audio(Packet::Pcm {
             rate: 24_000,
             samples: vec![1]
         })

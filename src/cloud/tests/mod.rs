@@ -1,4 +1,4 @@
-//! Each dialect with the real session, conversation and door, on virtual time and with no socket.
+//! Each dialect with the real session, conversation and dispatcher, on virtual time and with no socket.
 
 mod envelope;
 mod joyinside;
@@ -20,7 +20,7 @@ use super::joyinside::JoyInside;
 use super::session::Session;
 use super::xiaozhi::{Framing, Xiaozhi};
 use crate::audio::Codec;
-use crate::conversation::{Mode, News, Order};
+use crate::conversation::{BackendCommand, BackendEvent, Mode};
 use crate::tools::tests::Rig;
 use crate::tools::{CLOUD, Catalogue};
 
@@ -40,7 +40,7 @@ struct Wire {
     rig: Rig,
     session: Session,
     sent: Vec<Frame>,
-    news: Vec<News>,
+    news: Vec<BackendEvent>,
     /// Events, warnings and the like.
     other: Vec<Output>,
     fault: Option<Fault>,
@@ -50,7 +50,7 @@ impl Wire {
     async fn open(toml: &str, dialect: impl FnOnce(Arc<Catalogue>) -> Box<dyn Dialect>) -> Self {
         let mut rig = Rig::new(toml);
         rig.speaker.close();
-        let dialect = dialect(Arc::new(Catalogue::of(&rig.door.registry(), CLOUD)));
+        let dialect = dialect(Arc::new(Catalogue::of(&rig.dispatcher.registry(), CLOUD)));
         let (session, greeting) = Session::open(dialect, Duration::from_secs(15), Instant::now());
         let mut wire = Self {
             rig,
@@ -91,10 +91,10 @@ impl Wire {
         while let Some(output) = outputs.pop_front() {
             match output {
                 Output::Send(frame) => self.sent.push(frame),
-                Output::News(news) => self.news.push(news),
+                Output::BackendEvent(news) => self.news.push(news),
                 Output::Close(fault) => self.fault = Some(fault),
                 Output::Call(asked, call) => {
-                    let answer = self.rig.door.call(call).await;
+                    let answer = self.rig.dispatcher.call(call).await;
                     outputs.extend(self.session.answer(asked, answer, Instant::now()));
                 }
                 other => self.other.push(other),
@@ -116,7 +116,7 @@ impl Wire {
         self.collect(outputs).await;
     }
 
-    async fn order(&mut self, order: Order) {
+    async fn order(&mut self, order: BackendCommand) {
         let outputs = self.session.obey(order, Instant::now());
         self.collect(outputs).await;
     }
@@ -154,7 +154,7 @@ impl Wire {
         answer
     }
 
-    fn take_news(&mut self) -> Vec<News> {
+    fn take_news(&mut self) -> Vec<BackendEvent> {
         std::mem::take(&mut self.news)
     }
 

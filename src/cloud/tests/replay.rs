@@ -99,9 +99,9 @@ impl Replay {
                 let fault = self.wire.session.closed(1000, "");
                 self.trace.push(format!("{:?}", fault.kind));
                 self.wire.fault = Some(fault);
-                self.feed(Input::Cloud(News::Offline)).await;
+                self.feed(Input::Cloud(BackendEvent::Offline)).await;
                 if !self.wire.session.is_online() {
-                    self.feed(Input::Cloud(News::Unreachable)).await;
+                    self.feed(Input::Cloud(BackendEvent::Unreachable)).await;
                 }
             }
             ("s2c", ..) if line["text"].is_string() => {
@@ -175,7 +175,7 @@ impl Replay {
             }
             for news in self.wire.take_news() {
                 self.trace
-                    .extend(matches!(news, News::Online { .. }).then(|| "online".into()));
+                    .extend(matches!(news, BackendEvent::Online { .. }).then(|| "online".into()));
                 self.feed(Input::Cloud(news)).await;
             }
         }

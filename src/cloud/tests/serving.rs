@@ -225,7 +225,7 @@ async fn a_silent_peer_is_noticed_before_its_hello_after_three_heartbeats_and_wh
             wire.session.receive_pong(Instant::now());
         }
         if speaks {
-            wire.order(Order::StartListening).await;
+            wire.order(BackendCommand::StartListening).await;
         }
         wire.wait(limit - 1).await;
         assert_eq!(wire.fault, None);

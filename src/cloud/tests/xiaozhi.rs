@@ -17,10 +17,10 @@ async fn the_hello_and_the_control_messages_are_the_firmwares() {
         wire.give(json!({ "type": "hello", "transport": "websocket", "session_id": "s" }))
             .await;
         for order in [
-            Order::StartListening,
-            Order::Audio(vec![9]),
-            Order::StopListening,
-            Order::Abort { by_wake_word: true },
+            BackendCommand::StartListening,
+            BackendCommand::Audio(vec![9]),
+            BackendCommand::StopListening,
+            BackendCommand::Abort { by_wake_word: true },
         ] {
             wire.order(order).await;
         }
@@ -43,9 +43,9 @@ async fn the_second_stop_of_an_aborted_reply_does_not_end_the_next_one() {
         json!({ "type": "tts", "state": "start" }),
         json!({ "type": "tts", "state": "stop" }),
     );
-    let packet = || News::Audio(Packet::Opus(vec![1]));
+    let packet = || BackendEvent::Audio(Packet::Opus(vec![1]));
     let mut wire = Wire::xiaozhi(CORE).await;
-    wire.order(Order::Abort {
+    wire.order(BackendCommand::Abort {
         by_wake_word: false,
     })
     .await;
@@ -57,9 +57,12 @@ async fn the_second_stop_of_an_aborted_reply_does_not_end_the_next_one() {
         wire.give(stop.clone()).await;
         wire.wait(400).await;
     }
-    assert_eq!(wire.take_news(), [News::ReplyStart, packet(), packet()]);
+    assert_eq!(
+        wire.take_news(),
+        [BackendEvent::ReplyStart, packet(), packet()]
+    );
     wire.wait(100).await;
-    assert_eq!(wire.take_news(), [News::ReplyEnd]);
+    assert_eq!(wire.take_news(), [BackendEvent::ReplyEnd]);
 }
 
 #[tokio::test]
@@ -83,7 +86,7 @@ async fn emotions_alerts_and_custom_messages_are_events() {
 async fn a_start_that_crossed_an_abort_soon_ends_and_a_reply_that_was_ended_by_mistake_goes_on() {
     let tts = |state| json!({ "type": "tts", "state": state, "text": "a" });
     let mut wire = Wire::xiaozhi(CORE).await;
-    wire.order(Order::Abort {
+    wire.order(BackendCommand::Abort {
         by_wake_word: false,
     })
     .await;
@@ -91,11 +94,11 @@ async fn a_start_that_crossed_an_abort_soon_ends_and_a_reply_that_was_ended_by_m
         wire.give(tts(state)).await;
     }
     wire.wait(500).await;
-    let caption = || News::Caption("a".into());
+    let caption = || BackendEvent::Caption("a".into());
     assert_eq!(
         wire.take_news(),
-        [caption(), News::ReplyStart, News::ReplyEnd]
+        [caption(), BackendEvent::ReplyStart, BackendEvent::ReplyEnd]
     );
     wire.give(tts("sentence_start")).await;
-    assert_eq!(wire.take_news(), [News::ReplyStart, caption()]);
+    assert_eq!(wire.take_news(), [BackendEvent::ReplyStart, caption()]);
 }

@@ -14,7 +14,7 @@ pub use voice::Voice;
 
 use super::dialect::{Asked, Dialect, Frame, Outbox, Output};
 use super::rpc::{Flavour, Server};
-use crate::conversation::{Mode, Order};
+use crate::conversation::{BackendCommand, Mode};
 use crate::tools::{Answer, CLOUD, Catalogue, UnknownTool};
 
 pub struct Xiaozhi {
@@ -71,7 +71,7 @@ impl Dialect for Xiaozhi {
             .answer(&asked, answer, &wrap(self.voice.session_id()), now, out);
     }
 
-    fn obey(&mut self, order: Order, now: Instant, out: &mut Outbox) {
+    fn obey(&mut self, order: BackendCommand, now: Instant, out: &mut Outbox) {
         self.voice.obey(order, now, out);
     }
 

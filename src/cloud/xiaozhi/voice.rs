@@ -11,7 +11,7 @@ use crate::cloud::dialect::{Frame, Outbox, Output, can_echo, number};
 use crate::cloud::fault::Cause;
 use crate::config::excerpt;
 use crate::config::json::text;
-use crate::conversation::{Mode, News, Order};
+use crate::conversation::{BackendCommand, BackendEvent, Mode};
 
 /// An aborted reply may send a second `tts stop` some 0.4 s later, when the next one has already started.
 const STALE_STOP_WITHIN: Duration = Duration::from_secs(1);
@@ -70,7 +70,7 @@ impl Voice {
             ("hello", _) => self.greet(message, out),
             // The Python server announces each tool call as if it had been said.
             ("stt", _) if words.starts_with("% ") => {}
-            ("stt", _) => out.push(Output::News(News::Heard(words.to_owned()))),
+            ("stt", _) => out.push(Output::BackendEvent(BackendEvent::Heard(words.to_owned()))),
             ("tts", "start") => self.start_reply(out),
             ("tts", "stop")
                 if self
@@ -86,13 +86,15 @@ impl Voice {
                     self.start_reply(out);
                 }
                 self.doubtful_stop = None;
-                out.push(Output::News(News::Caption(words.to_owned())));
+                out.push(Output::BackendEvent(BackendEvent::Caption(
+                    words.to_owned(),
+                )));
             }
             ("llm", _) => out.push(event("emotion", &["emotion", "text"])),
             ("alert", _) => out.push(event("alert", &["status", "message", "emotion"])),
             ("custom", _) => out.push(event("custom", &["payload"])),
             ("system", _) => out.push(event("system", &["command"])),
-            ("goodbye", _) => out.push(Output::News(News::Exit)),
+            ("goodbye", _) => out.push(Output::BackendEvent(BackendEvent::Exit)),
             ("tts" | "pong" | "iot", _) => {}
             (unknown, _) => out.push(Output::Skipped(format!(
                 "a message of the unknown type \"{}\"",
@@ -103,13 +105,13 @@ impl Voice {
 
     fn start_reply(&mut self, out: &mut Outbox) {
         (self.reply, self.doubtful_stop) = (Reply::Open, None);
-        out.push(Output::News(News::ReplyStart));
+        out.push(Output::BackendEvent(BackendEvent::ReplyStart));
     }
 
     fn end_reply(&mut self, out: &mut Outbox) {
         if self.reply == Reply::Open {
             self.reply = Reply::Ended;
-            out.push(Output::News(News::ReplyEnd));
+            out.push(Output::BackendEvent(BackendEvent::ReplyEnd));
         }
     }
 
@@ -130,7 +132,9 @@ impl Voice {
     pub fn receive_audio(&mut self, frame: &[u8], out: &mut Outbox) {
         self.doubtful_stop = None;
         out.push(match self.framing.packet(frame) {
-            Some(packet) => Output::News(News::Audio(Packet::Opus(packet.to_vec()))),
+            Some(packet) => {
+                Output::BackendEvent(BackendEvent::Audio(Packet::Opus(packet.to_vec())))
+            }
             None => Output::Skipped(format!(
                 "audio that is not in framing {}; most servers use `framing = 1`",
                 self.framing.version()
@@ -138,24 +142,26 @@ impl Voice {
         });
     }
 
-    pub fn obey(&mut self, order: Order, now: Instant, out: &mut Outbox) {
+    pub fn obey(&mut self, order: BackendCommand, now: Instant, out: &mut Outbox) {
         let mode = match self.mode {
             Mode::Auto => "auto",
             Mode::Manual => "manual",
             Mode::Realtime => "realtime",
         };
         let mut message = match order {
-            Order::Audio(packet) => {
+            BackendCommand::Audio(packet) => {
                 return out.push(Output::Send(Frame::Binary(self.framing.wrap(packet))));
             }
-            Order::Speak(_) => return,
+            BackendCommand::Speak(_) => return,
             // No `detect` goes with the wake word: the Python server would greet, and discard two seconds of speech.
-            Order::StartListening => json!({ "type": "listen", "state": "start", "mode": mode }),
-            Order::StopListening => json!({ "type": "listen", "state": "stop" }),
-            Order::Ask(question) => {
+            BackendCommand::StartListening => {
+                json!({ "type": "listen", "state": "start", "mode": mode })
+            }
+            BackendCommand::StopListening => json!({ "type": "listen", "state": "stop" }),
+            BackendCommand::Ask(question) => {
                 json!({ "type": "listen", "state": "detect", "text": question })
             }
-            Order::Abort { by_wake_word } => {
+            BackendCommand::Abort { by_wake_word } => {
                 (self.aborted, self.reply, self.doubtful_stop) = (Some(now), Reply::Aborted, None);
                 if by_wake_word {
                     json!({ "type": "abort", "reason": "wake_word_detected" })

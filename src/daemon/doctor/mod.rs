@@ -18,12 +18,14 @@ use tokio::sync::mpsc;
 use super::identity::Identity;
 use super::voice::Snapshot;
 use super::{Configuration, Daemon, Settings, close_all};
-use crate::audio::{Capture, Cleaning, Codec, EVENT_QUEUE, Ear, Event, Playback, Side, loopback};
+use crate::audio::{
+    Capture, CaptureProcessor, Codec, EVENT_QUEUE, EchoMode, Event, Playback, Side, loopback,
+};
 use crate::cloud::{self, Link};
 use crate::config::Locations;
 use crate::devices::{Code, Failure};
 use crate::system::Lock;
-use crate::tools::{Device, Door, Feed};
+use crate::tools::{Device, Dispatcher, Feed};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -96,7 +98,7 @@ pub enum Part {
 struct Patient<'a> {
     settings: &'a Settings,
     locations: &'a Locations,
-    door: &'a Door,
+    dispatcher: &'a Dispatcher,
     /// Whether this process is the daemon, with its user and its environment.
     is_daemon: bool,
     audio: Option<(&'a Capture, &'a Playback)>,
@@ -145,10 +147,10 @@ impl Patient<'_> {
     }
 
     async fn devices(&self) -> Vec<Finding> {
-        let registry = self.door.registry();
+        let registry = self.dispatcher.registry();
         let probe = async |device: &Arc<Device>| {
             let check = format!("device.{}", device.name);
-            match self.door.probe(device).await {
+            match self.dispatcher.probe(device).await {
                 Err(failure) => Finding::fail(&check, &failure.error, device_fix(device, &failure)),
                 Ok(()) if device.simulated => Finding::skip(&check, "it is simulated"),
                 Ok(()) if device.kind.name == "spi" => {
@@ -214,7 +216,7 @@ impl Daemon {
         let patient = Patient {
             settings: &self.settings,
             locations: &self.locations,
-            door: &self.door,
+            dispatcher: &self.dispatcher,
             is_daemon: true,
             audio: Some((&self.cards.0, &self.cards.1)),
             voice: &self.voice,
@@ -232,14 +234,14 @@ pub async fn examine_alone(
     let Configuration {
         settings,
         registry,
-        surroundings,
+        device_context,
         requests,
         ..
     } = configuration;
     drop(requests);
-    let door = Door::new(registry, surroundings.speaker.clone(), Feed::default());
+    let dispatcher = Dispatcher::new(registry, device_context.speaker.clone(), Feed::default());
 
-    let muted = surroundings
+    let muted = device_context
         .store
         .load(super::voice::MUTE_STATE_FILE)
         .ok()
@@ -256,14 +258,14 @@ pub async fn examine_alone(
         let capture = Capture::start(
             settings.audio.clone(),
             Codec::Pcm,
-            Ear::new(Cleaning::Nothing, reference),
+            CaptureProcessor::new(EchoMode::Nothing, reference),
             events.clone(),
         )?;
         io::Result::Ok((
             capture,
             Playback::start(
                 settings.audio.playback.clone(),
-                surroundings.gain.clone(),
+                device_context.gain.clone(),
                 tap,
                 events,
             )?,
@@ -274,12 +276,12 @@ pub async fn examine_alone(
     let dial = |peer: &Option<cloud::Settings>| {
         let peer = peer.as_ref().filter(|_| !skip.contains(&Part::Network))?;
         let identity =
-            Identity::establish(&settings.speaker, &surroundings.store, &locations.state);
+            Identity::establish(&settings.speaker, &device_context.store, &locations.state);
         let (link, running) = Link::new(
             peer,
             settings.profile(&identity),
-            surroundings.store.clone(),
-            door.clone(),
+            device_context.store.clone(),
+            dispatcher.clone(),
             mpsc::channel(1).0,
         );
         tokio::spawn(running);
@@ -290,7 +292,7 @@ pub async fn examine_alone(
     let patient = Patient {
         settings: &settings,
         locations,
-        door: &door,
+        dispatcher: &dispatcher,
         is_daemon: false,
         audio: cards
             .as_ref()
@@ -299,7 +301,7 @@ pub async fn examine_alone(
         links: links.each_ref().map(Option::as_ref),
     };
     let findings = patient.examine(skip).await;
-    close_all(&door.registry().devices).await;
+    close_all(&dispatcher.registry().devices).await;
     Ok(findings)
 }
 

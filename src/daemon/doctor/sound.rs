@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::{Finding, Patient};
-use crate::audio::{Capture, Channel, Endpoint, MIX_RATE, Packet, Playback, UPLINK_RATE};
+use crate::audio::{AudioDevice, Capture, Channel, MIX_RATE, Packet, Playback, UPLINK_RATE};
 use crate::system::Lock;
 
 const TONE_HERTZ: f64 = 1000.0;
@@ -38,7 +38,9 @@ pub async fn check(
 ) -> Vec<Finding> {
     let audio = &patient.settings.audio;
     let deaf = match patient.voice.locked().muted {
-        _ if audio.capture == Endpoint::None => Some("there is no microphone: capture = \"none\""),
+        _ if audio.capture == AudioDevice::None => {
+            Some("there is no microphone: capture = \"none\"")
+        }
         true => Some("the microphone is muted"),
         false => None,
     };
@@ -48,7 +50,7 @@ pub async fn check(
         None
     };
     let (mut with_tone, started) = (None, Instant::now());
-    if audio.playback != Endpoint::None {
+    if audio.playback != AudioDevice::None {
         playback.play(Channel::Tone, tone());
         if room.is_some() {
             with_tone = record(capture, PICKUP_WINDOWS).await;
@@ -63,18 +65,22 @@ pub async fn check(
         _ if patient.settings.conversation.hardware_cancels_echo => {
             Finding::skip("pickup", "the card cancels its own echo")
         }
-        (Endpoint::Alsa(_), Endpoint::Alsa(_), Some((room, with_tone))) => pickup(room, with_tone),
+        (AudioDevice::Alsa(_), AudioDevice::Alsa(_), Some((room, with_tone))) => {
+            pickup(room, with_tone)
+        }
         _ => Finding::skip(
             "pickup",
             "it takes a working microphone and loudspeaker, each on a sound card",
         ),
     };
-    if audio.playback != Endpoint::None && pickup.result != super::Verdict::Pass {
+    if audio.playback != AudioDevice::None && pickup.result != super::Verdict::Pass {
         sleep_until(started + STALL).await;
     }
     let health = patient.voice.locked().clone();
     let loudspeaker = match (&audio.playback, &health.playback_error) {
-        (Endpoint::None, _) => Finding::skip("loudspeaker", "there is none: playback = \"none\""),
+        (AudioDevice::None, _) => {
+            Finding::skip("loudspeaker", "there is none: playback = \"none\"")
+        }
         (_, Some(error)) => Finding::fail("loudspeaker", error, FIX_CARD),
         (_, None) => Finding::pass("loudspeaker", "it took a tone of one second"),
     };

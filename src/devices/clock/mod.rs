@@ -17,7 +17,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use self::order::{DAYS, Order};
 use self::schedule::{Due, Entry, MAX_ENTRIES, Now, Schedule, When};
-use super::speaker::{Port, Request};
+use super::speaker::{Request, SpeakerHandle};
 use super::{Code, Declaration, Driver, Emitter, Failure, Kind, Pending, Step};
 use crate::config::{Store, Table};
 use crate::system::{Blocking, Lock};
@@ -47,9 +47,9 @@ fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
             .settings
             .get("ring_for")
             .unwrap_or(Duration::from_secs(300)),
-        speaker: declaration.surroundings.speaker.clone(),
+        speaker: declaration.device_context.speaker.clone(),
         disk: Blocking::new((
-            declaration.surroundings.store.clone(),
+            declaration.device_context.store.clone(),
             declaration.state_file("clock"),
         )),
         schedule: OnceCell::new(),
@@ -65,7 +65,7 @@ struct Clock {
     /// `None` follows the system's.
     zone: Option<TimeZone>,
     ring_for: Duration,
-    speaker: Port,
+    speaker: SpeakerHandle,
     disk: Blocking<(Store, String)>,
     /// Read once and then held here, so that a failing disk cannot keep anything from ringing.
     schedule: OnceCell<Arc<Mutex<Schedule>>>,

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::step::Operand;
 use super::{Code, Declaration, Driver, Effect, Failure, Kind, Pending, Step, log_simulated};
-use crate::audio::{Endpoint, Gain};
+use crate::audio::{AudioDevice, Gain};
 use crate::config::{Field, Store, Table};
 use crate::system::Blocking;
 
@@ -22,15 +22,15 @@ pub const KIND: Kind = Kind {
 };
 
 fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
-    let (settings, surroundings) = (declaration.settings, declaration.surroundings);
+    let (settings, device_context) = (declaration.settings, declaration.device_context);
     let control: Option<String> = settings.get("control");
     let cards = match (
         settings.at("card").and_then(read_card),
-        &surroundings.playback,
+        &device_context.playback,
     ) {
         (Some(card), _) => vec![card],
-        (None, Endpoint::Alsa(pcm)) => control::cards_behind(pcm),
-        (None, Endpoint::Wav(_) | Endpoint::None) if control.is_none() => Vec::new(),
+        (None, AudioDevice::Alsa(pcm)) => control::cards_behind(pcm),
+        (None, AudioDevice::Wav(_) | AudioDevice::None) if control.is_none() => Vec::new(),
         (None, _) => vec!["default".to_owned()],
     };
     let twin = declaration
@@ -41,8 +41,8 @@ fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
         cards,
         control,
         ceiling: f64::from(settings.within("max", 1..=100_u8).unwrap_or(100)) / 100.0,
-        gain: surroundings.gain.clone(),
-        store: surroundings.store.clone(),
+        gain: device_context.gain.clone(),
+        store: device_context.store.clone(),
         file: declaration.state_file("mixer"),
         last_set: None,
         restored: false,

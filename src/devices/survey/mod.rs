@@ -200,7 +200,7 @@ mod tests {
         assert_eq!(found[4].details, ["temp1_input"]);
         for found in found {
             assert!(
-                Rig::new(&found.toml).door.registry().devices.len() > 1,
+                Rig::new(&found.toml).dispatcher.registry().devices.len() > 1,
                 "{found:?}"
             );
         }

@@ -30,7 +30,7 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::system::net::{Connection, crypto};
 use crate::system::{Blocking, Lock};
-use crate::tools::Door;
+use crate::tools::Dispatcher;
 
 /// What a client gets for each of: the TLS handshake, a request's head or the pause before it, and its body.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -61,10 +61,10 @@ struct Port {
 }
 
 impl Listener {
-    pub fn new(door: Arc<Door>) -> Arc<Self> {
+    pub fn new(dispatcher: Arc<Dispatcher>) -> Arc<Self> {
         Arc::new(Self {
             settings: watch::Sender::new(None),
-            routes: Routes::new(door),
+            routes: Routes::new(dispatcher),
             seats: Seats::default(),
             address: Mutex::default(),
             trouble: Mutex::default(),
@@ -72,7 +72,7 @@ impl Listener {
         })
     }
 
-    /// At the start, and after each reload has reached the door. Connections stay unless the address changes.
+    /// At the start, and after each reload has reached the dispatcher. Connections stay unless the address changes.
     pub fn configure(&self, settings: Option<HttpSettings>) {
         self.routes.end_sessions(settings.is_none());
         self.settings.send_replace(settings.map(Arc::new));

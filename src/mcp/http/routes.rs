@@ -22,12 +22,12 @@ use super::tokens::Tokens;
 use super::{HttpSettings, Metrics, PATIENCE};
 use crate::mcp::MAX_MESSAGE_BYTES;
 use crate::system::Lock;
-use crate::tools::{Door, Throttle};
+use crate::tools::{Dispatcher, Throttle};
 
 pub type Reply = Response<BoxBody<Bytes, Infallible>>;
 
 pub struct Routes {
-    door: Arc<Door>,
+    dispatcher: Arc<Dispatcher>,
     tokens: Tokens,
     sessions: Mutex<HashMap<String, Arc<Sessions>>>,
     refusal_log: Mutex<Throttle>,
@@ -42,10 +42,10 @@ pub struct Visitor {
 }
 
 impl Routes {
-    pub fn new(door: Arc<Door>) -> Self {
+    pub fn new(dispatcher: Arc<Dispatcher>) -> Self {
         let refusal_log = Mutex::new(Throttle::new(60, Duration::from_secs(600)));
         Self {
-            door,
+            dispatcher,
             tokens: Tokens::new(),
             sessions: Mutex::default(),
             refusal_log,
@@ -59,7 +59,7 @@ impl Routes {
 
     /// Ends the sessions of callers that are gone, or of all.
     pub fn end_sessions(&self, all: bool) {
-        let registry = self.door.registry();
+        let registry = self.dispatcher.registry();
         self.sessions
             .locked()
             .retain(|caller, _| !all && registry.callers.contains_key(caller));
@@ -85,7 +85,7 @@ impl Routes {
         metrics: &Metrics,
     ) -> Result<Reply, Refusal> {
         guard::check_place(request.headers(), settings, visitor.reached_at)?;
-        let (registry, path) = (self.door.registry(), request.uri().path());
+        let (registry, path) = (self.dispatcher.registry(), request.uri().path());
         let is_get = request.method() == Method::GET;
         if let Some(oauth) = settings
             .oauth
@@ -133,7 +133,10 @@ impl Routes {
         let request = Request::from_parts(head, Full::new(read_body(body).await?));
         let sessions = (self.sessions.locked().entry(caller))
             .or_insert_with_key(|caller| {
-                Arc::new(Sessions::new(self.door.clone(), caller.as_str().into()))
+                Arc::new(Sessions::new(
+                    self.dispatcher.clone(),
+                    caller.as_str().into(),
+                ))
             })
             .clone();
         Ok(sessions.handle(request).await)

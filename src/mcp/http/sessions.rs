@@ -18,7 +18,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::routes::Reply;
 use crate::mcp::server::Server;
 use crate::system::Lock;
-use crate::tools::Door;
+use crate::tools::Dispatcher;
 
 const MAX_SESSIONS: usize = 32;
 
@@ -30,7 +30,7 @@ pub struct Sessions {
 }
 
 impl Sessions {
-    pub fn new(door: Arc<Door>, caller: Arc<str>) -> Self {
+    pub fn new(dispatcher: Arc<Dispatcher>, caller: Arc<str>) -> Self {
         let mut manager = LocalSessionManager::default();
         // Older clients take the empty event that carries this for a broken message.
         manager.session_config.sse_retry = None;
@@ -45,7 +45,7 @@ impl Sessions {
             .with_json_response(true)
             .with_cancellation_token(ended.clone());
         let hung_up = ended.clone();
-        let server = move || Ok(Server::new(door.clone(), caller.clone(), &hung_up));
+        let server = move || Ok(Server::new(dispatcher.clone(), caller.clone(), &hung_up));
         let service = StreamableHttpService::new(server, manager.clone(), config);
         Self {
             service,

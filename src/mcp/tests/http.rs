@@ -103,7 +103,7 @@ impl Site {
     async fn start(more: &str) -> Self {
         let toml = format!("{CALLERS}{more}{TOOLS}");
         let rig = Rig::new(&toml);
-        let listener = Listener::new(rig.door.clone());
+        let listener = Listener::new(rig.dispatcher.clone());
         listener.configure(settings(&toml).unwrap());
         tokio::spawn(listener.clone().run(Arc::new(|| "up 1\n".into())));
         let address = until(|| listener.status()["listening"].as_str()?.parse().ok()).await;
@@ -384,9 +384,10 @@ async fn hanging_up_cancels_a_stateless_call() {
             &stateless("tools/call", json!({ "name": "dawdle" })),
         ))
         .await;
-    until(|| (site.rig.door.load() == (1, 0)).then_some(())).await;
+    until(|| (site.rig.dispatcher.load() == (1, 0)).then_some(())).await;
     drop(stream);
-    until(|| (site.rig.door.tally()["dawdle"]["codes"]["cancelled"] == 1).then_some(())).await;
+    until(|| (site.rig.dispatcher.tally()["dawdle"]["codes"]["cancelled"] == 1).then_some(()))
+        .await;
 }
 
 #[tokio::test]

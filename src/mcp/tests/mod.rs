@@ -27,7 +27,7 @@ steps = [{ wait = "5min" }]
 name = "unlock"
 description = "Dangerous."
 risk = "dangerous"
-params.door = { type = "string", default = "back" }
+params.dispatcher = { type = "string", default = "back" }
 steps = [{ device = "runs", as = "runs" }, { device = "runs", set = "{{ runs + 1 }}" }]
 "#;
 

@@ -23,7 +23,7 @@ impl Client {
         Self {
             stream: BufReader::new(ours),
             server: tokio::spawn(serve_stream(
-                rig.door.clone(),
+                rig.dispatcher.clone(),
                 BufReader::new(input),
                 output,
             )),
@@ -204,13 +204,13 @@ async fn a_cancelled_call_frees_its_worker_and_gets_no_answer() {
     let (mut client, slow) = (Client::with_session(&rig, json!({})).await, call("dawdle"));
     client.send(&slow).await;
     assert_eq!(client.ask(call("runs")).await["result"]["isError"], false);
-    assert_eq!(rig.door.load(), (1, 0));
+    assert_eq!(rig.dispatcher.load(), (1, 0));
     client
         .send(json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": slow["id"] } }))
         .await;
     assert_eq!(client.next().await, Value::Null);
     assert_eq!(
-        rig.door.tally()["dawdle"]["codes"],
+        rig.dispatcher.tally()["dawdle"]["codes"],
         json!({ "cancelled": 1 })
     );
 }
@@ -283,7 +283,7 @@ async fn a_client_that_cannot_ask_is_sent_to_the_speaker() {
             answer["result"]["structuredContent"]["code"],
             "needs_confirmation"
         );
-        assert_eq!(rig.door.confirm().await, Ok(json!({ "ok": true })));
+        assert_eq!(rig.dispatcher.confirm().await, Ok(json!({ "ok": true })));
     }
 }
 

@@ -10,7 +10,12 @@ fn declare(parameter: &str) -> Parameters {
     let rig = Rig::new(&format!(
         "[[tool]]\nname = 't'\ndescription = 'T.'\nresult = {{}}\nparams.x = {{ {parameter} }}"
     ));
-    rig.door.registry().tool("t").unwrap().parameters.clone()
+    rig.dispatcher
+        .registry()
+        .tool("t")
+        .unwrap()
+        .parameters
+        .clone()
 }
 
 fn check(parameters: &Parameters, value: Value) -> Result<Value, String> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{Action, Program, SETUP, Step};
-use crate::config::{Field, Names, Problem, Table, Template, parse_duration, spoken};
+use crate::config::{Field, Names, Problem, Table, Template, format_duration, parse_duration};
 use crate::devices::{Code, speaker};
 use crate::tools::Device;
 use crate::tools::parameters::check_identifier;
@@ -115,8 +115,8 @@ impl Program {
         if total >= timeout {
             let message = format!(
                 "these steps wait for {}, and the timeout is {}",
-                spoken(total),
-                spoken(timeout)
+                format_duration(total),
+                format_duration(timeout)
             );
             field.problems.add(
                 Problem::error(field.place(), message)

@@ -114,7 +114,7 @@ async fn two_hundred_hung_calls_get_one_answer_each_and_leave_room_for_another_d
         count("timeout not_run", 2000) + count("busy not_run", 0),
         200
     );
-    assert_eq!(rig.door.load(), (0, 0));
+    assert_eq!(rig.dispatcher.load(), (0, 0));
 }
 
 #[tokio::test(start_paused = true)]
@@ -182,7 +182,7 @@ async fn a_background_tool_answers_at_once_and_announces_its_end_or_that_none_ca
             timed(&rig, "brew", json!({ "ms": ms })).await,
             ("ok".into(), 0)
         );
-        assert_eq!(rig.door.load(), (1, 0));
+        assert_eq!(rig.dispatcher.load(), (1, 0));
         assert_eq!(
             rig.speaker.recv().await.unwrap().0,
             Request::Announce(Announcement::Text("Brewing.".into()))

@@ -1,4 +1,4 @@
-//! A door on simulated devices, and the tests that go through it.
+//! A dispatcher on simulated devices, and the tests that go through it.
 
 mod executor;
 pub mod http;
@@ -10,18 +10,18 @@ use std::sync::Arc;
 use serde_json::Value;
 use tokio::sync::mpsc;
 
-use super::{Call, Door, Feed, LOCAL, Registry};
-use crate::audio::{Endpoint, Gain};
+use super::{Call, Dispatcher, Feed, LOCAL, Registry};
+use crate::audio::{AudioDevice, Gain};
 use crate::config::{Field, Node, Problems, Source, Store};
-use crate::devices::Surroundings;
-use crate::devices::speaker::{Port, Request, Responder};
+use crate::devices::DeviceContext;
+use crate::devices::speaker::{Request, Responder, SpeakerHandle};
 
 pub struct Rig {
-    pub door: Arc<Door>,
+    pub dispatcher: Arc<Dispatcher>,
     pub feed: Feed,
     /// What the daemon would be asked.
     pub speaker: mpsc::Receiver<(Request, Responder)>,
-    pub surroundings: Surroundings,
+    pub device_context: DeviceContext,
     pub folder: tempfile::TempDir,
 }
 
@@ -34,37 +34,37 @@ impl Rig {
     /// The error is what `check` would print.
     pub fn load(toml: &str, simulate: bool) -> Result<Self, String> {
         let folder = tempfile::tempdir().unwrap();
-        let (port, speaker) = Port::new();
+        let (port, speaker) = SpeakerHandle::new();
         let store = Store::new(folder.path());
-        let surroundings = Surroundings {
+        let device_context = DeviceContext {
             store,
             simulate,
-            playback: Endpoint::None,
+            playback: AudioDevice::None,
             gain: Gain::default(),
             speaker: port.clone(),
         };
         let feed = Feed::default();
-        let door = Door::new(
-            read(toml, folder.path(), &surroundings, None)?,
+        let dispatcher = Dispatcher::new(
+            read(toml, folder.path(), &device_context, None)?,
             port,
             feed.clone(),
         );
         Ok(Self {
-            door,
+            dispatcher,
             feed,
             speaker,
-            surroundings,
+            device_context,
             folder,
         })
     }
 
     pub fn reload(&self, toml: &str) {
-        self.door.replace(
+        self.dispatcher.replace(
             read(
                 toml,
                 self.folder.path(),
-                &self.surroundings,
-                Some(&self.door.registry()),
+                &self.device_context,
+                Some(&self.dispatcher.registry()),
             )
             .unwrap(),
         );
@@ -76,7 +76,7 @@ impl Rig {
     }
 
     pub async fn call_as(&self, caller: &str, tool: &str, arguments: Value) -> Value {
-        self.door
+        self.dispatcher
             .call(Call::new(caller, tool, arguments))
             .await
             .unwrap()
@@ -87,7 +87,7 @@ impl Rig {
 fn read(
     toml: &str,
     folder: &std::path::Path,
-    surroundings: &Surroundings,
+    device_context: &DeviceContext,
     previous: Option<&Registry>,
 ) -> Result<Registry, String> {
     let problems = Problems::default();
@@ -105,7 +105,7 @@ fn read(
                 problems: &problems,
             }
             .open_table()?],
-            surroundings,
+            device_context,
             previous,
         )
     });

@@ -44,7 +44,7 @@ name = "door.unlock"
 description = "Dangerous."
 risk = "dangerous"
 confirm = "Unlock the {{ door }} door?"
-params.door = { type = "string" }
+params.dispatcher = { type = "string" }
 params.pin = { type = "string", secret = true, optional = true }
 steps = [{ device = "runs", as = "runs" }, { device = "runs", set = "{{ runs + 1 }}" }]
 result = { unlocked = "{{ door }}" }
@@ -78,7 +78,7 @@ fn names(rig: &Rig, caller: &str) -> Vec<Value> {
 }
 
 fn listings(rig: &Rig, caller: &str) -> Vec<Value> {
-    rig.door
+    rig.dispatcher
         .registry()
         .standard_listings(caller, None)
         .into_iter()
@@ -97,7 +97,7 @@ fn unlock(caller: &str, door: &str) -> Call {
 async fn ask_client(rig: &Rig, call: Call) -> Uuid {
     let receipt = Uuid::new_v4();
     let answer = rig
-        .door
+        .dispatcher
         .call(Call {
             approval: Approval::AtTheClient(receipt),
             ..call
@@ -152,7 +152,7 @@ async fn a_caller_can_call_exactly_what_it_can_see() {
 async fn neither_a_suggestion_nor_a_cursor_names_a_hidden_tool() {
     let rig = Rig::new(HOUSE);
     let misspelt = async |caller| {
-        rig.door
+        rig.dispatcher
             .call(Call::new(caller, "door.unlok", json!({})))
             .await
             .unwrap_err()
@@ -164,7 +164,7 @@ async fn neither_a_suggestion_nor_a_cursor_names_a_hidden_tool() {
     );
     assert_eq!(misspelt("tenant").await, "No tool is named door.unlok.");
     assert!(
-        rig.door
+        rig.dispatcher
             .registry()
             .standard_listings("tenant", Some("house.runs"))
             .is_none()
@@ -256,7 +256,7 @@ async fn rates_hold_for_callers_and_tools_and_outlast_a_reload() {
     assert_eq!(rig.call_as("agent", "light.set", json!({})).await["run"], 1);
 
     let reset = |caller| {
-        rig.door.call(Call {
+        rig.dispatcher.call(Call {
             chooser: Audience::User,
             ..Call::new(caller, "house.reset", json!({}))
         })
@@ -293,8 +293,11 @@ async fn a_confirmation_runs_the_held_call_once() {
         );
     }
     assert_eq!(runs(&rig).await, 0);
-    assert_eq!(rig.door.confirm().await, Ok(json!({ "unlocked": "back" })));
-    assert!(rig.door.confirm().await.is_err());
+    assert_eq!(
+        rig.dispatcher.confirm().await,
+        Ok(json!({ "unlocked": "back" }))
+    );
+    assert!(rig.dispatcher.confirm().await.is_err());
     assert_eq!(runs(&rig).await, 1);
 }
 
@@ -312,9 +315,9 @@ async fn a_held_call_lapses_with_time_and_with_a_reload() {
         } else {
             rig.reload(HOUSE)
         }
-        assert!(rig.door.confirm().await.is_err());
+        assert!(rig.dispatcher.confirm().await.is_err());
         assert!(
-            rig.door
+            rig.dispatcher
                 .conclude(receipt, unlock(LOCAL, "front"), true)
                 .await
                 .is_err()
@@ -349,7 +352,7 @@ async fn a_tool_cannot_confirm() {
 async fn a_receipt_is_for_one_caller_one_call_and_one_use() {
     let rig = Rig::new(HOUSE);
     let conclude = async |receipt, call, agreed| {
-        rig.door
+        rig.dispatcher
             .conclude(receipt, call, agreed)
             .await
             .map_err(|no| no.code.name())
@@ -371,7 +374,7 @@ async fn a_receipt_is_for_one_caller_one_call_and_one_use() {
     }
     let receipt = ask_client(&rig, unlock(LOCAL, "back")).await;
     assert!(
-        rig.door.confirm().await.is_err(),
+        rig.dispatcher.confirm().await.is_err(),
         "the button confirms only what the speaker asked"
     );
     assert_eq!(
@@ -395,18 +398,18 @@ async fn a_caller_can_be_held_to_the_speaker_and_has_few_questions_open() {
     let rig = Rig::new(&format!("{HOUSE}\n[caller.cloud]\nconfirm_at = 'speaker'"));
     let receipt = ask_client(&rig, unlock(CLOUD, "back")).await;
     assert!(
-        rig.door
+        rig.dispatcher
             .conclude(receipt, unlock(CLOUD, "back"), true)
             .await
             .is_err()
     );
-    assert_eq!(rig.door.question().unwrap(), "Unlock the back door?");
+    assert_eq!(rig.dispatcher.question().unwrap(), "Unlock the back door?");
 
     for _ in 0..8 {
         ask_client(&rig, unlock(LOCAL, "back")).await;
     }
     let ninth = rig
-        .door
+        .dispatcher
         .call(Call {
             approval: Approval::AtTheClient(Uuid::new_v4()),
             ..unlock(LOCAL, "back")
@@ -480,8 +483,8 @@ async fn every_call_leaves_one_record_without_secrets() {
         .await;
     rig.call("door.unlock", json!({ "door": "back", "pin": "4711" }))
         .await;
-    rig.door.confirm().await.unwrap();
-    rig.door
+    rig.dispatcher.confirm().await.unwrap();
+    rig.dispatcher
         .call(Call::new(CLOUD, "no\nsuch", json!({ "pin": "4711" })))
         .await
         .unwrap_err();
@@ -518,7 +521,7 @@ async fn every_call_leaves_one_record_without_secrets() {
     );
     assert!(!json!(records).to_string().contains("4711"));
 
-    let tally = rig.door.tally();
+    let tally = rig.dispatcher.tally();
     assert_eq!(
         tally["light.set"]["codes"],
         json!({ "cancelled": 1, "denied": 1, "ok": 2 })

@@ -37,7 +37,11 @@ const COMMON: &str = r#"
 fn start(rules: &str) -> (Rig, Emitter, Emitter) {
     let rig = Rig::new(&format!("{COMMON}{rules}"));
     let (events, happened) = mpsc::channel(256);
-    tokio::spawn(run_rules(rig.door.clone(), happened, rig.feed.clone()));
+    tokio::spawn(run_rules(
+        rig.dispatcher.clone(),
+        happened,
+        rig.feed.clone(),
+    ));
     (
         rig,
         Emitter::new("key", events.clone()),
@@ -129,7 +133,7 @@ async fn a_chattering_input_and_a_slow_rule_keep_nothing_else_waiting() {
     }
     speaker.emit("idle", json!({}));
     assert_eq!(trail_after(&rig, 1).await, "r".repeat(50) + "!");
-    assert!(rig.door.load().1 <= 16);
+    assert!(rig.dispatcher.load().1 <= 16);
 }
 
 #[tokio::test(start_paused = true)]

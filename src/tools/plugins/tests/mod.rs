@@ -21,7 +21,7 @@ fn using(plugin: &str, settings: &str) -> String {
 }
 
 fn tool_names(rig: &Rig) -> Vec<String> {
-    rig.door
+    rig.dispatcher
         .registry()
         .visible(LOCAL, Audience::User)
         .map(|(tool, _)| tool.name.clone())
@@ -31,7 +31,11 @@ fn tool_names(rig: &Rig) -> Vec<String> {
 /// Starts the rules, and returns a way to send them the speaker's events.
 fn speaker_events(rig: &Rig) -> impl Fn(&str) + use<> {
     let (events, receiver) = mpsc::channel(16);
-    tokio::spawn(run_rules(rig.door.clone(), receiver, rig.feed.clone()));
+    tokio::spawn(run_rules(
+        rig.dispatcher.clone(),
+        receiver,
+        rig.feed.clone(),
+    ));
     // A second word is a member of the event that is true.
     move |words| {
         let (name, data) = words
@@ -103,7 +107,7 @@ async fn every_plugin_loads_with_its_example_and_answers_when_simulated() {
         let mut rig = Rig::new(&Plugin::usage(&plugin.name, &plugin.example));
         rig.speaker.close();
         assert_eq!(tool_names(&rig), plugin.tools);
-        for (tool, _) in rig.door.registry().visible(LOCAL, Audience::Model) {
+        for (tool, _) in rig.dispatcher.registry().visible(LOCAL, Audience::Model) {
             assert!(!tool.description.contains("{{"), "{}", tool.description);
             let required = tool
                 .parameters
@@ -115,7 +119,7 @@ async fn every_plugin_loads_with_its_example_and_answers_when_simulated() {
                 .collect();
             let mut answer = rig.call(&tool.name, arguments.into()).await;
             if answer["code"] == "needs_confirmation" {
-                answer = rig.door.confirm().await.unwrap();
+                answer = rig.dispatcher.confirm().await.unwrap();
             }
             // These two are about something that was set earlier.
             let is_early = ["self.clock.cancel", "self.clock.snooze"].contains(&tool.name.as_str());

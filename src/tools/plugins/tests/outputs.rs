@@ -189,7 +189,7 @@ async fn the_respeakers_button_taps_or_holds() {
         );
         let (events, receiver) = tokio::sync::mpsc::channel(4);
         tokio::spawn(crate::tools::run_rules(
-            rig.door.clone(),
+            rig.dispatcher.clone(),
             receiver,
             rig.feed.clone(),
         ));

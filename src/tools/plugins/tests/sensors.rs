@@ -7,7 +7,7 @@ use crate::tools::tests::Rig;
 
 /// Calls the plugin's first tool. Its one device answers as `twin` says.
 async fn call(plugin: &str, settings: &str, twin: &str, arguments: Value) -> Value {
-    let registry = Rig::new(&using(plugin, settings)).door.registry();
+    let registry = Rig::new(&using(plugin, settings)).dispatcher.registry();
     let device = &registry
         .devices
         .iter()

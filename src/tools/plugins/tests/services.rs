@@ -54,7 +54,7 @@ async fn after(rig: &Rig, send: &impl Fn(&str), event: &str) {
     for _ in 0..8 {
         tokio::task::yield_now().await;
     }
-    eventually("the rule", async || rig.door.load() == (0, 0)).await;
+    eventually("the rule", async || rig.dispatcher.load() == (0, 0)).await;
 }
 
 #[tokio::test]
@@ -265,7 +265,7 @@ async fn logind_is_called_only_after_a_confirmation() {
             "needs_confirmation"
         );
         assert_eq!(calls(), 0);
-        assert_eq!(rig.door.confirm().await, Ok(json!({ "ok": true })));
+        assert_eq!(rig.dispatcher.confirm().await, Ok(json!({ "ok": true })));
         assert_eq!(calls(), 1);
     }
 }
@@ -384,7 +384,7 @@ async fn a_probe_tells_whether_the_service_is_there() {
     let mut bus = Bus::start().await;
     let registry = Rig::load(&bus.using("power", ""), false)
         .unwrap()
-        .door
+        .dispatcher
         .registry();
     let logind = &registry
         .devices

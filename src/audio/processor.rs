@@ -15,20 +15,20 @@ const HISTORY: usize = 4 * UPLINK_RATE as usize;
 const LOOK_BACK: u64 = UPLINK_RATE as u64 * 320 / 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Cleaning {
+pub enum EchoMode {
     Nothing,
     Echo,
     EchoAndNoise,
 }
 
-impl Cleaning {
+impl EchoMode {
     fn canceller(self) -> Option<Box<Canceller>> {
         (self != Self::Nothing).then(|| Box::new(Canceller::new(self == Self::EchoAndNoise)))
     }
 }
 
-pub struct Ear {
-    cleaning: Cleaning,
+pub struct CaptureProcessor {
+    cleaning: EchoMode,
     canceller: Option<Box<Canceller>>,
     reference: Reference,
     pub detector: Option<Detector>,
@@ -39,8 +39,8 @@ pub struct Ear {
     position: u64,
 }
 
-impl Ear {
-    pub fn new(cleaning: Cleaning, reference: Reference) -> Self {
+impl CaptureProcessor {
+    pub fn new(cleaning: EchoMode, reference: Reference) -> Self {
         let (pending, history) = Default::default();
         Self {
             cleaning,
@@ -166,7 +166,7 @@ mod tests {
 
     #[test]
     fn blocks_of_any_size_come_out_whole_and_the_last_seconds_can_be_recalled() {
-        let mut ear = Ear::new(Cleaning::Nothing, crate::audio::echo::channel().1);
+        let mut ear = CaptureProcessor::new(EchoMode::Nothing, crate::audio::echo::channel().1);
         ear.detector = Some(Detector::Outside(tokio::sync::mpsc::channel(1).0));
         let (said, mut voice): (Vec<i16>, _) =
             ((0..96_000).map(|n| n as i16).collect(), Vec::new());
@@ -187,7 +187,7 @@ mod tests {
     #[test]
     fn neither_a_panic_nor_a_nan_costs_more_than_a_moment() {
         let (mut ear, progress) = (
-            Ear::new(Cleaning::EchoAndNoise, crate::audio::echo::channel().1),
+            CaptureProcessor::new(EchoMode::EchoAndNoise, crate::audio::echo::channel().1),
             Progress::default(),
         );
         assert_eq!(

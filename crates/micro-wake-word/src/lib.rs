@@ -155,7 +155,7 @@ fn read(path: &Path) -> Result<Vec<u8>, String> {
 /// A second copy of the model listens to what the loudspeaker plays. However well or badly echo is cancelled, a reply
 /// that contains the word then wakes nothing.
 #[derive(Clone)]
-pub struct Spotter {
+pub struct WakeDetector {
     room: Model,
     own: Model,
     /// Samples for which a high score is ignored.
@@ -164,7 +164,7 @@ pub struct Spotter {
     trailing: usize,
 }
 
-impl Spotter {
+impl WakeDetector {
     pub fn new(model: Model) -> Self {
         Self {
             own: model.clone(),

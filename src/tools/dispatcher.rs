@@ -1,4 +1,4 @@
-//! The one door. Every call passes the same policy, argument check, executor and audit.
+//! The one dispatcher. Every call passes the same policy, argument check, executor and audit.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -18,8 +18,8 @@ use super::rate::{Rate, Window};
 use super::scheduler::{Claim, Job, Lane};
 use super::tool::{Audience, Body, RESULT, Risk, Tool};
 use super::{Device, Feed, Registry};
-use crate::config::{Scope, Template, closest, excerpt, redact, spoken};
-use crate::devices::speaker::{Announcement, Port, Request};
+use crate::config::{Scope, Template, closest, excerpt, format_duration, redact};
+use crate::devices::speaker::{Announcement, Request, SpeakerHandle};
 use crate::devices::{Code, Effect, Failure, Origin, Outcome, Pending};
 use crate::system::Lock;
 
@@ -57,11 +57,11 @@ impl Call {
     }
 }
 
-pub struct Door {
+pub struct Dispatcher {
     registry: watch::Sender<Arc<Registry>>,
     executor: Executor,
     audit: Arc<Audit>,
-    speaker: Port,
+    speaker: SpeakerHandle,
     /// Rates, keys and held calls outlast a reload, so that a reload is no way around them.
     rates: Mutex<HashMap<(&'static str, String), Window>>,
     answers: Mutex<Answers>,
@@ -80,8 +80,8 @@ enum Verdict {
     Repeat(super::idempotency::Earlier),
 }
 
-impl Door {
-    pub fn new(registry: Registry, speaker: Port, feed: Feed) -> Arc<Self> {
+impl Dispatcher {
+    pub fn new(registry: Registry, speaker: SpeakerHandle, feed: Feed) -> Arc<Self> {
         Arc::new(Self {
             executor: Executor::new(registry.capacity),
             registry: watch::Sender::new(Arc::new(registry)),
@@ -152,9 +152,10 @@ impl Door {
         if let Some(mut promise) = admitted.promise.take() {
             promise.keep(&started);
         }
-        let door = self.clone();
+        let dispatcher = self.clone();
         tokio::spawn(async move {
-            door.carry_out(&tool.name, &tool.body, admitted, record, true)
+            dispatcher
+                .carry_out(&tool.name, &tool.body, admitted, record, true)
                 .await
         });
         Ok(started)
@@ -249,7 +250,7 @@ impl Door {
             let kind = key.0;
             if let Some(wait) = windows.entry(key).or_default().wait(rate, now) {
                 let (count, period, seconds) =
-                    (rate.count, spoken(rate.period), wait.as_secs() + 1);
+                    (rate.count, format_duration(rate.period), wait.as_secs() + 1);
                 return Err(Code::RateLimited.because(format!(
                     "This {kind} is limited to {count} calls in {period}. Try again in {seconds} s."
                 )));
@@ -437,7 +438,7 @@ impl Door {
         self.prepare(device, device.driver.open()).await
     }
 
-    /// Like [`Door::open`], and makes sure that the hardware is there now.
+    /// Like [`Dispatcher::open`], and makes sure that the hardware is there now.
     pub async fn probe(&self, device: &Device) -> Result<(), Failure> {
         self.prepare(device, device.driver.probe()).await
     }
@@ -451,7 +452,7 @@ impl Door {
             Code::Timeout.because(format!(
                 "{} did not answer within {}.",
                 device.name,
-                spoken(timeout)
+                format_duration(timeout)
             ))
         };
         let opened = tokio::time::timeout_at(deadline, open)

@@ -1,0 +1,1 @@
+//! Sound cards with the quirks of real ones.

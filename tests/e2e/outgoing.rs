@@ -1,0 +1,1 @@
+//! Outgoing HTTP and TLS: proxies, certificates, text, and secrets.

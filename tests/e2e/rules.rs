@@ -1,0 +1,1 @@
+//! Rules and background work: their cost, their failures, and their end.

@@ -1,0 +1,1 @@
+//! Turns against a server that idles out, refuses and says goodbye.
