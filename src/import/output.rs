@@ -185,7 +185,7 @@ pub fn check(toml: &str) -> Result<(), String> {
         simulate: true,
         playback: AudioDevice::None,
         gain: Gain::default(),
-        speaker: speaker::Port::new().0,
+        speaker: speaker::SpeakerHandle::new().0,
     };
     let source = Source {
         name: String::new(),
