@@ -57,6 +57,16 @@ pub struct Playback {
 }
 
 impl Playback {
+    /// Starts playback on the loudspeaker that `settings` name.
+    pub fn spawn(
+        settings: &super::Settings,
+        gain: Gain,
+        reference: ReferenceWriter,
+        events: Events,
+    ) -> io::Result<Self> {
+        Self::start(settings.playback.clone(), gain, reference, events)
+    }
+
     pub fn start(
         endpoint: AudioDevice,
         gain: Gain,
