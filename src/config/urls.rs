@@ -2,8 +2,9 @@
 
 use url::Url;
 
-use super::Field;
 use super::secret::conceal_query;
+use super::{Field, FromField};
+use crate::system::net::Proxy;
 
 /// Each pair of schemes has the one with TLS first.
 pub const HTTP: [&str; 2] = ["https", "http"];
@@ -22,5 +23,18 @@ impl Field<'_> {
         let [secure, plain] = schemes;
         parse_url(&self.parse::<String>()?, schemes)
             .or_else(|| self.expected(format!("a URL that starts with {secure}:// or {plain}://")))
+    }
+}
+
+/// A proxy's URL, or `"none"`.
+impl FromField for Proxy {
+    fn from_field(field: Field<'_>) -> Option<Self> {
+        match field.parse::<String>()?.parse() {
+            Ok(proxy) => Some(proxy),
+            Err(error) => {
+                field.error(format!("`{}` {error}; \"none\" means no proxy", field.key));
+                None
+            }
+        }
     }
 }

@@ -28,7 +28,7 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
-use crate::system::net::{Connection, crypto};
+use crate::system::net::{ByteStream, crypto};
 use crate::system::{Blocking, Lock};
 use crate::tools::Dispatcher;
 
@@ -200,7 +200,7 @@ impl Listener {
             )
         });
         let converse = async {
-            let stream: Box<dyn Connection> = match tls {
+            let stream: Box<dyn ByteStream> = match tls {
                 Some(tls) => Box::new(timeout(PATIENCE, tls.accept(stream)).await.ok()?.ok()?),
                 None => Box::new(stream),
             };

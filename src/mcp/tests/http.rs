@@ -11,7 +11,7 @@ use tokio::net::TcpStream;
 use super::{STATELESS, TOOLS, initialize, names, request, stateless};
 use crate::config::{Field, Node, Problems, Source};
 use crate::mcp::{HTTP_KEYS, HttpSettings, Listener, MAX_MESSAGE_BYTES};
-use crate::system::net::{Connection, Dialer};
+use crate::system::net::{ByteStream, Dialer};
 use crate::tools::tests::Rig;
 use crate::tools::tests::http::Canned;
 
@@ -175,7 +175,7 @@ impl Site {
 }
 
 /// The status is 0 where the connection closed without an answer.
-async fn finish(mut stream: impl Connection) -> Reply {
+async fn finish(mut stream: impl ByteStream) -> Reply {
     let mut bytes = Vec::new();
     let _ = stream.read_to_end(&mut bytes).await;
     let text = String::from_utf8_lossy(&bytes).into_owned();

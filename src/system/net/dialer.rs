@@ -1,0 +1,107 @@
+//! Opens the connection for a URL.
+
+use std::path::PathBuf;
+
+use url::Url;
+
+use super::connection::{ByteStream, Connection, Dialed};
+use super::error::ConnectError;
+use super::proxy::{self, Protocol, Proxy, ProxyServer};
+use super::tcp::{self, HostPort};
+use super::tls::TlsClient;
+use super::tunnel;
+
+/// Opens connections. It trusts the system's roots and the certificates of `ca_file`.
+pub struct Dialer {
+    tls: TlsClient,
+    /// `None` leaves the choice to the proxy variables.
+    proxy: Option<Proxy>,
+}
+
+impl Dialer {
+    pub fn new(ca_file: Option<PathBuf>) -> Self {
+        Self {
+            tls: TlsClient::new(ca_file),
+            proxy: None,
+        }
+    }
+
+    /// Uses the value of a `proxy` key, if there is one, in place of the proxy variables.
+    pub fn with_proxy(self, proxy: Option<Proxy>) -> Self {
+        Self { proxy, ..self }
+    }
+
+    /// The proxy that a connection to `url` goes through, if any.
+    pub fn proxy_for(&self, url: &Url) -> Result<Option<ProxyServer>, ConnectError> {
+        match &self.proxy {
+            Some(Proxy::Direct) => Ok(None),
+            Some(Proxy::Server(server)) => Ok(Some(server.clone())),
+            None => proxy::from_variables(url, proxy::process_variable)
+                .map_err(|error| ConnectError::Configuration(error.to_string())),
+        }
+    }
+
+    /// Connects to the server of `url`. The caller sets the deadline.
+    pub async fn connect(&self, url: &Url) -> Result<Box<dyn Connection>, ConnectError> {
+        let server = HostPort::of(url)
+            .ok_or_else(|| ConnectError::Configuration("the URL names no host".into()))?;
+        let is_secure = matches!(url.scheme(), "https" | "wss");
+        if is_secure {
+            // A mistake in `ca_file` is reported even while the server is away.
+            self.tls.config().await?;
+        }
+
+        let mut dialed = match self.proxy_for(url)? {
+            Some(proxy) => self.connect_through(proxy, &server, url.scheme()).await?,
+            None => Dialed {
+                stream: connect_tcp(&server, &server.to_string()).await?,
+                forwarding_proxy: None,
+            },
+        };
+        if is_secure {
+            dialed.stream = self.tls.handshake(dialed.stream, &server.name()).await?;
+        }
+        Ok(Box::new(dialed))
+    }
+
+    async fn connect_through(
+        &self,
+        proxy: ProxyServer,
+        server: &HostPort,
+        scheme: &str,
+    ) -> Result<Dialed, ConnectError> {
+        let mut stream = connect_tcp(&proxy.address, &proxy.to_string()).await?;
+        if proxy.protocol == Protocol::Https {
+            stream = self.tls.handshake(stream, &proxy.address.name()).await?;
+        }
+
+        // Most HTTP proxies give tunnels to port 443 only, and expect to be handed plain requests.
+        if scheme == "http" && proxy.protocol != Protocol::Socks5 {
+            return Ok(Dialed {
+                stream,
+                forwarding_proxy: Some(proxy),
+            });
+        }
+
+        let stream = tunnel::open(stream, &proxy, server)
+            .await
+            .map_err(|error| {
+                ConnectError::Unreachable(format!(
+                    "{proxy} gave no connection to {server}: {error}"
+                ))
+            })?;
+        Ok(Dialed {
+            stream,
+            forwarding_proxy: None,
+        })
+    }
+}
+
+async fn connect_tcp(peer: &HostPort, shown: &str) -> Result<Box<dyn ByteStream>, ConnectError> {
+    match tcp::connect(peer).await {
+        Ok(stream) => Ok(Box::new(stream)),
+        Err(error) => Err(ConnectError::Unreachable(format!(
+            "cannot reach {shown}: {error}"
+        ))),
+    }
+}

@@ -1,0 +1,109 @@
+//! The TLS handshake, and what a refused certificate means.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::ServerName;
+use rustls::{CertificateError, ClientConfig};
+use tokio_rustls::TlsConnector;
+
+use super::connection::ByteStream;
+use super::error::ConnectError;
+use super::trust::{Verifier, is_authority};
+use crate::system::{Blocking, Lock};
+
+/// The cryptography of every TLS client and server here.
+#[expect(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, but it cross-builds with only a C compiler"
+)]
+pub fn crypto() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
+/// A TLS client that loads its roots when it first needs them.
+pub(super) struct TlsClient {
+    ca_file: Blocking<Option<PathBuf>>,
+    config: Mutex<Option<Arc<ClientConfig>>>,
+}
+
+impl TlsClient {
+    pub fn new(ca_file: Option<PathBuf>) -> Self {
+        Self {
+            ca_file: Blocking::new(ca_file),
+            config: Mutex::default(),
+        }
+    }
+
+    /// Starts TLS on a connection to `host`.
+    pub async fn handshake(
+        &self,
+        stream: Box<dyn ByteStream>,
+        host: &str,
+    ) -> Result<Box<dyn ByteStream>, ConnectError> {
+        let name = ServerName::try_from(host.to_owned())
+            .map_err(|_| ConnectError::Configuration(format!("{host} is not a valid host name")))?;
+        let connector = TlsConnector::from(self.config().await?);
+
+        match connector.connect(name, stream).await {
+            Ok(stream) => Ok(Box::new(stream)),
+            Err(error) => {
+                // The roots may have been updated since they were loaded.
+                self.config.locked().take();
+                Err(explain(host, &error))
+            }
+        }
+    }
+
+    /// The client's configuration, loaded from the disk unless it is at hand.
+    pub async fn config(&self) -> Result<Arc<ClientConfig>, ConnectError> {
+        if let Some(config) = self.config.locked().clone() {
+            return Ok(config);
+        }
+
+        let algorithms = crypto().signature_verification_algorithms;
+        let load = move |path: &mut Option<PathBuf>| Verifier::load(path.as_deref(), algorithms);
+        let verifier = self.ca_file.run(load).await.map_err(misconfigured)?;
+        let config = ClientConfig::builder_with_provider(crypto())
+            .with_safe_default_protocol_versions()
+            .map_err(misconfigured)?
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(verifier.map_err(misconfigured)?))
+            .with_no_client_auth();
+        Ok(self.config.locked().insert(Arc::new(config)).clone())
+    }
+}
+
+fn misconfigured(error: impl std::error::Error) -> ConnectError {
+    ConnectError::Configuration(error.to_string())
+}
+
+fn explain(host: &str, error: &io::Error) -> ConnectError {
+    const UNTRUSTED: &str = "is not signed by a trusted root; a private one goes in ca_file";
+
+    let tls_error = error.get_ref().and_then(|inner| inner.downcast_ref());
+    let Some(rustls::Error::InvalidCertificate(fault)) = tls_error else {
+        return ConnectError::Unreachable(format!("the TLS handshake with {host} failed: {error}"));
+    };
+
+    let today = jiff::Timestamp::now().strftime("%Y-%m-%d %H:%M UTC");
+    let cause = match fault {
+        CertificateError::NotValidYet | CertificateError::NotValidYetContext { .. } => {
+            return ConnectError::Clock(format!(
+                "the clock is wrong: it reads {today}, before the certificate of {host} was issued"
+            ));
+        }
+        CertificateError::Expired | CertificateError::ExpiredContext { .. } => {
+            format!("has expired (today is {today})")
+        }
+        CertificateError::UnknownIssuer => UNTRUSTED.into(),
+        fault if is_authority(fault) => UNTRUSTED.into(),
+        CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. } => {
+            "is for another name".into()
+        }
+        other => format!("is not acceptable: {other}"),
+    };
+    ConnectError::Certificate(format!("the certificate of {host} {cause}"))
+}
