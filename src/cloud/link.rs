@@ -36,6 +36,8 @@ pub struct Status {
     pub warning: Option<&'static str>,
     /// How far this board's clock is ahead of the cloud's.
     pub clock_skew_seconds: Option<i64>,
+    /// How far the cloud says that local time is ahead of UTC.
+    pub timezone_offset_minutes: Option<i32>,
     pub reconnects: u64,
     /// The cloud's own tools, as MCP tool objects.
     #[serde(skip)]

@@ -167,6 +167,11 @@ impl Bootstrap {
             if let Some(milliseconds) = number(&reply["server_time"]["timestamp"]) {
                 context.note_server_time(milliseconds / 1000);
             }
+            let offset = number(&reply["server_time"]["timezone_offset"]);
+            let offset = offset.and_then(|minutes| i32::try_from(minutes).ok());
+            context
+                .status
+                .send_modify(|status| status.timezone_offset_minutes = offset);
             let (code, challenge) = (
                 &reply["activation"]["code"],
                 text(&reply["activation"]["challenge"]),
