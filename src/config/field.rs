@@ -1,4 +1,6 @@
-//! Typed reading of the tree. A wrong value is reported and reads as `None`, so that reading can go on.
+//! Reads one value of the configuration as a type.
+//!
+//! A wrong value is reported and reads as `None`, so that reading goes on and finds every mistake.
 
 use std::fmt::Display;
 use std::ops::RangeInclusive;
@@ -7,7 +9,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Data, Entry, Node, Place, Problem, Problems, closest};
+use super::{Data, KeyName, Node, Place, Problem, Problems, Table};
 
 /// One value, under its key.
 #[derive(Clone, Copy)]
@@ -26,7 +28,8 @@ impl<'a> Field<'a> {
         self.problems.add(Problem::error(self.place(), message));
     }
 
-    /// Something that must not be shipped, yet is no reason for a speaker in the field to stay down.
+    /// Reports an error to `check` and `doctor`, and a warning to the daemon. It is for what must
+    /// not be shipped, yet is no reason for a speaker in the field to stay down.
     pub fn flaw(self, message: impl Into<String>) {
         if self.problems.is_strict() {
             self.error(message)
@@ -94,7 +97,7 @@ impl<'a> Field<'a> {
     }
 
     /// A table that may hold the given keys. Any other key is reported.
-    pub fn table(self, keys: &[&str]) -> Option<Table<'a>> {
+    pub fn table(self, keys: &[impl KeyName]) -> Option<Table<'a>> {
         let table = self.open_table()?;
         table.allow_only("key", keys);
         Some(table)
@@ -103,10 +106,7 @@ impl<'a> Field<'a> {
     /// A table whose keys are the user's to choose, or depend on one of its values.
     pub fn open_table(self) -> Option<Table<'a>> {
         match &self.node.data {
-            Data::Table(entries) => Some(Table {
-                field: self,
-                entries,
-            }),
+            Data::Table(entries) => Some(Table::new(self, entries)),
             _ => self.expected("a table"),
         }
     }
@@ -134,118 +134,7 @@ impl<'a> Field<'a> {
     }
 }
 
-#[derive(Clone, Copy)]
-pub struct Table<'a> {
-    pub field: Field<'a>,
-    entries: &'a [Entry],
-}
-
-impl<'a> Table<'a> {
-    /// The table under `key`, or an empty one where it is absent.
-    pub fn section(self, key: &str, keys: &[&str]) -> Table<'a> {
-        self.at(key)
-            .and_then(|field| field.table(keys))
-            .unwrap_or(Table {
-                entries: &[],
-                ..self
-            })
-    }
-
-    pub fn allow_only(self, what: &str, keys: &[&str]) {
-        for entry in self
-            .entries
-            .iter()
-            .filter(|entry| !keys.contains(&entry.key.as_str()))
-        {
-            self.field.problems.add(Problem::unknown(
-                &entry.place,
-                what,
-                &entry.key,
-                keys.iter().copied(),
-            ));
-        }
-    }
-
-    pub fn fields(self) -> impl Iterator<Item = Field<'a>> {
-        self.entries.iter().map(move |entry| Field {
-            key: &entry.key,
-            node: &entry.node,
-            ..self.field
-        })
-    }
-
-    /// The fields of the table under `key`, if there is one.
-    pub fn fields_of(self, key: &str) -> impl Iterator<Item = Field<'a>> + use<'a> {
-        self.at(key)
-            .and_then(Field::open_table)
-            .into_iter()
-            .flat_map(Table::fields)
-    }
-
-    /// The items of the list under `key`, if there is one.
-    pub fn items_of(self, key: &str) -> impl Iterator<Item = Field<'a>> + use<'a> {
-        self.at(key).into_iter().flat_map(Field::items)
-    }
-
-    pub fn at(self, key: &str) -> Option<Field<'a>> {
-        self.fields().find(|field| field.key == key)
-    }
-
-    pub fn has(self, key: &str) -> bool {
-        self.at(key).is_some()
-    }
-
-    /// Like [`Table::at`], and reports a missing key.
-    pub fn need_at(self, key: &str) -> Option<Field<'a>> {
-        let field = self.at(key);
-        if field.is_none() {
-            // Not as lenient as a suggestion, or `cert_file` would pass for a misspelt `key_file`.
-            let is_slip = |written: &str| {
-                closest(written, [key]).is_some() && strsim::osa_distance(written, key) <= 2
-            };
-            // The same words as `allow_only` has for a slip, so that it is reported once.
-            self.field.problems.add(
-                match self.entries.iter().find(|entry| is_slip(&entry.key)) {
-                    Some(slip) => Problem::unknown(&slip.place, "key", &slip.key, [key]),
-                    None => Problem::error(self.field.place(), format!("`{key}` is missing here")),
-                },
-            );
-        }
-        field
-    }
-
-    pub fn get<T: FromField>(self, key: &str) -> Option<T> {
-        self.at(key)?.parse()
-    }
-
-    pub fn need<T: FromField>(self, key: &str) -> Option<T> {
-        self.need_at(key)?.parse()
-    }
-
-    pub fn flag(self, key: &str) -> bool {
-        self.get(key).unwrap_or(false)
-    }
-
-    pub fn within<T: TryFrom<i64> + PartialOrd + Display>(
-        self,
-        key: &str,
-        range: RangeInclusive<T>,
-    ) -> Option<T> {
-        self.at(key)?.within(range)
-    }
-
-    pub fn choice<T: Copy>(self, key: &str, choices: &[(&str, T)]) -> Option<T> {
-        self.at(key)?.choice(choices)
-    }
-
-    /// Reports each of `keys` that is present, as "`key` {reason}".
-    pub fn forbid(self, keys: &[&str], reason: &str) {
-        for field in keys.iter().filter_map(|key| self.at(key)) {
-            field.error(format!("`{}` {reason}", field.key));
-        }
-    }
-}
-
+/// A type that a value of the configuration can be read as.
 pub trait FromField: Sized {
     fn from_field(field: Field<'_>) -> Option<Self>;
 }
@@ -311,7 +200,7 @@ impl<T: FromField> FromField for Vec<T> {
 
 pub const DURATION: &str = "a duration with its unit, such as \"500ms\", \"4s\" or \"10min\", above zero and within a year";
 
-/// Bounded, so that adding it to the present time cannot overflow.
+/// Reads a duration of at most a year, so that adding it to the present time cannot overflow.
 pub fn parse_duration(text: &str) -> Option<Duration> {
     const YEAR: Duration = Duration::from_secs(366 * 24 * 3600);
     let duration = humantime::parse_duration(&text.trim().to_lowercase()).ok()?;

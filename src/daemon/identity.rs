@@ -3,16 +3,27 @@
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::config::{Field, Store, Table};
-use crate::system::{Blocking, interfaces};
+use crate::config::{Field, Key, StateFile, Store, Table, Type, keys};
+use crate::system::interfaces;
 
-const STATE_FILE: &str = "identity";
-const DISK_RETRY: Duration = Duration::from_secs(10);
+keys! {
+    pub const KEYS;
+    /// What the speaker is called.
+    NAME = Key::new("name", Type::Text).default_text("Speaker");
+    /// The language, such as `"en-US"` or `"zh-CN"`. It is sent to the cloud. The speaker's own
+    /// prompts exist in English and Chinese.
+    LANGUAGE = Key::new("language", Type::Text).default_text("en-US");
+    /// The id by which the cloud knows the speaker.
+    ID = Key::new("id", Type::Text).default_described("derived from the board, then stored");
+}
+
+fn state_file() -> StateFile {
+    StateFile::new("identity", 1)
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
@@ -23,14 +34,11 @@ pub struct Settings {
 
 impl Settings {
     pub fn read(main: Table<'_>) -> Self {
-        let table = main.section("speaker", &["name", "language", "id"]);
+        let table = main.section("speaker", KEYS);
         Self {
-            name: table.get("name").unwrap_or_else(|| "Speaker".into()),
-            language: table
-                .at("language")
-                .and_then(read_language)
-                .unwrap_or_else(|| "en-US".into()),
-            id: table.at("id").and_then(read_id),
+            name: table.get(NAME).unwrap_or_default(),
+            language: table.read(LANGUAGE, read_language).unwrap_or_default(),
+            id: table.read(ID, read_id),
         }
     }
 }
@@ -77,19 +85,18 @@ pub struct Identity {
 }
 
 impl Identity {
-    /// A disk that fails does not keep the speaker from starting: the store reports it, and a task keeps trying.
+    /// Loads the ids, or makes and stores them. A disk that fails does not keep the speaker from
+    /// starting: the store reports it, and keeps trying.
     pub fn establish(settings: &Settings, store: &Store, state_folder: &Path) -> Self {
         let fresh = || Self {
             device_id: derive_device_id(state_folder),
             client_id: uuid::Uuid::new_v4().to_string(),
         };
-        let stored = match store.load(STATE_FILE) {
+        let stored = match store.load(state_file()) {
             Ok(Some(stored)) => stored,
             Ok(None) => {
                 let identity = fresh();
-                if store.save(STATE_FILE, &identity).is_err() {
-                    tokio::spawn(identity.clone().store_when_possible(store.clone()));
-                }
+                let _ = store.save_or_retry(state_file(), &identity);
                 identity
             }
             Err(_) => fresh(),
@@ -97,17 +104,6 @@ impl Identity {
         Self {
             device_id: settings.id.clone().unwrap_or(stored.device_id),
             ..stored
-        }
-    }
-
-    async fn store_when_possible(self, store: Store) {
-        let disk = Blocking::new((store, self));
-        while !matches!(
-            disk.run(|(store, identity)| store.save(STATE_FILE, identity))
-                .await,
-            Ok(Ok(()))
-        ) {
-            tokio::time::sleep(DISK_RETRY).await;
         }
     }
 }

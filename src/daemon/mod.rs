@@ -7,6 +7,7 @@ pub mod doctor;
 mod identity;
 pub mod logging;
 mod metrics;
+mod mute;
 pub mod outputs;
 mod peer;
 mod reload;

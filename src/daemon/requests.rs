@@ -6,7 +6,7 @@ use futures_util::FutureExt;
 use serde_json::json;
 use tokio::sync::mpsc;
 
-use super::voice::{MUTE_STATE_FILE, Voice, done};
+use super::voice::{Voice, done};
 use crate::audio::{Channel, Packet, Sound, read_clip};
 use crate::cloud::Link;
 use crate::conversation::Input;
@@ -141,9 +141,7 @@ impl Voice {
         let (disk, store) = (self.disk.clone(), self.daemon.device_context.store.clone());
         async move {
             // The store reports a failure in `status`; the microphone is as asked either way.
-            let _ = disk
-                .run(move |()| store.save(MUTE_STATE_FILE, &muted))
-                .await;
+            let _ = disk.run(move |()| super::mute::save(&store, muted)).await;
             Ok(done())
         }
     }

@@ -51,7 +51,7 @@ impl Daemon {
             "executor": { "running": running, "waiting": waiting },
             "confirming": self.dispatcher.question(),
             "devices": devices,
-            "storage_errors": self.device_context.store.troubles(),
+            "storage_errors": self.device_context.store.errors(),
             "reload": reload,
         })
     }

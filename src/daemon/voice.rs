@@ -11,16 +11,12 @@ use super::ringer::Ringer;
 use super::{Daemon, logging};
 use crate::audio::{self, Capture, Channel, EchoMode, Packet, Playback, Side, Sound, Synthesiser};
 use crate::cloud::Report;
-use crate::config::Store;
 use crate::conversation::{
     Action, BackendCommand, BackendEvent, Conversation, Input, Listen, State,
 };
 use crate::devices::speaker::{self, Request, Responder};
 use crate::devices::{Code, Emitter};
 use crate::system::{Blocking, Lock, until};
-
-/// A restart must not switch a muted microphone back on.
-pub const MUTE_STATE_FILE: &str = "microphone";
 
 /// What `status` says of the voice side.
 #[derive(Clone, Default)]
@@ -66,7 +62,7 @@ impl Voice {
     /// Reads the sounds and the mute switch from the disk.
     pub fn new(daemon: Arc<Daemon>, capture: Capture, playback: Playback) -> Self {
         let settings = &daemon.settings;
-        let muted = stored_mute(&daemon.device_context.store);
+        let muted = super::mute::load(&daemon.device_context.store);
         daemon.voice.locked().muted = muted;
         capture.mute(muted);
         let sounds = settings.sounds.load();
@@ -310,19 +306,6 @@ impl Voice {
         );
         logging::transcript(role, &crate::config::excerpt(text));
     }
-}
-
-/// A file that cannot be understood may have said "muted".
-fn stored_mute(store: &Store) -> bool {
-    store.has(MUTE_STATE_FILE)
-        && store
-            .load(MUTE_STATE_FILE)
-            .ok()
-            .flatten()
-            .unwrap_or_else(|| {
-                let _ = store.save(MUTE_STATE_FILE, &true);
-                true
-            })
 }
 
 pub(super) fn done() -> Value {

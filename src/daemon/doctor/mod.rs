@@ -241,12 +241,7 @@ pub async fn examine_alone(
     drop(requests);
     let dispatcher = Dispatcher::new(registry, device_context.speaker.clone(), Feed::default());
 
-    let muted = device_context
-        .store
-        .load(super::voice::MUTE_STATE_FILE)
-        .ok()
-        .flatten()
-        .unwrap_or(false);
+    let muted = super::mute::load(&device_context.store);
     let voice = Arc::new(Mutex::new(Snapshot {
         muted,
         ..Snapshot::default()
