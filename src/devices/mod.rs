@@ -4,6 +4,7 @@ mod button;
 mod clock;
 mod command;
 mod dbus;
+mod event;
 mod failure;
 mod gpio;
 mod http;
@@ -21,11 +22,11 @@ mod variable;
 
 use std::sync::Arc;
 
+pub use event::{Emitter, Event, EventSource};
 pub use failure::{Code, Failure, Outcome};
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 pub use step::{Effect, Origin, Step};
-use tokio::sync::mpsc;
 
 use crate::audio::{AudioDevice, Gain};
 use crate::config::{Field, Store, Table};
@@ -164,40 +165,6 @@ pub struct DeviceSnapshot {
     /// The present UTC offset of a clock that has no `time_zone` and so follows the system.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub system_offset_minutes: Option<i32>,
-}
-
-/// Something that happened on a device, for rules to act on.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Event {
-    pub device: String,
-    pub name: String,
-    /// An object, which expressions see as `event`.
-    pub data: Value,
-}
-
-/// Sends one device's events.
-#[derive(Clone)]
-pub struct Emitter {
-    device: String,
-    events: mpsc::Sender<Event>,
-}
-
-impl Emitter {
-    pub fn new(device: &str, events: mpsc::Sender<Event>) -> Self {
-        Self {
-            device: device.to_owned(),
-            events,
-        }
-    }
-
-    /// Never waits. The rules take events as fast as they come, so a full queue means a flood, which is dropped.
-    pub fn emit(&self, name: &str, data: Value) {
-        let _ = self.events.try_send(Event {
-            device: self.device.clone(),
-            name: name.to_owned(),
-            data,
-        });
-    }
 }
 
 /// Tells the user of a twin what the real device would have done.

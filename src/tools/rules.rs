@@ -221,7 +221,7 @@ pub async fn run_rules(dispatcher: Arc<Dispatcher>, mut events: mpsc::Receiver<E
                 armed.iter_mut().for_each(|armed| armed.tick(&dispatcher));
             }
             event = events.recv() => {
-                let Some(Event { device, name, mut data }) = event else { return };
+                let Some(Event { device, name, mut data, .. }) = event else { return };
                 feed.publish("event", || json!({ "device": device, "event": name, "data": data }));
                 if let Some(data) = data.as_object_mut() {
                     data.entry("device").or_insert_with(|| device.as_str().into());

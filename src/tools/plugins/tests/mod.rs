@@ -48,6 +48,7 @@ fn speaker_events(rig: &Rig) -> impl Fn(&str) + use<> {
                 device: "speaker".into(),
                 name: name.into(),
                 data,
+                source: crate::devices::EventSource::Local,
             })
             .unwrap();
     }

@@ -199,6 +199,7 @@ async fn the_respeakers_button_taps_or_holds() {
                     device: "hat_button".into(),
                     name: name.into(),
                     data: json!({}),
+                    source: crate::devices::EventSource::Physical,
                 })
                 .await
                 .unwrap();
