@@ -104,8 +104,8 @@ impl Daemon {
         if let Some(word) = settings.conversation.wake_word.clone() {
             tasks.spawn(word.keep_listening(capture.clone(), audio_events.clone()));
         }
-        let playback = Playback::start(
-            settings.audio.playback.clone(),
+        let playback = Playback::spawn(
+            &settings.audio,
             device_context.gain.clone(),
             tap,
             audio_events,

@@ -258,12 +258,7 @@ pub async fn examine_alone(
         )?;
         io::Result::Ok((
             capture,
-            Playback::start(
-                settings.audio.playback.clone(),
-                device_context.gain.clone(),
-                tap,
-                events,
-            )?,
+            Playback::spawn(&settings.audio, device_context.gain.clone(), tap, events)?,
         ))
     });
     let cards = cards.transpose()?;
