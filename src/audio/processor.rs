@@ -17,13 +17,16 @@ const LOOK_BACK: u64 = UPLINK_RATE as u64 * 320 / 1000;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum EchoMode {
     Nothing,
+    /// The microphone cancels the echo itself, so its audio is left as it is.
+    Hardware,
     Echo,
     EchoAndNoise,
 }
 
 impl EchoMode {
     fn canceller(self) -> Option<Box<Canceller>> {
-        (self != Self::Nothing).then(|| Box::new(Canceller::new(self == Self::EchoAndNoise)))
+        matches!(self, Self::Echo | Self::EchoAndNoise)
+            .then(|| Box::new(Canceller::new(self == Self::EchoAndNoise)))
     }
 }
 
