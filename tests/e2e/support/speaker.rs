@@ -11,6 +11,20 @@ use super::{BINARY, Running, eventually};
 
 const NO_AUDIO: &str = "\n[audio]\ncapture = \"none\"\nplayback = \"none\"\n";
 
+/// Variables of whoever runs the tests that would change what the daemon does.
+const INHERITED: [&str; 10] = [
+    "NOTIFY_SOCKET",
+    "JOURNAL_STREAM",
+    "http_proxy",
+    "HTTP_PROXY",
+    "https_proxy",
+    "HTTPS_PROXY",
+    "all_proxy",
+    "ALL_PROXY",
+    "no_proxy",
+    "NO_PROXY",
+];
+
 pub struct Speaker {
     daemon: Option<Running>,
     folder: tempfile::TempDir,
@@ -47,6 +61,25 @@ impl Speaker {
         );
     }
 
+    /// Makes the wall clock of every later command start at this time.
+    pub fn set_clock(&mut self, time: &str) {
+        let folders = fs::read_dir("/usr/lib")
+            .unwrap()
+            .map(|entry| entry.unwrap().path());
+        let mut libraries = folders.map(|folder| folder.join("faketime/libfaketimeMT.so.1"));
+        let library = libraries
+            .find(|path| path.exists())
+            .expect("libfaketime is installed");
+        let ahead = time.parse::<jiff::Timestamp>().unwrap().as_second()
+            - jiff::Timestamp::now().as_second();
+
+        self.environment.extend([
+            ("LD_PRELOAD".into(), library.display().to_string()),
+            ("FAKETIME".into(), format!("{ahead:+}")),
+            ("FAKETIME_DONT_FAKE_MONOTONIC".into(), "1".into()),
+        ]);
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
@@ -66,10 +99,10 @@ impl Speaker {
         command
             .env("STATE_DIRECTORY", self.path("state"))
             .env("RUNTIME_DIRECTORY", self.path("run"));
-        command
-            .env_remove("NOTIFY_SOCKET")
-            .env_remove("JOURNAL_STREAM")
-            .envs(self.environment.iter().cloned());
+        for name in INHERITED {
+            command.env_remove(name);
+        }
+        command.envs(self.environment.iter().cloned());
         command
     }
 
@@ -89,7 +122,10 @@ impl Speaker {
         shell
             .args(["-c", &format!("{preparation}; exec \"$@\""), "sh", BINARY])
             .args(run.get_args());
-        shell.env_remove("NOTIFY_SOCKET").envs(
+        for name in INHERITED {
+            shell.env_remove(name);
+        }
+        shell.envs(
             run.get_envs()
                 .filter_map(|(name, value)| Some((name, value?))),
         );
