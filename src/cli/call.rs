@@ -3,9 +3,9 @@
 use clap::Args;
 use serde_json::{Map, Value};
 
-use super::standalone::with_own_door;
+use super::standalone::without_daemon;
 use super::{Failure, Options, Outcome, client, json_object, print};
-use crate::daemon::control::{self, Command, Reply};
+use crate::daemon::control::{self, Command, ControlResponse};
 use crate::devices::Origin;
 
 #[derive(Args)]
@@ -31,26 +31,30 @@ pub fn run(Arguments { name, pairs, args }: Arguments, options: &Options) -> Out
             return Err(Failure::Message(format!("{key} is given twice")));
         }
     }
+
+    let arguments = Value::Object(arguments);
     let command = Command::Call {
         tool: name.clone(),
-        arguments: arguments.clone().into(),
+        arguments: arguments.clone(),
     };
-    match client::exchange(&client::to_owner(command, options), options)? {
-        Some((reply, _)) => show(reply),
-        None => {
-            let call = async |dispatcher| {
-                show(control::call(&dispatcher, &name, arguments.into(), Origin::Local).await)
-            };
-            let cancelled =
-                Failure::Message("the call was cancelled, so its outcome is unknown".into());
-            with_own_door(options.load()?.0, call, Err(cancelled))
-        }
+    let request = client::for_own_daemon(command, options);
+    if let Some((response, _)) = client::exchange(&request, options)? {
+        return show(response);
     }
+
+    let (configuration, _) = options.load()?;
+    let call =
+        async |dispatcher| show(control::call(&dispatcher, &name, arguments, Origin::Local).await);
+    let cancelled = Failure::Message("the call was cancelled, so its outcome is unknown".into());
+    without_daemon(configuration, call, Err(cancelled))
 }
 
-pub fn show(reply: Reply) -> Outcome {
-    match reply {
-        Reply::Failed(failure) => print(failure).and(Err(Failure::Reported)),
-        reply => print(client::result(reply)?),
+/// Prints the JSON of a call's result or failure.
+pub fn show(response: ControlResponse) -> Outcome {
+    if let ControlResponse::Failed(failure) = response {
+        // The exit code is the verdict, even if nobody reads the output.
+        let _ = print(failure);
+        return Err(Failure::Reported);
     }
+    print(client::result(response)?)
 }

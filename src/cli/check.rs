@@ -4,10 +4,11 @@ use super::{Options, Outcome, note, print};
 use crate::config::Problems;
 
 pub fn run(options: &Options) -> Outcome {
-    let (configuration, warnings) = options.load_noting(Problems::strict())?;
+    let (configuration, warnings) = options.load_with(Problems::strict())?;
     if !warnings.is_empty() {
         note(format_args!("{warnings}\n"));
     }
+
     let registry = configuration.registry;
     let devices = registry
         .devices

@@ -1,112 +1,124 @@
 //! The command line's side of the control socket.
 
+use std::fmt::Display;
 use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::os::unix::net::UnixStream;
+use std::path::Path;
 use std::time::Duration;
 
 use serde_json::Value;
 
 use super::{Failure, Options, Outcome};
-use crate::daemon::control::{Command, Greeting, Reply};
+use crate::config::as_text;
+use crate::daemon::control::{Command, ControlRequest, ControlResponse};
 
-/// A frozen daemon must not freeze the command too. A call may take longer, and shows signs of life meanwhile.
-const REPLY_TIMEOUT: Duration = Duration::from_secs(40);
-const STATUS_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long the daemon may be silent. A frozen daemon must not freeze the command too.
+const SLOW_TIMEOUT: Duration = Duration::from_secs(40);
+/// The same, for what is answered at once, and for a call, which sends keepalives meanwhile.
+const QUICK_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// The reply, and the connection for what follows it. `None` where no such daemon runs.
-pub fn exchange(
-    greeting: &Greeting,
-    options: &Options,
-) -> Outcome<Option<(Reply, BufReader<UnixStream>)>> {
+/// The daemon's response, and the connection for what follows it.
+pub type Exchange = (ControlResponse, BufReader<UnixStream>);
+
+/// Sends one request. It gives `None` where no such daemon runs.
+pub fn exchange(request: &ControlRequest, options: &Options) -> Outcome<Option<Exchange>> {
     let path = options.locations().socket();
-    let failed = |what, error| Failure::Message(format!("{what} {}: {error}", path.display()));
-    let mut stream = match UnixStream::connect(&path) {
-        Ok(stream) => stream,
-        // No daemon can have bound a path that is too long for a socket.
-        Err(error)
-            if matches!(
-                error.kind(),
-                ErrorKind::NotFound | ErrorKind::ConnectionRefused | ErrorKind::InvalidInput
-            ) =>
-        {
-            return Ok(None);
-        }
-        Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-            return Err(failed(
-                "cannot open",
-                format!("{error}; use sudo, or join the group speakerd"),
-            ));
-        }
-        Err(error) => return Err(failed("cannot open", error.to_string())),
+    let Some(mut stream) = open(&path)? else {
+        return Ok(None);
     };
-    stream.set_read_timeout(match greeting.speakerd {
-        Command::Status | Command::Tools | Command::Call { .. } | Command::Confirm => {
-            Some(STATUS_TIMEOUT)
-        }
-        _ => Some(REPLY_TIMEOUT),
-    })?;
-    stream.write_all((serde_json::to_string(greeting)? + "\n").as_bytes())?;
-    let (mut stream, mut line) = (BufReader::new(stream), String::new());
-    match stream.read_line(&mut line) {
-        Ok(_) if !line.ends_with('\n') => {
-            return Err(failed(
-                "no answer on",
-                "the daemon stopped, so the outcome is unknown".into(),
-            ));
-        }
-        Err(error) if error.kind() == ErrorKind::WouldBlock => {
-            return Err(failed("no answer on", "the daemon seems frozen".into()));
-        }
-        read => read?,
+
+    let timeout = match request.command {
+        Command::Status | Command::Tools | Command::Call { .. } | Command::Confirm => QUICK_TIMEOUT,
+        _ => SLOW_TIMEOUT,
     };
+    stream.set_read_timeout(Some(timeout))?;
+    let line = serde_json::to_string(request)? + "\n";
+    stream.write_all(line.as_bytes())?;
+
+    let mut stream = BufReader::new(stream);
+    let response = read_response(&mut stream, &path)?;
     stream.get_ref().set_read_timeout(None)?;
-    Ok(match serde_json::from_str(&line)? {
-        Reply::Elsewhere => None,
-        reply => Some((reply, stream)),
+
+    match response {
+        ControlResponse::Elsewhere => Ok(None),
+        response => Ok(Some((response, stream))),
+    }
+}
+
+fn open(path: &Path) -> Outcome<Option<UnixStream>> {
+    let error = match UnixStream::connect(path) {
+        Ok(stream) => return Ok(Some(stream)),
+        Err(error) => error,
+    };
+
+    match error.kind() {
+        // No daemon can have bound a path that is too long for a socket.
+        ErrorKind::NotFound | ErrorKind::ConnectionRefused | ErrorKind::InvalidInput => Ok(None),
+        ErrorKind::PermissionDenied => {
+            let cause = format!("{error}; use sudo, or join the group speakerd");
+            Err(socket_error("cannot open", path, cause))
+        }
+        _ => Err(socket_error("cannot open", path, error)),
+    }
+}
+
+fn read_response(stream: &mut BufReader<UnixStream>, path: &Path) -> Outcome<ControlResponse> {
+    let mut line = String::new();
+    let cause = match stream.read_line(&mut line) {
+        Ok(_) if line.ends_with('\n') => return Ok(serde_json::from_str(&line)?),
+        Ok(_) => "the daemon stopped, so the outcome is unknown",
+        Err(error) if error.kind() == ErrorKind::WouldBlock => "the daemon seems frozen",
+        Err(error) => return Err(error.into()),
+    };
+    Err(socket_error("no answer on", path, cause))
+}
+
+fn socket_error(what: &str, path: &Path, cause: impl Display) -> Failure {
+    Failure::Message(format!("{what} {}: {cause}", path.display()))
+}
+
+/// Sends a command that only a daemon can carry out, and fails if none runs.
+pub fn connect(command: Command, options: &Options) -> Outcome<Exchange> {
+    let request = ControlRequest {
+        command,
+        config: None,
+        simulate: false,
+    };
+
+    exchange(&request, options)?.ok_or_else(|| {
+        let socket = options.locations().socket();
+        Failure::Message(format!(
+            "speakerd is not running: nothing listens on {}",
+            socket.display()
+        ))
     })
 }
 
-/// For a command that only a daemon can carry out.
-pub fn connect(command: Command, options: &Options) -> Outcome<(Reply, BufReader<UnixStream>)> {
-    let absent = || {
-        Failure::Message(format!(
-            "speakerd is not running: nothing listens on {}",
-            options.locations().socket().display()
-        ))
-    };
-    exchange(
-        &Greeting {
-            speakerd: command,
-            config: None,
-            simulate: false,
-        },
-        options,
-    )?
-    .ok_or_else(absent)
+/// Like [`connect`], where nothing follows the response.
+pub fn ask(command: Command, options: &Options) -> Outcome<ControlResponse> {
+    let (response, _) = connect(command, options)?;
+    Ok(response)
 }
 
-pub fn ask(command: Command, options: &Options) -> Outcome<Reply> {
-    Ok(connect(command, options)?.0)
-}
-
-/// The greeting for a command that can do without a daemon, and must not reach one that holds other hardware.
-pub fn to_owner(command: Command, options: &Options) -> Greeting {
-    let config = options
-        .config
-        .as_ref()
-        .map(|_| options.locations().canonical_config());
-    Greeting {
-        speakerd: command,
-        config,
+/// Makes a request that only the daemon with this very configuration answers.
+///
+/// It is for a command that can do without a daemon, and must not reach other hardware.
+pub fn for_own_daemon(command: Command, options: &Options) -> ControlRequest {
+    let is_named = options.config.is_some();
+    ControlRequest {
+        command,
+        config: is_named.then(|| options.locations().canonical_config()),
         simulate: options.simulate,
     }
 }
 
-pub fn result(reply: Reply) -> Outcome<Value> {
-    Err(Failure::Message(match reply {
-        Reply::Done(result) => return Ok(result),
-        Reply::Failed(failure) => crate::config::as_text(&failure["error"]).into_owned(),
-        Reply::Refused(cause) => cause,
-        Reply::Elsewhere => "the daemon runs another configuration".into(),
-    }))
+/// The result in a response, or its failure as an error.
+pub fn result(response: ControlResponse) -> Outcome<Value> {
+    let message = match response {
+        ControlResponse::Done(result) => return Ok(result),
+        ControlResponse::Failed(failure) => as_text(&failure["error"]).into_owned(),
+        ControlResponse::Refused(cause) => cause,
+        ControlResponse::Elsewhere => "the daemon runs another configuration".into(),
+    };
+    Err(Failure::Message(message))
 }

@@ -68,6 +68,7 @@ async fn start_daemon(
     let problems = Problems::default();
     let configuration = Configuration::load(&locations, true, &problems)
         .ok_or_else(|| Failure::Configuration(problems.to_string()))?;
+    configuration.device_context.store.lock_for_daemon()?;
     Ok(Daemon::start(configuration, locations)?)
 }
 

@@ -1,7 +1,7 @@
 //! `speakerd devices`.
 
 use clap::Args;
-use serde_json::{Map, Value, json};
+use serde_json::json;
 
 use super::{Outcome, block_on, print};
 use crate::daemon::logging::printable;
@@ -9,7 +9,7 @@ use crate::devices::survey::{self, Section};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// Ask every address on this I2C bus whether a chip is there; a few chips take that amiss
+    /// Ask every address on this I2C bus whether a chip is there; this can upset a few chips
     #[arg(long, value_name = "BUS")]
     probe_i2c: Option<u16>,
     /// Print one JSON object
@@ -27,45 +27,37 @@ pub fn run(arguments: &Arguments) -> Outcome {
         None => block_on(async { Ok(survey::everything().await) })?,
     };
     let board = survey::board_model();
+
     if arguments.json {
-        let sections = sections
-            .iter()
-            .map(|section| (section.key.to_owned(), json!(section.found)));
-        return print(Value::from(
-            [("board".to_owned(), json!(board))]
-                .into_iter()
-                .chain(sections)
-                .collect::<Map<_, _>>(),
-        ));
+        let mut object = json!({ "board": board });
+        for section in &sections {
+            object[section.key] = json!(section.found);
+        }
+        return print(object);
     }
-    print(format_args!(
-        "Board: {}",
-        printable(board.as_deref().unwrap_or("unknown"))
-    ))?;
+
+    let board = board.as_deref().unwrap_or("unknown");
+    print(format_args!("Board: {}", printable(board)))?;
     sections.iter().try_for_each(show)
 }
 
-/// A USB device chooses its own name, so none reaches the terminal as it is.
+/// Prints one section. A USB device chooses its own name, so none reaches the terminal as it is.
 fn show(section: &Section) -> Outcome {
-    print(format_args!(
-        "\n{}:{}",
-        section.title,
-        if section.found.is_empty() {
-            " none"
-        } else {
-            ""
-        }
-    ))?;
+    let none = if section.found.is_empty() {
+        " none"
+    } else {
+        ""
+    };
+    print(format_args!("\n{}:{none}", section.title))?;
+
     for found in &section.found {
         print(format_args!("  {}", printable(&found.name)))?;
-        found
-            .details
-            .iter()
-            .try_for_each(|detail| print(format_args!("    {}", printable(detail))))?;
-        found
-            .toml
-            .lines()
-            .try_for_each(|line| print(format_args!("      {}", printable(line))))?;
+        for detail in &found.details {
+            print(format_args!("    {}", printable(detail)))?;
+        }
+        for line in found.toml.lines() {
+            print(format_args!("      {}", printable(line)))?;
+        }
     }
     Ok(())
 }

@@ -4,16 +4,17 @@ use clap::Args;
 use serde_json::json;
 
 use super::{Failure, Options, Outcome, block_on, client, print};
-use crate::config::Problems;
+use crate::config::{Locations, Problems};
 use crate::daemon::Configuration;
-use crate::daemon::control::{Command, Greeting};
+use crate::daemon::control::{Command, ControlRequest};
 use crate::daemon::doctor::{Finding, Part, Verdict, examine_alone};
 use crate::daemon::logging::printable;
 
+const EXIT_CODES: &str = "Exits with 0 if nothing failed, 78 if the configuration has errors, \
+    and 1 for any other failure.";
+
 #[derive(Args)]
-#[command(
-    after_help = "Exits with 0 if nothing failed, 78 if the configuration has errors, and 1 for any other failure."
-)]
+#[command(after_help = EXIT_CODES)]
 pub struct Arguments {
     /// Leave these checks out
     #[arg(long, value_delimiter = ',', value_name = "PART")]
@@ -26,95 +27,106 @@ pub struct Arguments {
 pub fn run(Arguments { skip, json }: Arguments, options: &Options) -> Outcome {
     // The findings say all that the log would.
     log::set_max_level(log::LevelFilter::Error);
-    let (locations, problems) = (options.locations(), Problems::strict());
+
+    let locations = options.locations();
+    let problems = Problems::strict();
     let configuration = Configuration::load(&locations, options.simulate, &problems);
-    let (is_valid, config) = (configuration.is_some(), locations.config.display());
-    let fix = "Change the lines that are shown.";
-    let mut findings = vec![match (is_valid, problems.is_empty()) {
-        (true, true) => Finding::pass("configuration", format!("{config} is valid")),
-        (true, false) => Finding::warn("configuration", problems.to_string(), fix),
-        (false, _) => Finding::fail("configuration", problems.to_string(), fix),
-    }];
-    // Even with --simulate: a second log-in would throw a running daemon off its cloud.
-    let greeting = Greeting {
-        simulate: false,
-        ..client::to_owner(Command::Doctor { skip: skip.clone() }, options)
-    };
-    match (client::exchange(&greeting, options), configuration) {
-        (Ok(Some((reply, _))), _) => {
-            findings.push(Finding::pass(
-                "daemon",
-                "it is running, and made the checks below",
-            ));
-            findings.extend(serde_json::from_value::<Vec<Finding>>(client::result(
-                reply,
-            )?)?);
-        }
-        (Ok(None), Some(configuration)) => {
-            findings.push(Finding::skip(
-                "daemon",
-                "it is not running, so the checks below had your rights, not its own",
-            ));
-            findings.extend(block_on(async {
-                Ok(examine_alone(configuration, &locations, &skip).await?)
-            })?);
-        }
-        (Ok(None), None) => {}
-        (Err(Failure::Message(cause)), _) => {
-            findings.push(Finding::fail(
-                "daemon",
-                cause,
-                "Use sudo. If it is frozen: sudo systemctl restart speakerd",
-            ));
-        }
-        (Err(other), _) => return Err(other),
-    }
-    let failures = findings
-        .iter()
-        .filter(|finding| finding.result == Verdict::Fail)
-        .count();
+    let is_valid = configuration.is_some();
+
+    let mut findings = vec![check_configuration(&locations, is_valid, &problems)];
+    findings.extend(run_checks(configuration, &skip, options)?);
+
+    let failed = findings.iter().filter(|it| it.result == Verdict::Fail);
+    let failures = failed.count();
     let shown = if json {
         print(json!({ "ok": failures == 0, "checks": findings }))
     } else {
         show(&findings, failures)
     };
+
     // The exit code is the verdict, even if nobody read to the end.
     match failures {
         0 => shown,
         _ if is_valid => Err(Failure::Reported),
         _ => Err(Failure::Configuration(format!(
-            "error: {config} has errors"
+            "error: {} has errors",
+            locations.config.display()
         ))),
     }
 }
 
+fn check_configuration(locations: &Locations, is_valid: bool, problems: &Problems) -> Finding {
+    const CHECK: &str = "configuration";
+    const FIX: &str = "Change the lines that are shown.";
+
+    if !is_valid {
+        Finding::fail(CHECK, problems.to_string(), FIX)
+    } else if !problems.is_empty() {
+        Finding::warn(CHECK, problems.to_string(), FIX)
+    } else {
+        Finding::pass(CHECK, format!("{} is valid", locations.config.display()))
+    }
+}
+
+/// Has the daemon run the checks, or runs them here if there is none.
+fn run_checks(
+    configuration: Option<Configuration>,
+    skip: &[Part],
+    options: &Options,
+) -> Outcome<Vec<Finding>> {
+    let command = Command::Doctor { skip: skip.into() };
+    // Even with --simulate: a second log-in would throw a running daemon off its cloud.
+    let request = ControlRequest {
+        simulate: false,
+        ..client::for_own_daemon(command, options)
+    };
+
+    let (daemon, others) = match (client::exchange(&request, options), configuration) {
+        (Ok(Some((response, _))), _) => {
+            let detail = "it is running, and made the checks below";
+            (
+                Finding::pass("daemon", detail),
+                serde_json::from_value(client::result(response)?)?,
+            )
+        }
+        (Ok(None), Some(configuration)) => {
+            let detail = "it is not running, so the checks below had your rights, not its own";
+            let locations = options.locations();
+            let checks = async { Ok(examine_alone(configuration, &locations, skip).await?) };
+            (Finding::skip("daemon", detail), block_on(checks)?)
+        }
+        (Ok(None), None) => return Ok(Vec::new()),
+        (Err(Failure::Message(cause)), _) => {
+            let fix = "Use sudo. If it is frozen: sudo systemctl restart speakerd";
+            (Finding::fail("daemon", cause, fix), Vec::new())
+        }
+        (Err(other), _) => return Err(other),
+    };
+    Ok(std::iter::once(daemon).chain(others).collect())
+}
+
 fn show(findings: &[Finding], failures: usize) -> Outcome {
-    let width = findings
-        .iter()
-        .map(|finding| finding.check.chars().count())
-        .max()
-        .unwrap_or(0);
+    let widths = findings.iter().map(|finding| finding.check.chars().count());
+    let width = widths.max().unwrap_or(0);
+
     for finding in findings {
-        let mut heading = match finding.result {
+        let verdict = match finding.result {
             Verdict::Pass => "ok",
             Verdict::Warn => "WARN",
             Verdict::Fail => "FAIL",
             Verdict::Skip => "skip",
         };
-        let mut check = finding.check.as_str();
-        for line in finding
-            .detail
-            .lines()
-            .map(str::to_owned)
-            .chain(finding.fix.iter().map(|fix| format!("fix: {fix}")))
-        {
-            print(format!("{heading:4}  {check:width$}  {}", printable(&line)).trim_end())?;
-            (heading, check) = ("", "");
+        let mut heading = format!("{verdict:4}  {:width$}", finding.check);
+
+        let fix = finding.fix.as_ref().map(|fix| format!("fix: {fix}"));
+        for line in finding.detail.lines().chain(fix.as_deref()) {
+            print(format!("{heading}  {}", printable(line)).trim_end())?;
+            heading = " ".repeat(width + 6);
         }
     }
-    print(if failures == 0 {
-        "\nNothing failed.".to_owned()
-    } else {
-        format!("\n{failures} failed.")
-    })
+
+    match failures {
+        0 => print("\nNothing failed."),
+        _ => print(format_args!("\n{failures} failed.")),
+    }
 }

@@ -14,12 +14,11 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Outcome {
-    let (man, completions) = (
-        arguments.folder.join("man"),
-        arguments.folder.join("completions"),
-    );
+    let man = arguments.folder.join("man");
+    let completions = arguments.folder.join("completions");
     fs::create_dir_all(&man)?;
     fs::create_dir_all(&completions)?;
+
     clap_mangen::generate_to(Cli::command(), man)?;
     for shell in [Shell::Bash, Shell::Zsh, Shell::Fish] {
         clap_complete::generate_to(shell, &mut Cli::command(), "speakerd", &completions)?;

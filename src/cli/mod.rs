@@ -30,6 +30,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
+use serde_json::{Map, Value};
 
 use crate::config::{DEFAULT_CONFIG, Locations, Problems};
 use crate::daemon::{self, Configuration, control, logging};
@@ -140,6 +141,7 @@ pub fn run_command_line() -> ExitCode {
     logging::start();
     let outcome = dispatch(command, &options);
     log::logger().flush();
+
     let (code, message) = match outcome {
         Ok(()) | Err(Failure::OutputClosed) => return ExitCode::SUCCESS,
         Err(Failure::Reported) => return ExitCode::FAILURE,
@@ -186,12 +188,12 @@ impl Options {
         Locations::of(self.config.as_deref().unwrap_or(DEFAULT_CONFIG.as_ref()))
     }
 
-    /// Returns the warnings too.
+    /// Loads the configuration, and gives its warnings too.
     fn load(&self) -> Outcome<(Configuration, Problems)> {
-        self.load_noting(Problems::default())
+        self.load_with(Problems::default())
     }
 
-    fn load_noting(&self, problems: Problems) -> Outcome<(Configuration, Problems)> {
+    fn load_with(&self, problems: Problems) -> Outcome<(Configuration, Problems)> {
         match Configuration::load(&self.locations(), self.simulate, &problems) {
             Some(configuration) => Ok((configuration, problems)),
             None => Err(Failure::Configuration(problems.to_string())),
@@ -199,7 +201,7 @@ impl Options {
     }
 }
 
-/// Does not wait for a system call that hangs.
+/// Runs `work` on an event loop. It does not wait afterwards for a system call that hangs.
 fn block_on<T>(work: impl Future<Output = Outcome<T>>) -> Outcome<T> {
     let runtime = daemon::runtime()?;
     let outcome = runtime.block_on(work);
@@ -207,6 +209,7 @@ fn block_on<T>(work: impl Future<Output = Outcome<T>>) -> Outcome<T> {
     outcome
 }
 
+/// Writes a line of the result to stdout.
 fn print(line: impl Display) -> Outcome {
     match writeln!(io::stdout(), "{line}") {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(Failure::OutputClosed),
@@ -214,10 +217,16 @@ fn print(line: impl Display) -> Outcome {
     }
 }
 
+/// Writes a line to stderr.
 fn note(line: impl Display) {
     let _ = writeln!(io::stderr(), "{line}");
 }
 
-fn json_object(text: &str) -> Result<serde_json::Map<String, serde_json::Value>, String> {
-    serde_json::from_str(text).map_err(|error| format!("it must be a JSON object: {error}"))
+#[derive(Debug, thiserror::Error)]
+#[error("it must be a JSON object: {0}")]
+struct NotAnObject(#[from] serde_json::Error);
+
+/// Parses the value of a flag.
+fn json_object(text: &str) -> Result<Map<String, Value>, NotAnObject> {
+    Ok(serde_json::from_str(text)?)
 }

@@ -45,52 +45,49 @@ pub fn available(options: &Options) -> Vec<Plugin> {
     plugins
 }
 
+/// The plugin of this name, in any letter case.
 pub fn find<'a>(plugins: &'a [Plugin], name: &str) -> Outcome<&'a Plugin> {
-    plugins
-        .iter()
-        .find(|plugin| plugin.name.eq_ignore_ascii_case(name.trim()))
-        .ok_or_else(|| {
-            let advice = match suggest(name, plugins.iter().map(|plugin| plugin.name.as_str())) {
-                Some(likely) => format!("did you mean `{likely}`?"),
-                None => "`speakerd plugins` lists them".to_owned(),
-            };
-            Failure::Message(format!("unknown plugin `{name}`; {advice}"))
-        })
+    let is_named = |plugin: &&Plugin| plugin.name.eq_ignore_ascii_case(name.trim());
+    if let Some(plugin) = plugins.iter().find(is_named) {
+        return Ok(plugin);
+    }
+
+    let advice = match suggest(name, plugins.iter().map(|plugin| plugin.name.as_str())) {
+        Some(likely) => format!("did you mean `{likely}`?"),
+        None => "`speakerd plugins` lists them".to_owned(),
+    };
+    Err(Failure::Message(format!(
+        "unknown plugin `{name}`; {advice}"
+    )))
 }
 
 fn list(plugins: &[Plugin]) -> Outcome {
-    let width = plugins
-        .iter()
-        .map(|plugin| plugin.name.len())
-        .max()
-        .unwrap_or(0);
-    plugins.iter().try_for_each(|plugin| {
-        let gist = plugin
-            .description
-            .split_inclusive(". ")
-            .next()
-            .unwrap_or_default()
-            .trim();
-        let own = plugin
-            .file
-            .as_ref()
-            .map(|file| format!(" ({file})"))
-            .unwrap_or_default();
-        print(format_args!("{:width$}  {gist}{own}", plugin.name))
-    })
+    let widths = plugins.iter().map(|plugin| plugin.name.len());
+    let width = widths.max().unwrap_or(0);
+
+    for plugin in plugins {
+        let mut sentences = plugin.description.split_inclusive(". ");
+        let summary = sentences.next().unwrap_or_default().trim();
+        let line = format!("{:width$}  {summary}", plugin.name);
+
+        match &plugin.file {
+            Some(file) => print(format_args!("{line} ({file})"))?,
+            None => print(line)?,
+        }
+    }
+    Ok(())
 }
 
 fn show(plugin: &Plugin) -> Outcome {
-    print(format_args!(
-        "{}\n\n{}",
-        plugin.description,
-        Plugin::usage(&plugin.name, &plugin.example)
-    ))?;
-    print(if plugin.settings.is_empty() {
-        "Settings: none"
+    let usage = Plugin::usage(&plugin.name, &plugin.example);
+    print(format_args!("{}\n\n{usage}", plugin.description))?;
+
+    let none = if plugin.settings.is_empty() {
+        " none"
     } else {
-        "Settings:"
-    })?;
+        ""
+    };
+    print(format_args!("Settings:{none}"))?;
     for (key, schema) in &plugin.settings {
         let presence = match schema.get("default") {
             Some(default) => format!("default {}", to_toml(key, default)),
@@ -99,47 +96,47 @@ fn show(plugin: &Plugin) -> Outcome {
         };
         print(format_args!(
             "  {key}: {}; {presence}",
-            allowed(key, schema)
+            allowed_values(key, schema)
         ))?;
-        schema["description"]
-            .as_str()
-            .map_or(Ok(()), |description| {
-                print(format_args!("      {description}"))
-            })?;
+
+        if let Some(description) = schema["description"].as_str() {
+            print(format_args!("      {description}"))?;
+        }
     }
-    for (title, names) in [("Devices", &plugin.devices), ("Tools", &plugin.tools)] {
-        print(format_args!(
-            "{title}: {}",
-            if names.is_empty() {
-                "none".to_owned()
-            } else {
-                names.join(", ")
-            }
-        ))?;
-    }
-    Ok(())
+
+    print_names("Devices", &plugin.devices)?;
+    print_names("Tools", &plugin.tools)
 }
 
-fn allowed(key: &str, schema: &Value) -> String {
+fn print_names(title: &str, names: &[String]) -> Outcome {
+    match names {
+        [] => print(format_args!("{title}: none")),
+        _ => print(format_args!("{title}: {}", names.join(", "))),
+    }
+}
+
+/// Says in words what a setting may be.
+fn allowed_values(key: &str, schema: &Value) -> String {
+    if schema["writeOnly"] == true {
+        return "secret".to_owned();
+    }
+
+    if let Some(choices) = schema["enum"].as_array() {
+        let choices: Vec<_> = choices.iter().map(|choice| to_toml(key, choice)).collect();
+        return choices.join(" or ");
+    }
+
     let kind = as_text(&schema["type"]);
-    match (
-        &schema["enum"],
-        schema.get("minimum"),
-        schema.get("maximum"),
-        schema.get("items"),
-    ) {
-        _ if schema["writeOnly"] == true => "secret".to_owned(),
-        (Value::Array(choices), ..) => choices
-            .iter()
-            .map(|choice| to_toml(key, choice))
-            .collect::<Vec<_>>()
-            .join(" or "),
-        (_, Some(low), Some(high), _) => format!(
+    if let (Some(low), Some(high)) = (schema.get("minimum"), schema.get("maximum")) {
+        return format!(
             "{kind} from {} to {}",
             to_toml(key, low),
             to_toml(key, high)
-        ),
-        (.., Some(item)) => format!("list of {}", allowed(key, item)),
-        _ => kind.into_owned(),
+        );
+    }
+
+    match schema.get("items") {
+        Some(item) => format!("list of {}", allowed_values(key, item)),
+        None => kind.into_owned(),
     }
 }

@@ -5,20 +5,20 @@ use crate::daemon::ReloadOutcome;
 use crate::daemon::control::Command;
 
 pub fn run(options: &Options) -> Outcome {
-    let outcome: ReloadOutcome =
-        serde_json::from_value(client::result(client::ask(Command::Reload, options)?)?)?;
+    let response = client::ask(Command::Reload, options)?;
+    let outcome: ReloadOutcome = serde_json::from_value(client::result(response)?)?;
+
     if let Some(problems) = outcome.error {
-        return Err(Failure::Configuration(format!(
-            "{problems}\n\nNothing was changed: the old configuration goes on."
-        )));
+        let message = format!("{problems}\n\nNothing was changed: the old configuration goes on.");
+        return Err(Failure::Configuration(message));
     }
-    outcome
-        .warnings
-        .iter()
-        .for_each(|warnings| note(format_args!("{warnings}\n")));
+
+    if let Some(warnings) = outcome.warnings {
+        note(format_args!("{warnings}\n"));
+    }
     print("Reloaded.")?;
-    outcome
-        .needs_restart
-        .iter()
-        .try_for_each(|section| print(format_args!("The change to [{section}] needs a restart.")))
+    for section in outcome.needs_restart {
+        print(format_args!("The change to [{section}] needs a restart."))?;
+    }
+    Ok(())
 }

@@ -1,52 +1,47 @@
 //! Tools without a daemon, for `call` and `mcp`. It opens no audio and no cloud link.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{Outcome, block_on, note};
+use crate::config::Store;
 use crate::daemon::{Configuration, close_all};
 use crate::tools::{Dispatcher, Feed};
 
-/// However `work` ends, outputs are put back. A signal cancels it, and gives `interrupted`.
-pub fn with_own_door(
+/// Runs `work` on a dispatcher of its own. However that ends, outputs are put back.
+///
+/// A signal cancels the work, and gives `interrupted`.
+pub fn without_daemon(
     configuration: Configuration,
     work: impl AsyncFnOnce(Arc<Dispatcher>) -> Outcome,
     interrupted: Outcome,
 ) -> Outcome {
-    let Configuration {
-        settings,
-        registry,
-        device_context,
-        requests,
-        ..
-    } = configuration;
-    drop(requests);
-    settings.log.apply();
-    let devices = registry.devices.clone();
-    let dispatcher = Dispatcher::new(registry, device_context.speaker, Feed::default());
+    // Steps on the device `speaker` now fail as offline.
+    drop(configuration.requests);
+    configuration.settings.log.apply();
+
+    let context = configuration.device_context;
+    let devices = configuration.registry.devices.clone();
+    let dispatcher = Dispatcher::new(configuration.registry, context.speaker, Feed::default());
+    let finish = async {
+        let outcome = work(dispatcher.clone()).await;
+        // A background tool has only started.
+        wait_until_idle(&dispatcher).await;
+        outcome
+    };
+
     let outcome = block_on(async {
-        let (mut terminate, mut interrupt) = (
-            signal(SignalKind::terminate())?,
-            signal(SignalKind::interrupt())?,
-        );
-        let mut hangup = signal(SignalKind::hangup())?;
-        let finish = async {
-            let outcome = work(dispatcher.clone()).await;
-            // A background tool has only started.
-            while dispatcher.load() != (0, 0) {
-                tokio::time::sleep(Duration::from_millis(20)).await;
-            }
-            outcome
-        };
         tokio::select! {
+            biased;
+            signalled = stop_signal() => signalled.and(interrupted),
             outcome = finish => outcome,
-            _ = terminate.recv() => interrupted,
-            _ = interrupt.recv() => interrupted,
-            _ = hangup.recv() => interrupted,
+            never = share_state_folder(&context.store, &dispatcher) => match never {},
         }
     });
+
     if devices.iter().any(|device| device.output.is_some()) {
         note("note: with no daemon running, outputs go back to their initial level now");
     }
@@ -54,4 +49,31 @@ pub fn with_own_door(
         close_all(&devices).await;
         outcome
     })
+}
+
+async fn stop_signal() -> Outcome {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+
+    tokio::select! {
+        _ = terminate.recv() => Ok(()),
+        _ = interrupt.recv() => Ok(()),
+        _ = hangup.recv() => Ok(()),
+    }
+}
+
+/// Lets go of the state folder between calls, so that a daemon or another command can have it.
+async fn share_state_folder(store: &Store, dispatcher: &Dispatcher) -> Infallible {
+    loop {
+        store.wait_until_used().await;
+        wait_until_idle(dispatcher).await;
+        store.unlock();
+    }
+}
+
+async fn wait_until_idle(dispatcher: &Dispatcher) {
+    while dispatcher.load() != (0, 0) {
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
 }

@@ -18,5 +18,6 @@ impl Text {
 }
 
 pub fn run(command: Command, options: &Options) -> Outcome {
-    client::result(client::ask(command, options)?).map(drop)
+    client::result(client::ask(command, options)?)?;
+    Ok(())
 }

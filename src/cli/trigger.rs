@@ -19,12 +19,11 @@ pub fn run(Arguments { event, data }: Arguments, options: &Options) -> Outcome {
     let (device, event) = event
         .rsplit_once('.')
         .ok_or_else(|| Failure::Message("write the event as DEVICE.EVENT".into()))?;
-    tell::run(
-        Command::Trigger {
-            device: device.into(),
-            event: event.into(),
-            data: data.unwrap_or_default().into(),
-        },
-        options,
-    )
+
+    let command = Command::Trigger {
+        device: device.into(),
+        event: event.into(),
+        data: data.unwrap_or_default().into(),
+    };
+    tell::run(command, options)
 }

@@ -9,10 +9,10 @@ pub mod logging;
 mod metrics;
 mod mute;
 pub mod outputs;
-mod peer;
 mod reload;
 mod requests;
 mod ringer;
+mod run;
 mod status;
 mod supervisor;
 mod systemd;
@@ -25,9 +25,9 @@ use std::time::Instant;
 pub use configuration::{Configuration, Settings};
 use identity::Identity;
 pub use reload::Outcome as ReloadOutcome;
+pub use run::{Launcher, runtime};
 use supervisor::Supervisor;
 pub use supervisor::close_all;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Notify, mpsc};
 use tokio::task::JoinSet;
 use voice::{Inboxes, Snapshot, Voice};
@@ -165,57 +165,4 @@ impl Daemon {
         }));
         Ok((daemon, tasks))
     }
-}
-
-/// One thread does all but audio and blocking calls. Each device has at most one of those at a time.
-pub fn runtime() -> io::Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .thread_name("blocking")
-        .build()
-}
-
-/// Runs until SIGTERM or SIGINT, and then puts the outputs back.
-pub fn run(configuration: Configuration, locations: Locations) -> io::Result<()> {
-    let main = runtime()?;
-    let (daemon, stopped) = main.block_on(async {
-        let (mut terminate, mut interrupt) = (
-            signal(SignalKind::terminate())?,
-            signal(SignalKind::interrupt())?,
-        );
-        let mut hangup = signal(SignalKind::hangup())?;
-        let socket = control::Socket::bind(&locations)?;
-        let (daemon, mut tasks) = Daemon::start(configuration, locations)?;
-        tasks.spawn(socket.serve(daemon.clone()));
-        tasks.spawn(systemd::report_status(daemon.clone()));
-        tasks.spawn(systemd::feed_watchdog(daemon.clone()));
-        let reloading = daemon.clone();
-        tasks.spawn(async move {
-            while hangup.recv().await.is_some() {
-                reloading.reload().await;
-            }
-        });
-        log::info!(
-            "speakerd {} started as {}: {}",
-            env!("CARGO_PKG_VERSION"),
-            daemon.identity.device_id,
-            daemon.summary()
-        );
-        systemd::ready(&daemon.summary());
-        let stopped = tokio::select! {
-            _ = terminate.recv() => Ok(()),
-            _ = interrupt.recv() => Ok(()),
-            // Half a daemon would look alive and be deaf. A restart mends it.
-            _ = tasks.join_next() => Err(io::Error::other("a part of the daemon crashed")),
-        };
-        io::Result::Ok((daemon, stopped))
-    })?;
-    systemd::stopping();
-    // This cancels every call and kills its children, so that nothing can set an output once it has been put back.
-    main.shutdown_background();
-    let closing = runtime()?;
-    closing.block_on(close_all(&daemon.dispatcher.registry().devices));
-    closing.shutdown_background();
-    log::info!("stopped");
-    stopped
 }

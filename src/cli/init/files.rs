@@ -13,7 +13,7 @@ use crate::system::service_account;
 const AS_PACKAGED: &str = include_str!("../../../etc/speakerd/speakerd.toml");
 
 /// Whether a configuration is there that somebody made. The package's own, untouched, is not.
-pub fn holds_work(config: &Path) -> bool {
+pub fn is_customised(config: &Path) -> bool {
     config.symlink_metadata().is_ok()
         && !fs::read(config).is_ok_and(|text| text == AS_PACKAGED.as_bytes())
 }
@@ -34,10 +34,12 @@ pub fn check(config: &Path, text: &str) -> Outcome {
         std::path::absolute(config.with_file_name("plugins"))?,
         folder.path().join("plugins"),
     )?;
+
     let problems = Problems::default();
     if Configuration::load(&Locations::of(&draft), true, &problems).is_some() {
         return Ok(());
     }
+
     let report = problems
         .to_string()
         .replace(&*draft.to_string_lossy(), &config.to_string_lossy());
@@ -74,7 +76,7 @@ impl NewFile {
             && !fs::read(&self.path).is_ok_and(|text| text == self.text.as_bytes())
     }
 
-    /// Returns what to tell the user.
+    /// Writes the file, and gives a sentence that tells the user so.
     pub fn write(&self) -> Outcome<String> {
         let path = self.path.display();
         match self.replace() {
@@ -99,43 +101,49 @@ impl NewFile {
     fn replace(&self) -> io::Result<Option<PathBuf>> {
         let folder = std::path::absolute(&self.path)?.with_file_name("");
         fs::create_dir_all(&folder)?;
+
         let mut draft = tempfile::NamedTempFile::new_in(&folder)?;
-        // Root's secret must be readable by the service, and by nobody else.
-        let service =
-            service_account().filter(|_| self.is_secret && rustix::process::geteuid().is_root());
-        fchown(draft.as_file(), None, service.map(|service| service.gid))?;
-        let mode = match (self.is_secret, service) {
-            (false, _) => 0o644,
-            (true, Some(_)) => 0o640,
-            (true, None) => 0o600,
-        };
-        draft
-            .as_file()
-            .set_permissions(Permissions::from_mode(mode))?;
+        self.set_access(draft.as_file())?;
         draft.write_all(self.text.as_bytes())?;
         draft.as_file().sync_all()?;
-        let copy = self
-            .replaces_something()
-            .then(|| self.keep_copy())
-            .transpose()?;
+
+        let mut copy = None;
+        if self.replaces_something() {
+            copy = Some(self.keep_copy()?);
+        }
         draft.persist(&self.path)?;
         fs::File::open(&folder)?.sync_all()?;
         Ok(copy)
     }
 
-    /// A link keeps the old file's owner and mode, and never replaces an earlier copy.
+    /// Makes a secret readable by the service, and by nobody else.
+    fn set_access(&self, file: &fs::File) -> io::Result<()> {
+        if !self.is_secret {
+            return file.set_permissions(Permissions::from_mode(0o644));
+        }
+
+        match service_account() {
+            Some(service) if rustix::process::geteuid().is_root() => {
+                fchown(file, None, Some(service.gid))?;
+                file.set_permissions(Permissions::from_mode(0o640))
+            }
+            _ => file.set_permissions(Permissions::from_mode(0o600)),
+        }
+    }
+
+    /// Keeps the old file as `NAME.bak`, or `NAME.bak2` and so on where that is taken.
     fn keep_copy(&self) -> io::Result<PathBuf> {
-        let mut copies = (1..).map(|n| {
-            self.path.with_added_extension(if n == 1 {
-                "bak".into()
-            } else {
-                format!("bak{n}")
-            })
-        });
-        let copy = copies
-            .find(|copy| copy.symlink_metadata().is_err())
-            .ok_or(io::ErrorKind::AlreadyExists)?;
-        fs::hard_link(&self.path, &copy).or_else(|_| fs::copy(&self.path, &copy).map(drop))?;
+        let mut copy = self.path.with_added_extension("bak");
+        let mut number = 1;
+        while copy.symlink_metadata().is_ok() {
+            number += 1;
+            copy = self.path.with_added_extension(format!("bak{number}"));
+        }
+
+        // A link keeps the old file's owner and mode, where the file system has links.
+        if fs::hard_link(&self.path, &copy).is_err() {
+            fs::copy(&self.path, &copy)?;
+        }
         Ok(copy)
     }
 }

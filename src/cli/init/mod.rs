@@ -127,7 +127,7 @@ pub fn run(
         }
     };
     // Before the questions, so that nobody answers them in vain.
-    if files::holds_work(&config) {
+    if files::is_customised(&config) {
         leave_to_replace(&config)?;
     }
     if asks {

@@ -18,7 +18,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(5);
 pub enum LockError {
     #[error("a running speakerd daemon owns the state folder")]
     HeldByDaemon,
-    #[error("another speakerd command has held the state folder for 10 s")]
+    #[error("after 10 s, another speakerd command still holds the state folder")]
     HeldByCommand,
     #[error(transparent)]
     Disk(#[from] io::Error),

@@ -1,0 +1,108 @@
+//! Carries out the commands of the control socket.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::messages::{Command, ControlResponse};
+use crate::daemon::Daemon;
+use crate::devices::speaker::Request;
+use crate::devices::{Emitter, EventSource, Origin};
+use crate::tools::{Audience, Call, Dispatcher, LOCAL, Registry};
+
+pub async fn handle_command(
+    daemon: &Arc<Daemon>,
+    command: Command,
+    origin: Origin,
+) -> ControlResponse {
+    let speaker = &daemon.device_context.speaker;
+
+    match command {
+        Command::Status => ControlResponse::Done(json!(daemon.status_with_calls())),
+        Command::Watch => ControlResponse::Done(json!(daemon.status())),
+        Command::Mcp => ControlResponse::Done(Value::Null),
+        Command::Tools => list_tools(&daemon.dispatcher.registry()),
+        Command::CloudTools => list_cloud_tools(daemon),
+        Command::Call { tool, arguments } => {
+            call(&daemon.dispatcher, &tool, arguments, origin).await
+        }
+        Command::Doctor { skip } => ControlResponse::Done(json!(daemon.examine(&skip).await)),
+        Command::Reload => ControlResponse::Done(json!(daemon.reload().await)),
+        Command::Confirm | Command::Trigger { .. } if origin == Origin::Remote => {
+            ControlResponse::refused("a program that a tool started cannot stand in for a person")
+        }
+        Command::Trigger {
+            device,
+            event,
+            data,
+        } => trigger(daemon, &device, &event, data),
+        Command::Confirm => daemon.dispatcher.confirm().await.into(),
+        Command::Talk => speaker.request(Request::Talk).await.into(),
+        Command::Send => speaker.request(Request::Send).await.into(),
+        Command::Stop => speaker.request(Request::Stop).await.into(),
+        Command::Ask(question) => speaker.request(Request::Ask(question)).await.into(),
+        Command::Say(text) => speaker.request(Request::Say(text)).await.into(),
+    }
+}
+
+/// Lists the tools that the command line may call.
+pub fn list_tools(registry: &Registry) -> ControlResponse {
+    let visible = registry.visible(LOCAL, Audience::User);
+    let listed = visible.map(|(tool, limits)| tool.standard_listing(limits));
+    ControlResponse::Done(listed.collect())
+}
+
+/// Calls a tool as the command line.
+pub async fn call(
+    dispatcher: &Arc<Dispatcher>,
+    tool: &str,
+    arguments: Value,
+    origin: Origin,
+) -> ControlResponse {
+    let call = Call {
+        chooser: Audience::User,
+        origin,
+        ..Call::new(LOCAL, tool, arguments)
+    };
+
+    match dispatcher.call(call).await {
+        Ok(answer) => answer.into(),
+        Err(unknown) => ControlResponse::Refused(unknown.0),
+    }
+}
+
+fn list_cloud_tools(daemon: &Daemon) -> ControlResponse {
+    match daemon.cloud.as_ref().map(|link| link.status.borrow()) {
+        Some(status) if status.online || !status.tools.is_empty() => {
+            ControlResponse::Done(json!(*status.tools))
+        }
+        _ => ControlResponse::refused("the cloud is not connected"),
+    }
+}
+
+/// Makes a twin emit an event. A real device never does, so that a real button means a person.
+fn trigger(daemon: &Daemon, name: &str, event: &str, data: Value) -> ControlResponse {
+    let registry = daemon.dispatcher.registry();
+    let mut declared = registry
+        .devices
+        .iter()
+        .filter(|device| !device.is_speaker());
+    let Some(device) = declared.find(|device| device.name == name) else {
+        return ControlResponse::Refused(format!("no device is declared as {name}"));
+    };
+
+    if !device.simulated {
+        let reason = format!("{name} is real; only a simulated device can be triggered");
+        return ControlResponse::Refused(reason);
+    }
+
+    let events = device.driver.events();
+    if !events.contains(&event) {
+        let reason = format!("{name} has no event {event}; it has: {}", events.join(", "));
+        return ControlResponse::Refused(reason);
+    }
+
+    let emitter = Emitter::new(name, daemon.events.clone());
+    emitter.emit_from(EventSource::Physical, event, data);
+    ControlResponse::Done(json!({ "ok": true }))
+}
