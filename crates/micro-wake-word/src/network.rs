@@ -1,162 +1,124 @@
-//! Runs a compiled network. It allocates nothing, and every range in it was checked when it was compiled.
+//! Runs a compiled network. It allocates nothing, and the compiler has checked every range.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-/// A real number is `(stored - zero) * scale`.
-#[derive(Clone, Copy)]
-pub struct Quantisation {
-    pub scale: f32,
-    pub zero: i32,
-}
+use crate::kernel::Kernel;
+use crate::quantisation::Quantisation;
 
-impl Quantisation {
-    pub fn store(self, real: f32) -> i8 {
-        ((real / self.scale).round_ties_even() + self.zero as f32) as i8
-    }
-
-    pub fn real(self, stored: i8) -> f32 {
-        (i32::from(stored) - self.zero) as f32 * self.scale
-    }
-}
-
-/// A factor in fixed point. It rounds twice, as TensorFlow Lite does: anything more exact would give other scores.
-pub struct Factor {
-    /// From a half to one, in Q31.
-    fraction: i64,
-    halvings: u32,
-}
-
-impl Factor {
-    /// A sum of products is always finer than the output that it is scaled to, so the factor is under one.
-    pub fn new(real: f64) -> Option<Self> {
-        let halvings = (0..32)
-            .find(|&halvings| real * 2_f64.powi(halvings) >= 0.5)
-            .unwrap_or(31);
-        (real < 1.0).then(|| Self {
-            fraction: (real * 2_f64.powi(31 + halvings)).round() as i64,
-            halvings: halvings as u32,
-        })
-    }
-
-    fn times(&self, value: i32, rounds_away_from_zero: bool) -> i64 {
-        let product = (i64::from(value) * self.fraction + (1 << 30)) >> 31;
-        let half_up = |product: i64| (product + (1 << self.halvings >> 1)) >> self.halvings;
-        if rounds_away_from_zero && product < 0 {
-            -half_up(-product)
-        } else {
-            half_up(product)
-        }
-    }
-}
-
-/// One output of a filter: a weighted sum, scaled to the next layer's range.
-pub struct Neuron {
-    pub weights: Vec<i8>,
-    /// With the input's zero point folded in.
-    pub bias: i32,
-    pub scale: Factor,
-}
-
-pub enum Kernel {
-    Filter {
-        neurons: Vec<Neuron>,
-        /// Each neuron sees only its own channel of the input, rather than all of it.
-        depthwise: bool,
-        zero: i32,
-        limits: (i8, i8),
-    },
-    /// Any function of one value, as a table.
-    Map(Box<[i8; 256]>),
-    Copy,
+#[derive(Clone)]
+pub enum Operation {
+    /// From integers to integers.
+    Compute(Arc<Kernel>),
+    /// From integers to floats.
+    Dequantise(Quantisation),
+    /// From floats to integers.
+    Quantise(Quantisation),
+    /// From floats to floats.
+    CopyFloats,
 }
 
 /// Gathers its input from anywhere in the memory, and then writes its output in one piece.
 #[derive(Clone)]
 pub struct Layer {
     pub input: Vec<Range<usize>>,
-    pub kernel: Arc<Kernel>,
+    pub operation: Operation,
     pub output: Range<usize>,
+}
+
+/// The cells of one type that a network works on.
+#[derive(Clone, Default)]
+pub struct Cells<T> {
+    pub values: Vec<T>,
+    /// Room for the longest input of any layer.
+    pub scratch: Vec<T>,
+}
+
+/// Every tensor and variable of a network. Some models keep their state in floats.
+#[derive(Clone, Default)]
+pub struct Memory {
+    pub integers: Cells<i8>,
+    pub floats: Cells<f32>,
 }
 
 #[derive(Clone)]
 pub struct Network {
-    pub memory: Vec<i8>,
+    pub memory: Memory,
     pub layers: Vec<Layer>,
-    pub input: (Range<usize>, Quantisation),
-    pub output: (usize, Quantisation),
-    pub gathered: Vec<i8>,
+    pub input: Range<usize>,
+    pub input_quantisation: Quantisation,
+    pub output: usize,
+    pub output_quantisation: Quantisation,
 }
 
 impl Network {
-    pub fn run(&mut self, input: &[f32]) -> f32 {
-        for (cell, &real) in self.memory[self.input.0.clone()].iter_mut().zip(input) {
-            *cell = self.input.1.store(real);
+    /// Sets a part of the input, from `offset` on.
+    pub fn set_input(&mut self, offset: usize, values: &[f32]) {
+        let cells = &mut self.memory.integers.values[self.input.clone()];
+        for (cell, &real) in cells[offset..].iter_mut().zip(values) {
+            *cell = self.input_quantisation.store_input(real);
         }
+    }
+
+    /// Runs every layer once, and gives the output.
+    pub fn run(&mut self) -> f32 {
         for layer in &self.layers {
-            self.gathered.clear();
-            layer
-                .input
-                .iter()
-                .for_each(|run| self.gathered.extend_from_slice(&self.memory[run.clone()]));
-            layer
-                .kernel
-                .apply(&self.gathered, &mut self.memory[layer.output.clone()]);
+            layer.run(&mut self.memory);
         }
-        self.output.1.real(self.memory[self.output.0])
+        let stored = self.memory.integers.values[self.output];
+        self.output_quantisation.real(stored)
     }
 }
 
-impl Kernel {
-    fn apply(&self, input: &[i8], output: &mut [i8]) {
-        match self {
-            Self::Filter {
-                neurons,
-                depthwise,
-                zero,
-                limits,
-            } => {
-                for (channel, (cell, neuron)) in output.iter_mut().zip(neurons).enumerate() {
-                    let sum = if *depthwise {
-                        let own = input.chunks_exact(neurons.len()).map(|row| row[channel]);
-                        own.zip(&neuron.weights)
-                            .map(|(value, &weight)| product(value, weight))
-                            .sum()
-                    } else {
-                        dot(input, &neuron.weights)
-                    };
-                    // TensorFlow Lite scales eight depthwise channels at a time, and rounds those left over otherwise.
-                    let is_left_over = *depthwise && channel >= neurons.len() / 8 * 8;
-                    let scaled = neuron
-                        .scale
-                        .times(neuron.bias.wrapping_add(sum), is_left_over)
-                        + i64::from(*zero);
-                    *cell = scaled.clamp(limits.0.into(), limits.1.into()) as i8;
+impl Layer {
+    pub fn run(&self, Memory { integers, floats }: &mut Memory) {
+        let output = self.output.clone();
+        match &self.operation {
+            Operation::Compute(kernel) => {
+                let length = integers.gather(&self.input);
+                kernel.apply(&integers.scratch[..length], &mut integers.values[output]);
+            }
+            Operation::Dequantise(quantisation) => {
+                integers.gather(&self.input);
+                for (cell, &stored) in floats.values[output].iter_mut().zip(&integers.scratch) {
+                    *cell = quantisation.real(stored);
                 }
             }
-            Self::Map(table) => output
-                .iter_mut()
-                .zip(input)
-                .for_each(|(cell, &value)| *cell = table[usize::from(value as u8)]),
-            Self::Copy => output.copy_from_slice(input),
+            Operation::Quantise(quantisation) => {
+                floats.gather(&self.input);
+                for (cell, &real) in integers.values[output].iter_mut().zip(&floats.scratch) {
+                    *cell = quantisation.store(real);
+                }
+            }
+            Operation::CopyFloats => {
+                let length = floats.gather(&self.input);
+                floats.values[output].copy_from_slice(&floats.scratch[..length]);
+            }
         }
     }
 }
 
-fn product(a: i8, b: i8) -> i32 {
-    i32::from(a) * i32::from(b)
-}
+impl<T: Copy + Default> Cells<T> {
+    /// Adds cells that hold zero.
+    pub fn grow(&mut self, count: usize) -> Range<usize> {
+        let start = self.values.len();
+        self.values.resize(start + count, T::default());
+        start..self.values.len()
+    }
 
-/// Written out in fours, as a build for size unrolls nothing.
-fn dot(a: &[i8], b: &[i8]) -> i32 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
-    let fours = a.iter().zip(b).map(|(a, b)| {
-        product(a[0], b[0]) + product(a[1], b[1]) + product(a[2], b[2]) + product(a[3], b[3])
-    });
-    fours.sum::<i32>()
-        + a_rest
-            .iter()
-            .zip(b_rest)
-            .map(|(&a, &b)| product(a, b))
-            .sum::<i32>()
+    /// Makes room to gather an input of this length.
+    pub fn reserve_scratch(&mut self, length: usize) {
+        let length = length.max(self.scratch.len());
+        self.scratch.resize(length, T::default());
+    }
+
+    /// Copies the runs to the start of the scratch space, and gives their whole length.
+    fn gather(&mut self, runs: &[Range<usize>]) -> usize {
+        let mut length = 0;
+        for run in runs {
+            self.scratch[length..][..run.len()].copy_from_slice(&self.values[run.clone()]);
+            length += run.len();
+        }
+        length
+    }
 }

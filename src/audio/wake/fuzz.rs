@@ -7,8 +7,9 @@ use micro_wake_word::{Model, STEP};
 pub fn listen(manifest: &Path) {
     let mut model = match Model::load(manifest, None) {
         Ok(model) => model,
-        Err(message) => return assert!(!message.is_empty(), "refused without a word"),
+        Err(error) => return assert!(!error.cause.to_string().is_empty(), "no reason given"),
     };
+
     let mut noise = fastrand::Rng::with_seed(1);
     for _ in 0..9 {
         model.score(&[(); STEP].map(|()| noise.i16(..)));

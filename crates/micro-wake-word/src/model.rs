@@ -1,0 +1,87 @@
+//! A loaded model: audio goes in, and scores come out.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use crate::compile::compile;
+use crate::error::{Cause, LoadError};
+use crate::features::{BANDS, Features, STEP};
+use crate::manifest::Manifest;
+use crate::network::Network;
+
+const MAX_FILE_BYTES: u64 = 4 << 20;
+
+/// A model, and its memory of one stream of 16 kHz audio. Clone it for another stream.
+#[derive(Clone)]
+pub struct Model {
+    /// The wake word as people write it, such as "Okay Nabu".
+    pub phrase: String,
+    /// The score above which the word was said.
+    pub(crate) cutoff: f32,
+    features: Box<Features>,
+    network: Network,
+    /// How many of the network's inputs have been set since it last ran.
+    inputs_set: usize,
+    /// The network's last outputs. It always has the window's length, so a clone never grows.
+    recent: VecDeque<f32>,
+    /// How many more outputs it takes to fill the window.
+    outputs_missing: usize,
+}
+
+impl Model {
+    /// Loads a manifest and the model that it names. `cutoff` replaces the manifest's.
+    pub fn load(manifest_path: &Path, cutoff: Option<f32>) -> Result<Self, LoadError> {
+        let manifest = parse_file(manifest_path, Manifest::parse)?;
+        let model_path = manifest_path.with_file_name(&manifest.model);
+        let network = parse_file(&model_path, compile)?;
+
+        Ok(Self {
+            phrase: manifest.phrase,
+            cutoff: cutoff.unwrap_or(manifest.cutoff),
+            features: Box::new(Features::new(manifest.steps_per_frame)),
+            network,
+            inputs_set: 0,
+            recent: vec![0.0; manifest.window].into(),
+            outputs_missing: manifest.window,
+        })
+    }
+
+    /// Takes the next 10 ms of audio. Every few calls it gives a score from 0 to 1, which is the
+    /// mean of the network's last few outputs.
+    pub fn score(&mut self, step: &[i16; STEP]) -> Option<f32> {
+        let frame = self.features.push(step)?;
+        self.network.set_input(self.inputs_set, &frame);
+        self.inputs_set += BANDS;
+        if self.inputs_set < self.network.input.len() {
+            return None;
+        }
+
+        self.inputs_set = 0;
+        self.recent.pop_front();
+        self.recent.push_back(self.network.run());
+        self.outputs_missing = self.outputs_missing.saturating_sub(1);
+        if self.outputs_missing > 0 {
+            return None;
+        }
+        Some(self.recent.iter().sum::<f32>() / self.recent.len() as f32)
+    }
+}
+
+fn parse_file<T>(path: &Path, parse: fn(&[u8]) -> Result<T, Cause>) -> Result<T, LoadError> {
+    let parsed = read(path).and_then(|bytes| parse(&bytes));
+    parsed.map_err(|cause| LoadError {
+        path: path.to_owned(),
+        cause,
+    })
+}
+
+fn read(path: &Path) -> Result<Vec<u8>, Cause> {
+    let mut bytes = Vec::new();
+    let mut file = File::open(path)?.take(MAX_FILE_BYTES + 1);
+    if file.read_to_end(&mut bytes)? as u64 > MAX_FILE_BYTES {
+        return Err(Cause::FileTooLarge);
+    }
+    Ok(bytes)
+}

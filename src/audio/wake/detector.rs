@@ -1,0 +1,21 @@
+//! What the capture thread is given to find the wake word with.
+
+use micro_wake_word::WakeDetector;
+use tokio::sync::mpsc;
+
+use crate::audio::echo::FRAME;
+
+/// What the capture thread does with the microphone while it waits for the word.
+pub enum Detector {
+    /// It runs this model itself.
+    Inside(Box<WakeDetector>),
+    /// It sends the audio on, for a server.
+    Outside(mpsc::Sender<Chunk>),
+}
+
+/// One frame from the microphone.
+pub struct Chunk {
+    /// The microphone's position after this chunk, in samples.
+    pub end: u64,
+    pub samples: [i16; FRAME],
+}
