@@ -5,7 +5,7 @@ TEST_PACKAGES = alsa-utils dbus-bin dbus-daemon espeak-ng libasound2-plugins lib
 	python3-dbusmock python3-jsonschema shellcheck
 RIG_PACKAGES = alsa-utils espeak-ng libasound2-plugins libopus0 pulseaudio pulseaudio-utils
 
-.PHONY: build demo test lint deb test-board bench soak fuzz
+.PHONY: build demo test lint deb test-board bench soak fuzz wake-models
 
 build:
 	scripts/need $(BUILD_PACKAGES)
@@ -15,10 +15,13 @@ demo:
 	scripts/need $(BUILD_PACKAGES) espeak-ng
 	cargo run --locked -- demo
 
-test: lint
-	cargo test --locked --workspace
+test: lint wake-models
+	cargo test --locked --workspace -- --include-ignored
 	tests/mcp/run
 	benches/python benches/soak.py --short target/debug/speakerd
+
+wake-models:
+	tests/wake/install
 
 lint:
 	scripts/need $(BUILD_PACKAGES) $(TEST_PACKAGES) $(RIG_PACKAGES)
@@ -27,10 +30,10 @@ lint:
 deb:
 	packaging/build-deb
 
-test-board:
+test-board: wake-models
 	tests/board/run
 
-bench: build
+bench: build wake-models
 	scripts/need $(RIG_PACKAGES)
 	command -v npm >/dev/null || scripts/need nodejs npm
 	benches/python benches/bench.py target/release/speakerd
@@ -39,6 +42,6 @@ soak: build
 	scripts/need $(RIG_PACKAGES)
 	benches/python benches/soak.py target/release/speakerd
 
-fuzz:
+fuzz: wake-models
 	scripts/need $(BUILD_PACKAGES)
 	fuzz/run

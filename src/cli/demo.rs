@@ -140,8 +140,12 @@ impl Demo {
     }
 
     async fn perform(&mut self, line: &str) -> Outcome {
-        match Line::parse(line).map_err(Failure::Message)? {
-            Some(line) => self.mock.perform(line).await.map_err(Failure::Message),
+        match Line::parse(line).map_err(|error| Failure::Message(error.to_string()))? {
+            Some(line) => self
+                .mock
+                .perform(line)
+                .await
+                .map_err(|error| Failure::Message(error.to_string())),
             None => Ok(()),
         }
     }

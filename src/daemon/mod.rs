@@ -99,7 +99,12 @@ impl Daemon {
             .as_ref()
             .map_or(Codec::Opus, cloud::Settings::codec);
         let (tap, reference) = loopback();
-        let ear = CaptureProcessor::new(settings.conversation.echo_mode(), reference);
+        let echo_mode = if settings.conversation.hardware_cancels_echo {
+            crate::audio::EchoMode::Hardware
+        } else {
+            settings.conversation.echo_mode()
+        };
+        let ear = CaptureProcessor::new(echo_mode, reference);
         let capture = Capture::start(settings.audio.clone(), codec, ear, audio_events.clone())?;
         if let Some(word) = settings.conversation.wake_word.clone() {
             tasks.spawn(word.keep_listening(capture.clone(), audio_events.clone()));

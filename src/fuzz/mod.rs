@@ -73,7 +73,7 @@ pub fn import(document: &[u8]) {
             "{}",
             imported.toml
         ),
-        Err(message) => assert!(!message.is_empty(), "refused without a word"),
+        Err(error) => assert!(!error.to_string().is_empty(), "refused without a word"),
     }
 }
 

@@ -174,7 +174,7 @@ impl Answers {
         {
             let secret = Secret::File(path.clone())
                 .read()
-                .map_err(Failure::Message)?;
+                .map_err(|error| Failure::Message(error.to_string()))?;
             if secret.is_empty() {
                 return Err(Failure::Message(format!("{} is empty", path.display())));
             }
