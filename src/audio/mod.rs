@@ -23,7 +23,7 @@ mod wav;
 pub use capture::{Capture, Codec, Microphone};
 pub use card::{describe, silence_library};
 pub use echo::channel as loopback;
-pub use gain::Gain;
+pub use gain::{Gain, GainLimit};
 pub use mix::Channel;
 pub use playback::Playback;
 pub use processor::{CaptureProcessor, EchoMode};

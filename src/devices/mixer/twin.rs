@@ -1,0 +1,94 @@
+//! The simulated mixer.
+
+use std::sync::Mutex;
+
+use serde_json::Value;
+
+use super::preset::Preset;
+use super::setting::Change;
+use crate::config::Table;
+use crate::devices::{DeviceSnapshot, Driver, Pending, Step, log_simulated};
+use crate::system::Lock;
+
+pub struct SimulatedMixer {
+    name: String,
+    preset: Preset,
+    state: Mutex<State>,
+}
+
+struct State {
+    value: Value,
+    muted: bool,
+    /// Whether `status` shows it.
+    is_shown: bool,
+}
+
+impl SimulatedMixer {
+    pub fn new(name: &str, value: Value, preset: Preset, is_shown: bool) -> Self {
+        Self {
+            name: name.to_owned(),
+            preset,
+            state: Mutex::new(State {
+                value,
+                muted: false,
+                is_shown,
+            }),
+        }
+    }
+
+    fn apply(&self, change: &Change) {
+        let mut state = self.state.locked();
+        state.is_shown = true;
+        if let Some(setting) = &change.set {
+            state.value = setting.to_json();
+        }
+        if let Some(mute) = change.mute {
+            state.muted = mute;
+        }
+
+        let muting = match (state.muted, change.mute) {
+            (true, _) => ", muted",
+            (false, Some(_)) => ", unmuted",
+            (false, None) => "",
+        };
+        log_simulated(&self.name, format_args!("{}{muting}", state.value));
+    }
+}
+
+impl Driver for SimulatedMixer {
+    fn check(&self, step: Table<'_>) {
+        Change::check(step);
+    }
+
+    fn run<'a>(&'a self, step: Step<'a>) -> Pending<'a, Value> {
+        Box::pin(async move {
+            let change = Change::read(&step)?;
+            if !change.is_empty() {
+                step.effect.begin()?;
+                self.apply(&change);
+            }
+            Ok(self.state.locked().value.clone())
+        })
+    }
+
+    fn open(&self) -> Pending<'_, ()> {
+        Box::pin(async {
+            if !self.preset.is_empty() {
+                log_simulated(&self.name, format_args!("preset {}", self.preset));
+            }
+            Ok(())
+        })
+    }
+
+    fn snapshot(&self) -> DeviceSnapshot {
+        let state = self.state.locked();
+        match state.value.as_u64() {
+            Some(volume) if state.is_shown => DeviceSnapshot {
+                volume: Some(volume.min(100) as u8),
+                muted: Some(state.muted),
+                ..DeviceSnapshot::default()
+            },
+            _ => DeviceSnapshot::default(),
+        }
+    }
+}
