@@ -28,10 +28,11 @@ pub fn cards() -> Vec<Card> {
 fn read(control: &Ctl) -> Option<Card> {
     let info = control.card_info().ok()?;
     let id = info.get_id().ok()?.to_owned();
+    let driver = info.get_driver().unwrap_or_default();
     let first = |direction| {
         let mut devices = PcmDeviceIter::new(control).map_while(Result::ok);
         let device = devices.find(|&device| control.pcm_info(device, 0, direction).is_ok())?;
-        Some(format!("plughw:CARD={id},DEV={device}"))
+        Some(pcm_name(driver, &id, device))
     };
     let (capture, playback) = (first(Direction::Capture), first(Direction::Playback));
     Some(Card {
@@ -40,6 +41,16 @@ fn read(control: &Ctl) -> Option<Card> {
         capture,
         playback,
     })
+}
+
+/// The ALSA name by which a card's device takes ordinary samples.
+fn pcm_name(driver: &str, card: &str, device: u32) -> String {
+    // A Raspberry Pi's HDMI takes only IEC 958 subframes, which `plughw:` cannot make.
+    if driver == "vc4-hdmi" {
+        format!("sysdefault:CARD={card}")
+    } else {
+        format!("plughw:CARD={card},DEV={device}")
+    }
 }
 
 pub fn describe(card: &Card) -> Found {
@@ -81,4 +92,18 @@ fn control(element: &Selem<'_>) -> String {
         _ => "switch",
     };
     format!("\"{}{index}\" ({kind})", id.get_name().unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_pis_hdmi_is_offered_as_sysdefault() {
+        assert_eq!(
+            pcm_name("vc4-hdmi", "vc4hdmi0", 0),
+            "sysdefault:CARD=vc4hdmi0"
+        );
+        assert_eq!(pcm_name("HDA-Intel", "HDMI", 3), "plughw:CARD=HDMI,DEV=3");
+    }
 }
