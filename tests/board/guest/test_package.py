@@ -25,7 +25,12 @@ def test_the_package_has_its_manuals_and_plugins(first_start):
         "speakerd/plugins/core.toml",
     ):
         assert f"/usr/share/{name}" in files
-    assert "/etc/speakerd/speakerd.toml" in run("dpkg-query", "--show", "--showformat=${Conffiles}", "speakerd")
+
+
+def test_the_configuration_is_not_a_conffile(first_start):
+    """An edited conffile makes unattended-upgrades hold the package back."""
+    assert (ETC / "speakerd.toml").is_file()
+    assert run("dpkg-query", "--show", "--showformat=${Conffiles}", "speakerd") == ""
 
 
 def test_an_upgrade_restarts_and_keeps_configuration_and_state(cloud):
