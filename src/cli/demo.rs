@@ -11,7 +11,7 @@ use crate::audio::{MIX_RATE, UPLINK_RATE};
 use crate::config::{Locations, Problems};
 use crate::daemon::{Configuration, Daemon};
 use crate::devices::speaker::Request;
-use crate::mock::{self, Line, Protocol, ScriptRunner};
+use crate::mock::{self, Protocol, ScriptCommand, ScriptRunner};
 
 const REQUEST: &str = "Turn on the lamp, and the volume to forty.";
 
@@ -131,7 +131,7 @@ impl Demo {
             "   The loudspeaker played {seconds:.1} s. Gaps in the replies: {gaps}."
         ))?;
 
-        if self.mock.violations > 0 {
+        if self.mock.violations() > 0 {
             return Err(Failure::Message("the daemon broke the protocol".into()));
         }
         print(
@@ -140,7 +140,7 @@ impl Demo {
     }
 
     async fn perform(&mut self, line: &str) -> Outcome {
-        match Line::parse(line).map_err(|error| Failure::Message(error.to_string()))? {
+        match ScriptCommand::parse(line).map_err(|error| Failure::Message(error.to_string()))? {
             Some(line) => self
                 .mock
                 .perform(line)
@@ -153,12 +153,12 @@ impl Demo {
     /// The demo fails rather than narrate something that did not happen.
     async fn expect(&mut self, line: &str, pointer: &str, value: Value) -> Outcome {
         self.perform(line).await?;
-        if self.mock.last_answer.pointer(pointer) == Some(&value) {
+        if self.mock.last_answer().pointer(pointer) == Some(&value) {
             return Ok(());
         }
         Err(Failure::Message(format!(
             "`{line}` gave {}",
-            self.mock.last_answer
+            self.mock.last_answer()
         )))
     }
 

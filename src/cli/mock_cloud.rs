@@ -1,5 +1,6 @@
 //! `speakerd mock-cloud`.
 
+use std::error::Error;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -7,7 +8,10 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 
 use super::{Failure, Outcome, block_on, note, print};
 use crate::daemon::logging::printable;
-use crate::mock::{self, HELP, Line, ScriptRunner};
+use crate::mock::{self, HELP, ScriptCommand, ScriptRunner};
+
+const INTRODUCTION: &str = "This stand-in does no speech recognition and has no model: \
+                            it does what its lines say. Type `help` for them.";
 
 #[derive(Args)]
 #[command(after_help = format!("Lines, typed or in a script:\n{HELP}"))]
@@ -19,34 +23,28 @@ pub struct Arguments {
     script: Option<PathBuf>,
 }
 
+/// A command of a script, and its file and line.
+struct ScriptLine {
+    place: String,
+    command: ScriptCommand,
+}
+
 pub fn run(Arguments { options, script }: Arguments) -> Outcome {
     let script = script.as_deref().map(read_script).transpose()?;
+
     block_on(async {
-        let mut mock = ScriptRunner::start(options, |news| {
-            news.lines().for_each(|line| drop(print(printable(line))))
-        })
-        .await?;
-        print(
-            "This stand-in does no speech recognition and has no model: it does what its lines say. Type `help` for them.",
-        )?;
+        let mut runner = ScriptRunner::start(options, print_report).await?;
+        let configuration = runner.configuration();
+        print(INTRODUCTION)?;
         print(format_args!(
-            "Point speakerd at it with:\n\n{}\n",
-            mock.configuration()
+            "Point speakerd at it with:\n\n{configuration}\n"
         ))?;
+
         match script {
-            Some(lines) => {
-                for (place, line) in lines
-                    .into_iter()
-                    .take_while(|(_, line)| *line != Line::Quit)
-                {
-                    mock.perform(line)
-                        .await
-                        .map_err(|cause| Failure::Message(format!("{place}: {cause}")))?;
-                }
-            }
-            None => follow_typed_lines(&mut mock).await?,
+            Some(script) => follow_script(&mut runner, script).await?,
+            None => follow_typed_lines(&mut runner).await?,
         }
-        match mock.violations {
+        match runner.violations() {
             0 => Ok(()),
             count => Err(Failure::Message(format!(
                 "the device broke the protocol {count} times"
@@ -55,30 +53,59 @@ pub fn run(Arguments { options, script }: Arguments) -> Outcome {
     })
 }
 
-/// The whole script is checked before any of it runs.
-fn read_script(path: &Path) -> Outcome<Vec<(String, Line)>> {
-    let text = std::fs::read_to_string(path)
-        .map_err(|error| Failure::Message(format!("cannot read {}: {error}", path.display())))?;
-    let lines = (1..).zip(text.lines()).filter_map(|(number, line)| {
-        let place = format!("{}:{number}", path.display());
-        let line = Line::parse(line)
-            .map_err(|cause| Failure::Message(format!("{place}: {cause}")))
-            .transpose()?;
-        Some(line.map(|line| (place, line)))
-    });
-    lines.collect()
+fn print_report(report: String) {
+    for line in report.lines() {
+        // It serves on when nobody reads its output.
+        let _ = print(printable(line));
+    }
 }
 
-async fn follow_typed_lines(mock: &mut ScriptRunner) -> Outcome {
-    let mut typed = BufReader::new(tokio::io::stdin()).lines();
-    while let Some(line) = mock.serve_during(typed.next_line()).await? {
-        let performed = match Line::parse(&line) {
-            Ok(Some(Line::Quit)) => return Ok(()),
-            Ok(Some(line)) => mock.perform(line).await,
-            other => other.map(drop),
-        };
-        performed.unwrap_or_else(|cause| note(format_args!("error: {cause}")));
+/// Reads a whole script, so that a mistake is found before any of it runs.
+fn read_script(path: &Path) -> Outcome<Vec<ScriptLine>> {
+    let text = std::fs::read_to_string(path)
+        .map_err(|error| Failure::Message(format!("cannot read {}: {error}", path.display())))?;
+
+    let mut script = Vec::new();
+    for (number, line) in (1..).zip(text.lines()) {
+        let place = format!("{}:{number}", path.display());
+        let parsed = ScriptCommand::parse(line).map_err(|error| failure_at(&place, error))?;
+        if let Some(command) = parsed {
+            script.push(ScriptLine { place, command });
+        }
     }
+    Ok(script)
+}
+
+async fn follow_script(runner: &mut ScriptRunner, script: Vec<ScriptLine>) -> Outcome {
+    for ScriptLine { place, command } in script {
+        if command == ScriptCommand::Quit {
+            break;
+        }
+        let performed = runner.perform(command).await;
+        performed.map_err(|error| failure_at(&place, error))?;
+    }
+    Ok(())
+}
+
+fn failure_at(place: &str, error: impl Error) -> Failure {
+    Failure::Message(format!("{place}: {error}"))
+}
+
+async fn follow_typed_lines(runner: &mut ScriptRunner) -> Outcome {
+    let mut typed = BufReader::new(tokio::io::stdin()).lines();
+    while let Some(line) = runner.serve_during(typed.next_line()).await? {
+        match ScriptCommand::parse(&line) {
+            Ok(Some(ScriptCommand::Quit)) => return Ok(()),
+            Ok(Some(command)) => {
+                if let Err(error) = runner.perform(command).await {
+                    note(format_args!("error: {error}"));
+                }
+            }
+            Ok(None) => {}
+            Err(error) => note(format_args!("error: {error}")),
+        }
+    }
+
     // With no input at all it is a server, which runs until it is stopped.
-    mock.serve_during(std::future::pending()).await
+    runner.serve_during(std::future::pending()).await
 }

@@ -19,15 +19,16 @@ pub struct Arguments {
 
 pub fn run(Arguments { listen, token }: Arguments) -> Outcome {
     block_on(async {
-        let socket = TcpListener::bind(listen).await;
-        let socket = socket
-            .map_err(|error| Failure::Message(format!("cannot listen on {listen}: {error}")))?;
-        print(format_args!(
-            "An IoT platform for the plugin iot-light is at http://{}",
-            socket.local_addr()?
-        ))?;
-        Err(serve_iot(socket, token, |change| drop(print(change)))
+        let socket = TcpListener::bind(listen)
             .await
-            .into())
+            .map_err(|error| Failure::Message(format!("cannot listen on {listen}: {error}")))?;
+        let address = socket.local_addr()?;
+        print(format_args!(
+            "An IoT platform for the plugin iot-light is at http://{address}"
+        ))?;
+
+        // It serves on when nobody reads its output.
+        let error = serve_iot(socket, token, |change| _ = print(change)).await;
+        Err(error.into())
     })
 }

@@ -1,13 +1,15 @@
-//! A small IoT platform with a few lights, for `plugins/iot-light.toml`. Each light shows one way that a call can end.
+//! A small IoT platform with a few lights, for `plugins/iot-light.toml`.
+//!
+//! Each light shows one way in which a call can end.
 
-use std::convert::Infallible;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
-use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
+use hyper::header::{AUTHORIZATION, CONTENT_TYPE};
+use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
@@ -18,34 +20,51 @@ use tokio::net::TcpListener;
 use crate::system::Lock;
 
 const COLORS: [&str; 4] = ["冷白", "自然白", "暖黄", "暖白"];
-const SLOW_ANSWER: Duration = Duration::from_secs(60);
+const SLOW_ANSWER_DELAY: Duration = Duration::from_secs(60);
+const MAX_BODY_BYTES: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Quirk {
-    None,
+enum Behaviour {
+    Normal,
     Offline,
     /// It changes at once, and says so much later.
     Slow,
-    SomebodyElses,
+    /// It belongs to another account.
+    Foreign,
 }
 
-const LIGHTS: [(&str, &str, Quirk); 5] = [
-    ("light-bedroom-01", "卧室灯", Quirk::None),
-    ("light-living-01", "客厅灯", Quirk::None),
-    ("light-garage-01", "车库灯", Quirk::Offline),
-    ("light-attic-01", "阁楼灯", Quirk::Slow),
-    ("light-neighbour-01", "邻居的灯", Quirk::SomebodyElses),
-];
+struct Light {
+    id: &'static str,
+    name: &'static str,
+    behaviour: Behaviour,
+    setting: Mutex<Setting>,
+}
 
-#[derive(Clone, Deserialize)]
+#[derive(Deserialize)]
 struct Setting {
     brightness: u8,
     color: String,
 }
 
+#[derive(Debug, thiserror::Error)]
+enum Refusal {
+    #[error("wrong token")]
+    WrongToken,
+    #[error("use GET /devices/ID or PUT /devices/ID/light")]
+    UnknownRoute,
+    #[error("no such device")]
+    UnknownDevice,
+    #[error("this device belongs to another account")]
+    ForeignDevice,
+    #[error("the device is offline")]
+    Offline,
+    #[error("needs a brightness up to 100 and a known color")]
+    InvalidSetting,
+}
+
 struct Platform {
     token: Option<String>,
-    settings: Mutex<Vec<Setting>>,
+    lights: [Light; 5],
     report: Box<dyn Fn(String) + Send + Sync>,
 }
 
@@ -55,118 +74,131 @@ pub async fn serve_iot(
     token: Option<String>,
     report: impl Fn(String) + Send + Sync + 'static,
 ) -> std::io::Error {
-    let settings = Mutex::new(vec![
-        Setting {
-            brightness: 100,
-            color: COLORS[1].into()
-        };
-        LIGHTS.len()
-    ]);
     let platform = Arc::new(Platform {
         token,
-        settings,
+        lights: [
+            Light::new("light-bedroom-01", "卧室灯", Behaviour::Normal),
+            Light::new("light-living-01", "客厅灯", Behaviour::Normal),
+            Light::new("light-garage-01", "车库灯", Behaviour::Offline),
+            Light::new("light-attic-01", "阁楼灯", Behaviour::Slow),
+            Light::new("light-neighbour-01", "邻居的灯", Behaviour::Foreign),
+        ],
         report: Box::new(report),
     });
+
     loop {
-        let (stream, platform) = match socket.accept().await {
-            Ok((stream, _)) => (stream, platform.clone()),
+        let stream = match socket.accept().await {
+            Ok((stream, _)) => TokioIo::new(stream),
             Err(error) => return error,
         };
-        tokio::spawn(async move {
-            let answer = service_fn(|request| async {
-                Ok::<_, Infallible>(respond(platform.answer(request).await))
-            });
-            hyper::server::conn::http1::Builder::new()
-                .serve_connection(TokioIo::new(stream), answer)
-                .await
-        });
+        let platform = platform.clone();
+        let service = service_fn(move |request| platform.clone().respond(request));
+        tokio::spawn(http1::Builder::new().serve_connection(stream, service));
     }
 }
 
 impl Platform {
-    async fn answer(
-        &self,
+    async fn respond(
+        self: Arc<Self>,
         request: Request<Incoming>,
-    ) -> Result<Value, (StatusCode, &'static str)> {
+    ) -> hyper::http::Result<Response<Full<Bytes>>> {
+        let (status, body) = match self.route(request).await {
+            Ok(light) => (StatusCode::OK, light),
+            Err(refusal) => (refusal.status(), json!({ "error": refusal.to_string() })),
+        };
+        Response::builder()
+            .status(status)
+            .header(CONTENT_TYPE, "application/json")
+            .body(body.to_string().into())
+    }
+
+    async fn route(&self, request: Request<Incoming>) -> Result<Value, Refusal> {
         let (head, body) = request.into_parts();
-        let is_shown = |token| {
-            head.headers
-                .get(AUTHORIZATION)
-                .is_some_and(|given| *given == format!("Bearer {token}"))
-        };
-        if !self.token.as_ref().is_none_or(is_shown) {
-            return Err((StatusCode::UNAUTHORIZED, "wrong token"));
-        }
-        let (id, sets) = match (
-            &head.method,
-            &head.uri.path().split('/').collect::<Vec<_>>()[..],
-        ) {
-            (&Method::GET, ["", "devices", id]) => (*id, false),
-            (&Method::PUT, ["", "devices", id, "light"]) => (*id, true),
-            _ => {
-                return Err((
-                    StatusCode::NOT_FOUND,
-                    "use GET /devices/ID or PUT /devices/ID/light",
-                ));
-            }
-        };
-        let index = LIGHTS
-            .iter()
-            .position(|(own, ..)| *own == id)
-            .ok_or((StatusCode::NOT_FOUND, "no such device"))?;
-        let (_, name, quirk) = LIGHTS[index];
-        match quirk {
-            Quirk::SomebodyElses => {
-                return Err((
-                    StatusCode::FORBIDDEN,
-                    "this device belongs to another account",
-                ));
-            }
-            Quirk::Offline if sets => {
-                return Err((StatusCode::SERVICE_UNAVAILABLE, "the device is offline"));
-            }
-            _ => {}
-        }
-        if sets {
-            let body = Limited::new(body, 4096)
-                .collect()
-                .await
-                .map(|body| body.to_bytes())
-                .unwrap_or_default();
-            let is_valid = |setting: &Setting| {
-                setting.brightness <= 100 && COLORS.contains(&setting.color.as_str())
-            };
-            let setting = serde_json::from_slice(&body).ok().filter(is_valid);
-            let setting = setting.ok_or((
-                StatusCode::BAD_REQUEST,
-                "needs a brightness up to 100 and a known color",
-            ))?;
-            (self.report)(format!("{id}: {}% {}", setting.brightness, setting.color));
-            self.settings.locked()[index] = setting;
-            if quirk == Quirk::Slow {
-                tokio::time::sleep(SLOW_ANSWER).await;
+        if let Some(token) = &self.token {
+            let given = head.headers.get(AUTHORIZATION);
+            if given.is_none_or(|given| *given != format!("Bearer {token}")) {
+                return Err(Refusal::WrongToken);
             }
         }
-        let Setting { brightness, color } = self.settings.locked()[index].clone();
-        Ok(
-            json!({ "id": id, "name": name, "online": quirk != Quirk::Offline, "brightness": brightness, "color": color }),
-        )
+
+        let segments: Vec<&str> = head.uri.path().split('/').collect();
+        match (&head.method, &segments[..]) {
+            (&Method::GET, ["", "devices", id]) => Ok(self.light(id)?.describe()),
+            (&Method::PUT, ["", "devices", id, "light"]) => self.set(self.light(id)?, body).await,
+            _ => Err(Refusal::UnknownRoute),
+        }
+    }
+
+    fn light(&self, id: &str) -> Result<&Light, Refusal> {
+        match self.lights.iter().find(|light| light.id == id) {
+            Some(light) if light.behaviour == Behaviour::Foreign => Err(Refusal::ForeignDevice),
+            Some(light) => Ok(light),
+            None => Err(Refusal::UnknownDevice),
+        }
+    }
+
+    async fn set(&self, light: &Light, body: Incoming) -> Result<Value, Refusal> {
+        if light.behaviour == Behaviour::Offline {
+            return Err(Refusal::Offline);
+        }
+        let setting = Setting::read(body).await.ok_or(Refusal::InvalidSetting)?;
+        (self.report)(format!(
+            "{}: {}% {}",
+            light.id, setting.brightness, setting.color
+        ));
+        *light.setting.locked() = setting;
+
+        if light.behaviour == Behaviour::Slow {
+            tokio::time::sleep(SLOW_ANSWER_DELAY).await;
+        }
+        Ok(light.describe())
     }
 }
 
-fn respond(answer: Result<Value, (StatusCode, &str)>) -> Response<Full<Bytes>> {
-    let status = answer
-        .as_ref()
-        .map_or_else(|(status, _)| *status, |_| StatusCode::OK);
-    let mut response = Response::new(
-        answer
-            .unwrap_or_else(|(_, error)| json!({ "error": error }))
-            .to_string()
-            .into(),
-    );
-    *response.status_mut() = status;
-    response
-        .headers_mut()
-        .insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-    response
+impl Light {
+    fn new(id: &'static str, name: &'static str, behaviour: Behaviour) -> Self {
+        let setting = Mutex::new(Setting {
+            brightness: 100,
+            color: COLORS[1].into(),
+        });
+        Self {
+            id,
+            name,
+            behaviour,
+            setting,
+        }
+    }
+
+    fn describe(&self) -> Value {
+        let setting = self.setting.locked();
+        json!({
+            "id": self.id,
+            "name": self.name,
+            "online": self.behaviour != Behaviour::Offline,
+            "brightness": setting.brightness,
+            "color": setting.color,
+        })
+    }
+}
+
+impl Setting {
+    /// The setting in a request's body, if it is a valid one.
+    async fn read(body: Incoming) -> Option<Self> {
+        let body = Limited::new(body, MAX_BODY_BYTES).collect().await.ok()?;
+        let setting: Self = serde_json::from_slice(&body.to_bytes()).ok()?;
+        let is_valid = setting.brightness <= 100 && COLORS.contains(&setting.color.as_str());
+        is_valid.then_some(setting)
+    }
+}
+
+impl Refusal {
+    fn status(&self) -> StatusCode {
+        match self {
+            Self::WrongToken => StatusCode::UNAUTHORIZED,
+            Self::UnknownRoute | Self::UnknownDevice => StatusCode::NOT_FOUND,
+            Self::ForeignDevice => StatusCode::FORBIDDEN,
+            Self::Offline => StatusCode::SERVICE_UNAVAILABLE,
+            Self::InvalidSetting => StatusCode::BAD_REQUEST,
+        }
+    }
 }

@@ -1,9 +1,10 @@
-//! The lines that drive the stand-in, typed or from a file.
+//! The commands that drive the stand-in, one to a line, typed or from a file.
 
 use std::time::Duration;
 
 use serde_json::{Map, Value};
 
+use super::weather::ReplyMode;
 use crate::config::{closest, parse_duration};
 
 pub const HELP: &str = "\
@@ -42,20 +43,21 @@ const VERBS: &[&str] = &[
     "quit",
 ];
 
+/// One line of a script. [`HELP`] says how each is written and what it does.
 #[derive(Debug, PartialEq)]
-pub enum Line {
+pub enum ScriptCommand {
     Call {
         tool: String,
         arguments: Value,
         wait: bool,
     },
-    Tools,
+    ListTools,
     Hear(String),
     Say(String),
     Interrupt,
     Sleep(Duration),
-    Wait(Awaited),
-    Answer(ReplyMode),
+    Wait(WaitCondition),
+    SetReplyMode(ReplyMode),
     Skill {
         intent: String,
         args: Value,
@@ -63,7 +65,7 @@ pub enum Line {
     Send(String),
     Activate,
     Expire(Option<String>),
-    Hangup {
+    HangUp {
         orderly: bool,
     },
     Help,
@@ -71,108 +73,149 @@ pub enum Line {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Awaited {
+pub enum WaitCondition {
+    /// A device has connected and listed its tools.
     Device,
+    /// The device has asked something as text.
     Question,
-    Call,
+    /// The device has called the cloud's tool.
+    CloudCall,
+    /// The device has answered every call.
     Answers,
 }
 
-/// How the cloud's own tool answers.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum ReplyMode {
-    After(Duration),
-    Twice,
-    Fail,
-    Timeout,
-    Never,
+#[derive(Debug, thiserror::Error)]
+pub enum ParseError {
+    #[error("unknown command `{verb}`; try `{suggestion}`")]
+    UnknownVerb {
+        verb: String,
+        suggestion: &'static str,
+    },
+    #[error("`{0}` needs more; see `help`")]
+    MissingOperand(String),
+    #[error("`{verb}` does not take `{operand}`; see `help`")]
+    WrongOperand { verb: String, operand: String },
+    #[error("the arguments are not JSON: {0}")]
+    ArgumentsNotJson(#[from] serde_json::Error),
+    #[error("write `{0}` as KEY=VALUE, or give all arguments as JSON")]
+    NotKeyAndValue(String),
 }
 
-impl Line {
-    /// `None` for a blank line or a comment.
-    pub fn parse(line: &str) -> Result<Option<Self>, String> {
-        let (verb, rest) = split(line.trim_start_matches('\u{feff}'));
+impl ScriptCommand {
+    /// Reads a line. It gives `None` for a blank one or a comment.
+    pub fn parse(line: &str) -> Result<Option<Self>, ParseError> {
+        let (verb, operand) = first_word(line.trim_start_matches('\u{feff}'));
+        if verb.is_empty() || verb.starts_with('#') {
+            return Ok(None);
+        }
+
         let verb = verb.to_lowercase();
-        let word = rest.to_lowercase();
-        Ok(Some(match (verb.as_str(), split(&word)) {
-            _ if verb.is_empty() || verb.starts_with('#') => return Ok(None),
-            ("call" | "start" | "hear" | "say" | "skill" | "send", ("", _)) => {
-                return Err(format!("`{verb}` needs more; see `help`"));
-            }
-            ("call" | "start", _) => Self::Call {
-                tool: split(rest).0.into(),
-                arguments: arguments(split(rest).1)?,
+        let command = match operand {
+            "" => Self::without_operand(&verb),
+            _ => Self::with_operand(&verb, operand)?,
+        };
+        command.map(Some).ok_or_else(|| mistake(verb, operand))
+    }
+
+    fn without_operand(verb: &str) -> Option<Self> {
+        Some(match verb {
+            "tools" => Self::ListTools,
+            "interrupt" => Self::Interrupt,
+            "activate" => Self::Activate,
+            "expire" => Self::Expire(None),
+            "close" => Self::HangUp { orderly: true },
+            "drop" => Self::HangUp { orderly: false },
+            "help" => Self::Help,
+            "quit" | "exit" => Self::Quit,
+            _ => return None,
+        })
+    }
+
+    fn with_operand(verb: &str, operand: &str) -> Result<Option<Self>, ParseError> {
+        let (name, rest) = first_word(operand);
+        Ok(match verb {
+            "call" | "start" => Some(Self::Call {
+                tool: name.into(),
+                arguments: parse_arguments(rest)?,
                 wait: verb == "call",
-            },
-            ("skill", _) => Self::Skill {
-                intent: split(rest).0.into(),
-                args: arguments(split(rest).1)?,
-            },
-            ("hear", _) => Self::Hear(rest.into()),
-            ("say", _) => Self::Say(rest.into()),
-            ("send", _) => Self::Send(rest.into()),
-            ("wait", ("device", "")) => Self::Wait(Awaited::Device),
-            ("wait", ("question", "")) => Self::Wait(Awaited::Question),
-            ("wait", ("call", "")) => Self::Wait(Awaited::Call),
-            ("wait", ("answers", "")) => Self::Wait(Awaited::Answers),
-            ("wait", _) if let Some(duration) = parse_duration(rest) => Self::Sleep(duration),
-            ("answer", ("ok", "")) => Self::Answer(ReplyMode::After(Duration::ZERO)),
-            ("answer", ("after", delay)) if let Some(delay) = parse_duration(delay) => {
-                Self::Answer(ReplyMode::After(delay))
-            }
-            ("answer", ("twice", "")) => Self::Answer(ReplyMode::Twice),
-            ("answer", ("fail", "")) => Self::Answer(ReplyMode::Fail),
-            ("answer", ("timeout", "")) => Self::Answer(ReplyMode::Timeout),
-            ("answer", ("never", "")) => Self::Answer(ReplyMode::Never),
-            ("tools", ("", _)) => Self::Tools,
-            ("interrupt", ("", _)) => Self::Interrupt,
-            ("activate", ("", _)) => Self::Activate,
-            ("expire", _) => {
-                Self::Expire(Some(rest.into()).filter(|secret: &String| !secret.is_empty()))
-            }
-            ("close" | "drop", ("", _)) => Self::Hangup {
-                orderly: verb == "close",
-            },
-            ("help", _) => Self::Help,
-            ("quit" | "exit", ("", _)) => Self::Quit,
-            _ if VERBS.contains(&verb.as_str()) => {
-                return Err(format!("`{verb}` does not take `{rest}`; see `help`"));
-            }
-            _ => {
-                return Err(format!(
-                    "unknown command `{verb}`; try `{}`",
-                    closest(&verb, VERBS.iter().copied()).unwrap_or("help")
-                ));
-            }
-        }))
+            }),
+            "skill" => Some(Self::Skill {
+                intent: name.into(),
+                args: parse_arguments(rest)?,
+            }),
+            "hear" => Some(Self::Hear(operand.into())),
+            "say" => Some(Self::Say(operand.into())),
+            "send" => Some(Self::Send(operand.into())),
+            "expire" => Some(Self::Expire(Some(operand.into()))),
+            "wait" => parse_wait(operand),
+            "answer" => parse_reply_mode(operand).map(Self::SetReplyMode),
+            "help" => Some(Self::Help),
+            _ => None,
+        })
     }
 }
 
-fn split(text: &str) -> (&str, &str) {
-    let (first, rest) = text
-        .trim()
-        .split_once(char::is_whitespace)
-        .unwrap_or((text.trim(), ""));
-    (first, rest.trim())
+/// What is wrong with a line that is no command.
+fn mistake(verb: String, operand: &str) -> ParseError {
+    if !VERBS.contains(&verb.as_str()) {
+        let suggestion = closest(&verb, VERBS.iter().copied()).unwrap_or("help");
+        ParseError::UnknownVerb { verb, suggestion }
+    } else if operand.is_empty() {
+        ParseError::MissingOperand(verb)
+    } else {
+        let operand = operand.to_owned();
+        ParseError::WrongOperand { verb, operand }
+    }
 }
 
-fn arguments(text: &str) -> Result<Value, String> {
+fn parse_wait(operand: &str) -> Option<ScriptCommand> {
+    let condition = match operand.to_lowercase().as_str() {
+        "device" => WaitCondition::Device,
+        "question" => WaitCondition::Question,
+        "call" => WaitCondition::CloudCall,
+        "answers" => WaitCondition::Answers,
+        _ => return parse_duration(operand).map(ScriptCommand::Sleep),
+    };
+    Some(ScriptCommand::Wait(condition))
+}
+
+fn parse_reply_mode(operand: &str) -> Option<ReplyMode> {
+    match first_word(&operand.to_lowercase()) {
+        ("ok", "") => Some(ReplyMode::After(Duration::ZERO)),
+        ("after", delay) => parse_duration(delay).map(ReplyMode::After),
+        ("twice", "") => Some(ReplyMode::Twice),
+        ("fail", "") => Some(ReplyMode::Fail),
+        ("timeout", "") => Some(ReplyMode::Timeout),
+        ("never", "") => Some(ReplyMode::Never),
+        _ => None,
+    }
+}
+
+/// A JSON object, or pairs such as `on=true`, where a value that is not JSON is text.
+fn parse_arguments(text: &str) -> Result<Value, ParseError> {
     if text.starts_with('{') {
-        return serde_json::from_str(text)
-            .map_err(|error| format!("the arguments are not JSON: {error}"));
+        return Ok(serde_json::from_str(text)?);
     }
-    let pairs = text.split_whitespace().map(|pair| {
-        let (key, value) = pair.split_once('=').ok_or(format!(
-            "write `{pair}` as KEY=VALUE, or give all arguments as JSON"
-        ))?;
-        Ok((
+
+    let mut arguments = Map::new();
+    for pair in text.split_whitespace() {
+        let Some((key, value)) = pair.split_once('=') else {
+            return Err(ParseError::NotKeyAndValue(pair.to_owned()));
+        };
+        arguments.insert(
             key.to_owned(),
-            serde_json::from_str(value).unwrap_or_else(|_| value.into()),
-        ))
-    });
-    pairs
-        .collect::<Result<Map<_, _>, String>>()
-        .map(Value::Object)
+            value.parse().unwrap_or_else(|_| value.into()),
+        );
+    }
+    Ok(arguments.into())
+}
+
+/// The first word and the rest, both trimmed.
+fn first_word(text: &str) -> (&str, &str) {
+    match text.trim().split_once(char::is_whitespace) {
+        Some((word, rest)) => (word, rest.trim()),
+        None => (text.trim(), ""),
+    }
 }
 
 #[cfg(test)]
@@ -181,7 +224,7 @@ mod tests {
 
     #[test]
     fn a_line_reads_the_same_however_it_was_typed() {
-        let call = Line::Call {
+        let call = ScriptCommand::Call {
             tool: "self.Lamp".into(),
             arguments: serde_json::json!({ "on": true, "tint": "暖黄" }),
             wait: true,
@@ -190,15 +233,29 @@ mod tests {
             "call self.Lamp on=true tint=暖黄",
             "\u{feff}  CALL\tself.Lamp  {\"on\": true, \"tint\": \"暖黄\"} \r",
         ] {
-            assert_eq!(Line::parse(typed).unwrap().as_ref(), Some(&call));
+            assert_eq!(ScriptCommand::parse(typed).unwrap().as_ref(), Some(&call));
         }
-        assert_eq!(
-            (Line::parse(" \r"), Line::parse("# say")),
-            (Ok(None), Ok(None))
-        );
-        assert_eq!(
-            Line::parse("cal x"),
-            Err("unknown command `cal`; try `call`".into())
-        );
+    }
+
+    #[test]
+    fn blank_lines_and_comments_are_no_commands() {
+        for line in [" \r", "# say"] {
+            assert_eq!(ScriptCommand::parse(line).unwrap(), None);
+        }
+    }
+
+    #[test]
+    fn a_mistake_is_named() {
+        for (line, message) in [
+            ("cal x", "unknown command `cal`; try `call`"),
+            ("say", "`say` needs more; see `help`"),
+            ("wait ages", "`wait` does not take `ages`; see `help`"),
+            (
+                "call lamp on",
+                "write `on` as KEY=VALUE, or give all arguments as JSON",
+            ),
+        ] {
+            assert_eq!(ScriptCommand::parse(line).unwrap_err().to_string(), message);
+        }
     }
 }

@@ -2,8 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::voice::Opus;
-use super::{Dialect, Message, Protocol, Said, Seen, frames, require};
+use super::audio::OpusCodec;
+use super::dialect::{CloudMessage, DeviceMessage, Dialect, Frame, McpRequest, text_frames};
+use super::error::{SendError, Violation, XiaozhiRule as Rule, require};
+use super::options::Protocol;
+use super::weather::{self, envelope};
 use crate::cloud::Framing;
 use crate::config::json::text;
 
@@ -13,207 +16,208 @@ pub struct Xiaozhi {
     protocol: Protocol,
     framing: Framing,
     session_id: String,
-    greeted: bool,
-    listening: bool,
-    opus: Opus,
-}
-
-/// What the envelope dialect's cloud offers.
-pub fn cloud_tools() -> Value {
-    let properties = json!({ "city": { "type": "string" }, "days": { "type": "integer" } });
-    let parameters = json!({ "type": "object", "properties": properties, "required": ["city"] });
-    json!([{ "name": "get_weather", "description": "Report made-up weather for a city.", "parameters": parameters }])
-}
-
-pub fn envelope(kind: &str, data: Value) -> Value {
-    json!({ "type": "mcp", "mcp": { "to": "device", "content": { "type": kind, "data": data } } })
+    has_greeted: bool,
+    is_listening: bool,
+    /// Whether the last frame was a `detect`. The real server discards two seconds of audio from
+    /// the next packet on, so a device may send one at once, to get that over with.
+    follows_detect: bool,
+    opus: OpusCodec,
 }
 
 impl Xiaozhi {
-    pub fn new(protocol: Protocol, framing: Framing) -> Result<Self, String> {
-        let session_id = uuid::Uuid::new_v4().to_string();
+    pub fn new(protocol: Protocol, framing: Framing) -> Result<Self, SendError> {
         Ok(Self {
             protocol,
             framing,
-            session_id,
-            greeted: false,
-            listening: false,
-            opus: Opus::new(RATE)?,
+            session_id: uuid::Uuid::new_v4().to_string(),
+            has_greeted: false,
+            is_listening: false,
+            follows_detect: false,
+            opus: OpusCodec::new(RATE)?,
         })
     }
 
-    fn read_hello(&mut self, hello: &Value) -> Result<Seen, String> {
+    fn read_hello(&mut self, hello: &Value) -> Result<DeviceMessage, Violation> {
+        require(!self.has_greeted, Rule::HelloOnce)?;
+        self.has_greeted = true;
+
         let audio = &hello["audio_params"];
-        require(
-            !std::mem::replace(&mut self.greeted, true),
-            "hello comes once",
-        )?;
-        require(
-            hello["transport"] == "websocket",
-            "hello names the transport websocket",
-        )?;
+        let is_mono_opus = audio["format"] == "opus" && audio["channels"] == 1;
+        let needs_mcp = self.protocol == Protocol::Xiaozhi;
+        require(hello["transport"] == "websocket", Rule::HelloTransport)?;
         require(
             hello["version"] == self.framing.version(),
-            "hello's version equals the Protocol-Version header",
+            Rule::HelloVersion,
         )?;
         require(
-            audio["format"] == "opus" && audio["sample_rate"] == 16_000 && audio["channels"] == 1,
-            "audio is 16 kHz mono Opus",
+            is_mono_opus && audio["sample_rate"] == 16_000,
+            Rule::HelloAudio,
         )?;
         require(
-            self.protocol != Protocol::Xiaozhi || hello["features"]["mcp"] == true,
-            "hello announces features.mcp",
+            !needs_mcp || hello["features"]["mcp"] == true,
+            Rule::HelloFeatures,
         )?;
-        Ok(Seen::Hello)
+        Ok(DeviceMessage::Hello)
+    }
+
+    fn read_listen(&mut self, message: Value) -> Result<DeviceMessage, Violation> {
+        self.follows_detect = message["state"] == "detect";
+        match (text(&message["state"]), text(&message["mode"])) {
+            ("start", mode @ ("auto" | "manual" | "realtime")) => {
+                self.is_listening = true;
+                let manual = mode == "manual";
+                Ok(DeviceMessage::Listen { manual })
+            }
+            ("stop", _) => {
+                require(self.is_listening, Rule::StopAfterStart)?;
+                self.is_listening = false;
+                Ok(DeviceMessage::EndOfUtterance)
+            }
+            ("detect", _) => Ok(DeviceMessage::Question(text(&message["text"]).into())),
+            _ => Err(Violation::UnknownMessage(message)),
+        }
+    }
+
+    fn hello(&self) -> Vec<Value> {
+        let mut hello = json!({
+            "type": "hello",
+            "transport": "websocket",
+            "session_id": self.session_id,
+            "audio_params": {
+                "format": "opus", "sample_rate": RATE, "channels": 1, "frame_duration": 60,
+            },
+        });
+
+        match self.protocol {
+            Protocol::XiaozhiEndpoint => Vec::new(),
+            Protocol::XiaozhiEnvelope => {
+                hello["server_time"] = jiff::Timestamp::now().as_second().into();
+                vec![hello, weather::listing()]
+            }
+            _ => vec![hello],
+        }
+    }
+
+    fn request(&self, McpRequest { id, method, params }: McpRequest) -> Value {
+        if self.protocol == Protocol::XiaozhiEnvelope {
+            let call = json!({
+                "request_id": id.to_string(),
+                "tool_name": params["name"],
+                "arguments": params["arguments"],
+            });
+            return envelope("tool_call", call);
+        }
+
+        let request = json!({ "jsonrpc": "2.0", "id": id, "method": method, "params": params });
+        match self.protocol {
+            Protocol::Xiaozhi => json!({ "type": "mcp", "payload": request }),
+            _ => request,
+        }
+    }
+
+    fn tts(&self, state: &str) -> Value {
+        json!({ "session_id": self.session_id, "type": "tts", "state": state })
     }
 }
 
-fn read_json_rpc(reply: Value) -> Result<Seen, String> {
+fn read_json_rpc(response: Value) -> Result<DeviceMessage, Violation> {
+    let result = &response["result"];
+    let is_error = response["error"]["code"].is_i64();
+    let cursor = result.get("nextCursor");
+
+    require(response["jsonrpc"] == "2.0", Rule::JsonRpcVersion)?;
+    require(result.is_object() != is_error, Rule::ResultOrError)?;
     require(
-        reply["jsonrpc"] == "2.0",
-        "an MCP message has \"jsonrpc\":\"2.0\"",
+        cursor.is_none_or(|cursor| !text(cursor).is_empty()),
+        Rule::EmptyCursor,
     )?;
-    require(
-        reply["result"].is_object() != reply["error"]["code"].is_i64(),
-        "a reply has a result, or an error with a code",
-    )?;
-    require(
-        reply["result"]
-            .get("nextCursor")
-            .is_none_or(|cursor| !text(cursor).is_empty()),
-        "the last page omits nextCursor",
-    )?;
-    require(
-        reply["result"]["isError"] != true,
-        "isError is false, as the servers drop the text otherwise",
-    )?;
-    Ok(Seen::Reply(reply))
+    require(result["isError"] != true, Rule::IsErrorFalse)?;
+    Ok(DeviceMessage::McpResponse(response))
 }
 
-fn read_envelope(mcp: &Value) -> Result<Seen, String> {
+fn read_envelope(mcp: &Value) -> Result<DeviceMessage, Violation> {
     let data = &mcp["content"]["data"];
+    let id = &data["request_id"];
     require(
-        mcp["to"] == "server" && data["request_id"].is_string(),
-        "an envelope is to the server, and has a request_id",
+        mcp["to"] == "server" && id.is_string(),
+        Rule::EnvelopeAddress,
     )?;
-    let reply = |body: &Value| {
-        let result =
-            json!({ "content": [{ "type": "text", "text": body.to_string() }], "isError": false });
-        Seen::Reply(
-            json!({ "id": text(&data["request_id"]).parse::<u64>().ok(), "result": result }),
-        )
-    };
+
     Ok(match text(&mcp["content"]["type"]) {
-        "tools_list" => Seen::Tools(
-            data["tools"]
-                .as_array()
-                .cloned()
-                .ok_or("tools_list has tools")?,
-        ),
-        "tool_result" => reply(&data["result"]),
-        "tool_error" => reply(data.get("result").unwrap_or(data)),
-        "tool_call" => Seen::Call {
-            id: data["request_id"].clone(),
+        "tools_list" => {
+            let tools = data["tools"].as_array().ok_or(Rule::EnvelopeTools)?;
+            DeviceMessage::ToolList(tools.clone())
+        }
+        "tool_result" => as_mcp_response(id, &data["result"]),
+        "tool_error" => as_mcp_response(id, data.get("result").unwrap_or(data)),
+        "tool_call" => DeviceMessage::CloudCall {
+            id: id.clone(),
             tool: text(&data["tool_name"]).into(),
             arguments: data["arguments"].clone(),
         },
-        other => return Err(format!("no envelope has the type {other:?}")),
+        other => return Err(Rule::EnvelopeType(other.into()).into()),
     })
 }
 
+/// An envelope's answer, in the shape that the other dialects give it.
+fn as_mcp_response(id: &Value, answer: &Value) -> DeviceMessage {
+    DeviceMessage::McpResponse(json!({
+        "id": text(id).parse::<u64>().ok(),
+        "result": { "content": [{ "type": "text", "text": answer.to_string() }], "isError": false },
+    }))
+}
+
 impl Dialect for Xiaozhi {
-    fn read_text(&mut self, message: Value) -> Result<Seen, String> {
+    fn read_text(&mut self, message: Value) -> Result<DeviceMessage, Violation> {
         match (self.protocol, text(&message["type"])) {
-            (Protocol::XiaozhiEndpoint, _) => return read_json_rpc(message),
-            (_, "hello") => return self.read_hello(&message),
-            _ if !self.greeted => return Err("hello comes first".into()),
-            (Protocol::XiaozhiEnvelope, "mcp") => return read_envelope(&message["mcp"]),
-            _ => require(
-                message["session_id"] == self.session_id,
-                "every frame after hello has the session_id",
-            )?,
-        }
-        match (
-            text(&message["type"]),
-            text(&message["state"]),
-            text(&message["mode"]),
-        ) {
-            ("mcp", ..) => read_json_rpc(message["payload"].clone()),
-            ("listen", "start", mode @ ("auto" | "manual" | "realtime")) => {
-                self.listening = true;
-                Ok(Seen::Listen {
-                    manual: mode == "manual",
-                })
-            }
-            ("listen", "stop", _) => require(
-                std::mem::take(&mut self.listening),
-                "listen stop follows listen start",
-            )
-            .map(|()| Seen::Finish),
-            ("listen", "detect", _) => Ok(Seen::Question(text(&message["text"]).into())),
-            ("abort", ..) => Ok(Seen::Abort),
-            _ => Err(format!("the protocol has no such message: {message}")),
+            (Protocol::XiaozhiEndpoint, _) => read_json_rpc(message),
+            (_, "hello") => self.read_hello(&message),
+            _ if !self.has_greeted => Err(Rule::HelloFirst.into()),
+            (Protocol::XiaozhiEnvelope, "mcp") => read_envelope(&message["mcp"]),
+            _ if message["session_id"] != self.session_id => Err(Rule::SessionId.into()),
+            (_, "mcp") => read_json_rpc(message["payload"].clone()),
+            (_, "listen") => self.read_listen(message),
+            (_, "abort") => Ok(DeviceMessage::Abort),
+            _ => Err(Violation::UnknownMessage(message)),
         }
     }
 
-    fn read_binary(&mut self, frame: &[u8]) -> Result<Seen, String> {
-        require(self.listening, "audio follows listen start")?;
-        self.opus
-            .decode(
-                self.framing
-                    .packet(frame)
-                    .ok_or("audio has the framing of the Protocol-Version header")?,
-            )
-            .map(Seen::Audio)
+    fn read_binary(&mut self, frame: &[u8]) -> Result<DeviceMessage, Violation> {
+        let is_padding = std::mem::take(&mut self.follows_detect);
+        require(self.is_listening || is_padding, Rule::AudioAfterStart)?;
+
+        let packet = self.framing.packet(frame).ok_or(Rule::AudioFraming)?;
+        let samples = self.opus.decode(packet)?;
+        if is_padding {
+            return Ok(DeviceMessage::Padding);
+        }
+        Ok(DeviceMessage::Audio(samples))
     }
 
-    fn write(&mut self, said: Said<'_>) -> Result<Vec<Message>, String> {
-        let session_id = &self.session_id;
-        let tts = |state| json!({ "session_id": session_id, "type": "tts", "state": state });
-        match (self.protocol, said) {
-            (Protocol::XiaozhiEnvelope, Said::Request { id, params, .. }) => {
-                let data = json!({ "request_id": id.to_string(), "tool_name": params["name"], "arguments": params["arguments"] });
-                frames([envelope("tool_call", data)])
+    fn write(&mut self, message: CloudMessage<'_>) -> Result<Vec<Frame>, SendError> {
+        let messages = match message {
+            CloudMessage::Hello => self.hello(),
+            CloudMessage::Pong => Vec::new(),
+            CloudMessage::Request(request) => vec![self.request(request)],
+            _ if self.protocol == Protocol::XiaozhiEndpoint => {
+                return Err(SendError::EndpointHasOnlyTools);
             }
-            (protocol, Said::Request { id, method, params }) => {
-                let request =
-                    json!({ "jsonrpc": "2.0", "id": id, "method": method, "params": params });
-                frames([if protocol == Protocol::Xiaozhi {
-                    json!({ "type": "mcp", "payload": request })
-                } else {
-                    request
-                }])
+            CloudMessage::Transcript(words) => {
+                vec![json!({ "session_id": self.session_id, "type": "stt", "text": words })]
             }
-            (Protocol::XiaozhiEndpoint, Said::Hello) | (_, Said::Pong) => Ok(Vec::new()),
-            (Protocol::XiaozhiEndpoint, _) => Err("the endpoint carries only tools".into()),
-            (protocol, Said::Hello) => {
-                let audio = json!({ "format": "opus", "sample_rate": RATE, "channels": 1, "frame_duration": 60 });
-                let mut hello = json!({ "type": "hello", "transport": "websocket", "session_id": session_id, "audio_params": audio });
-                if protocol == Protocol::Xiaozhi {
-                    return frames([hello]);
-                }
-                hello["server_time"] = jiff::Timestamp::now().as_second().into();
-                frames([
-                    hello,
-                    envelope(
-                        "tools_list",
-                        json!({ "request_id": "list", "tools": cloud_tools() }),
-                    ),
-                ])
+            CloudMessage::ReplyStart(words) => {
+                let mut sentence = self.tts("sentence_start");
+                sentence["text"] = words.into();
+                vec![self.tts("start"), sentence]
             }
-            (_, Said::Transcript(words)) => {
-                frames([json!({ "session_id": session_id, "type": "stt", "text": words })])
+            CloudMessage::Audio(samples) => {
+                let packet = self.opus.encode(samples)?;
+                return Ok(vec![Frame::binary(self.framing.wrap(packet))]);
             }
-            (_, Said::ReplyStart(words)) => frames([
-                tts("start"),
-                json!({ "session_id": session_id, "type": "tts", "state": "sentence_start", "text": words }),
-            ]),
-            (_, Said::Audio(samples)) => Ok(vec![Message::binary(
-                self.framing.wrap(self.opus.encode(samples)?),
-            )]),
-            (_, Said::ReplyEnd | Said::Interrupt) => frames([tts("stop")]),
-            (_, Said::Skill { .. }) => Err("only JoyInside has skills".into()),
-        }
+            CloudMessage::ReplyEnd | CloudMessage::Interrupt => vec![self.tts("stop")],
+            CloudMessage::Skill { .. } => return Err(SendError::NoSkills),
+        };
+        Ok(text_frames(messages))
     }
 
     fn rate(&self) -> u32 {

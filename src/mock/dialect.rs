@@ -1,0 +1,80 @@
+//! The messages that all protocols share, and the trait that translates them for one protocol.
+
+use serde_json::Value;
+pub use tokio_tungstenite::tungstenite::Message as Frame;
+
+use super::error::{SendError, Violation};
+
+/// What a device sent.
+pub enum DeviceMessage {
+    Hello,
+    /// It starts to send speech. With `manual`, it also says when the utterance ends.
+    Listen {
+        manual: bool,
+    },
+    /// Samples at 16 kHz.
+    Audio(Vec<i16>),
+    /// Audio that is sent only for the server's sake, and is no part of an utterance.
+    Padding,
+    EndOfUtterance,
+    /// Text to be answered.
+    Question(String),
+    /// Text to be spoken as it is.
+    ReadOut(String),
+    Abort,
+    Ping,
+    McpResponse(Value),
+    /// The envelope dialect's list, which comes unasked.
+    ToolList(Vec<Value>),
+    /// The envelope dialect's call to one of the cloud's tools.
+    CloudCall {
+        id: Value,
+        tool: String,
+        arguments: Value,
+    },
+}
+
+/// What the cloud sends.
+pub enum CloudMessage<'a> {
+    Hello,
+    Pong,
+    Request(McpRequest),
+    Transcript(&'a str),
+    ReplyStart(&'a str),
+    /// 60 ms at [`Dialect::rate`].
+    Audio(&'a [i16]),
+    ReplyEnd,
+    Interrupt,
+    Skill {
+        intent: &'a str,
+        args: &'a Value,
+    },
+}
+
+pub struct McpRequest {
+    pub id: u64,
+    pub method: &'static str,
+    pub params: Value,
+}
+
+/// The cloud's side of one connection, in one protocol.
+pub trait Dialect: Send {
+    fn read_text(&mut self, message: Value) -> Result<DeviceMessage, Violation>;
+
+    fn read_binary(&mut self, frame: &[u8]) -> Result<DeviceMessage, Violation>;
+
+    fn write(&mut self, message: CloudMessage<'_>) -> Result<Vec<Frame>, SendError>;
+
+    /// The sample rate of the cloud's speech.
+    fn rate(&self) -> u32;
+
+    /// Whether the device ends each utterance, where the connection fixes that.
+    fn is_manual(&self) -> bool {
+        false
+    }
+}
+
+pub fn text_frames(messages: impl IntoIterator<Item = Value>) -> Vec<Frame> {
+    let frame = |message: Value| Frame::text(message.to_string());
+    messages.into_iter().map(frame).collect()
+}

@@ -1,0 +1,62 @@
+//! The options of the stand-in cloud, and the configuration that matches them.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub enum Protocol {
+    Xiaozhi,
+    Joyinside,
+    XiaozhiEnvelope,
+    XiaozhiEndpoint,
+}
+
+#[derive(Clone, clap::Args)]
+#[group(id = "mock")]
+pub struct Options {
+    #[arg(long, value_enum, ignore_case = true, default_value = "xiaozhi")]
+    pub protocol: Protocol,
+    /// A loopback address; port 0 takes any free one
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8000")]
+    pub listen: SocketAddr,
+    /// Accept only this token or, for JoyInside, only signatures by this secret key
+    #[arg(long, value_name = "SECRET")]
+    pub require: Option<String>,
+    /// Xiaozhi: give this activation code until the line `activate`
+    #[arg(long, value_name = "CODE")]
+    pub activation: Option<String>,
+    /// Write what the microphone sent to a WAV file
+    #[arg(long, value_name = "FILE")]
+    pub record: Option<PathBuf>,
+}
+
+impl Options {
+    /// The lines of configuration that point a daemon at a stand-in with these options.
+    pub fn configuration(&self) -> String {
+        let listen = self.listen;
+        let token = match self.require {
+            Some(_) => "\ntoken = \"what you gave to --require\"",
+            None => "",
+        };
+
+        match self.protocol {
+            Protocol::Xiaozhi if self.activation.is_some() => format!(
+                "[cloud]\nprotocol = \"xiaozhi\"\nota_url = \"http://{listen}/xiaozhi/ota/\""
+            ),
+            Protocol::Xiaozhi => format!(
+                "[cloud]\nprotocol = \"xiaozhi\"\nurl = \"ws://{listen}/xiaozhi/v1/\"{token}"
+            ),
+            Protocol::XiaozhiEnvelope => {
+                format!("[cloud]\nprotocol = \"xiaozhi-envelope\"\nurl = \"ws://{listen}/\"{token}")
+            }
+            Protocol::XiaozhiEndpoint => {
+                format!("[mcp]\nendpoint = \"ws://{listen}/mcp/?token=mock\"")
+            }
+            Protocol::Joyinside => format!(
+                "[cloud]\nprotocol = \"joyinside\"\n\
+                 url = \"ws://{listen}/soulmate/voiceChat/v1\"\napi_url = \"http://{listen}\"\n\
+                 access_key = \"mock\"\nsecret_key = \"mock\"\nbot_id = \"mock\""
+            ),
+        }
+    }
+}
