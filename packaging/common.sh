@@ -28,12 +28,16 @@ is_native() {
     [ "$1" = "$(dpkg --print-architecture)" ]
 }
 
-# Usage: mirror LABEL VARIABLE. The variable's value, or else where this machine's apt gets that archive.
+# Usage: mirror LABEL VARIABLE. The variable's value, or else where this machine's apt
+# gets that archive.
 mirror() {
     local address=${!2:-}
-    # shellcheck disable=SC2016 # apt expands it
-    [ -n "$address" ] || address=$(apt-get indextargets --format '$(REPO_URI)' "Label: $1" | sed -n 1p)
-    [ -n "$address" ] || die "apt knows no $1 archive here: run apt-get update, or set $2 to a mirror's address"
+    if [ -z "$address" ]; then
+        # shellcheck disable=SC2016 # apt expands it
+        address=$(apt-get indextargets --format '$(REPO_URI)' "Label: $1" | sed -n 1p)
+    fi
+    [ -n "$address" ] ||
+        die "apt knows no $1 archive here: run apt-get update, or set $2 to a mirror's address"
     echo "$address"
 }
 
@@ -52,8 +56,8 @@ bookworm() {
         main=$(mirror Debian DEBIAN_MIRROR) || exit
         security=$(mirror Debian-Security DEBIAN_SECURITY_MIRROR) || exit
         mkdir -p "$state/lists/partial"
-        printf "deb [signed-by=$keyring] %s %s main\n" "$main" bookworm "$security" bookworm-security \
-            >"$state/sources.list"
+        printf "deb [signed-by=$keyring] %s %s main\n" \
+            "$main" bookworm "$security" bookworm-security >"$state/sources.list"
         apt-get -qq --error-on=any "${options[@]}" update >&2 || exit
         touch "$state/updated"
     fi
@@ -72,7 +76,8 @@ unpack() {
     rm -r "$downloads"
 }
 
-# Sets `sysroot` to a folder that holds an architecture's libasound and the libraries that it runs on.
+# Sets `sysroot` to a folder that holds an architecture's libasound and the libraries that
+# it runs on.
 prepare_sysroot() {
     sysroot=$cache/sysroot-$1
     [ ! -d "$sysroot" ] || return 0
@@ -90,7 +95,8 @@ use_cross_compiler() {
         die "Rust has no standard library for $target here, and rustup cannot add it"
     prepare_sysroot "$1"
     export "CARGO_TARGET_${suffix^^}_LINKER=$triplet-gcc" "CC_$suffix=$triplet-gcc" \
-        "PKG_CONFIG_SYSROOT_DIR_$suffix=$sysroot" "PKG_CONFIG_LIBDIR_$suffix=$sysroot/usr/lib/$triplet/pkgconfig"
+        "PKG_CONFIG_SYSROOT_DIR_$suffix=$sysroot" \
+        "PKG_CONFIG_LIBDIR_$suffix=$sysroot/usr/lib/$triplet/pkgconfig"
 }
 
 # Sets `emulator` to the words that go before a program of that architecture.

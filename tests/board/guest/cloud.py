@@ -58,7 +58,9 @@ class Cloud:
         while True:
             with self._news:
                 arrived = self._news.wait_for(lambda: self._read < len(self.lines), timeout=90)
-            assert arrived, f"the mock cloud did not print {pattern!r}. Its last lines: {self.lines[-8:]}"
+            assert arrived, (
+                f"the mock cloud did not print {pattern!r}. Its last lines: {self.lines[-8:]}"
+            )
             self._read += 1
             if match := re.search(pattern, self.lines[self._read - 1]):
                 return match

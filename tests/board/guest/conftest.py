@@ -1,6 +1,7 @@
-"""Plugs in the simulated hardware, installs the package, and connects the service to a mock cloud."""
+"""Plugs in the simulated hardware, installs the package, and connects it to a mock cloud."""
 
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
@@ -12,13 +13,13 @@ from system import ETC, attempt, run, systemctl
 HERE = Path(__file__).parent
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     # These end by removing the package.
     items.sort(key=lambda item: item.path.name == "test_package.py")
 
 
 @pytest.fixture(scope="session")
-def hat():
+def hat() -> GpioChip:
     """All the hardware is there before the package is, as on a real board."""
     run("modprobe", "i2c-stub", "chip_addr=0x48")
     run(
@@ -40,14 +41,14 @@ def hat():
 
 
 @pytest.fixture(scope="session")
-def first_start(hat):
-    """Installs the package, and gives what systemd said of the service before anything was configured."""
+def first_start(hat: GpioChip) -> dict[str, str]:
+    """Installs the package, and gives the service's properties before anything is configured."""
     run("dpkg", "--install", "/mnt/speakerd.deb")
     return dict(line.split("=", 1) for line in run("systemctl", "show", "speakerd").splitlines())
 
 
 @pytest.fixture(scope="session")
-def xiaozhi(first_start):
+def xiaozhi(first_start: dict[str, str]) -> Iterator[Cloud]:
     shutil.copytree(HERE / "tools.d", ETC / "tools.d", dirs_exist_ok=True)
     hand_over_token()
     mock = Cloud("xiaozhi", 8001)
@@ -56,10 +57,13 @@ def xiaozhi(first_start):
 
 
 @pytest.fixture
-def cloud(xiaozhi):
+def cloud(xiaozhi: Cloud) -> Cloud:
     """The mock cloud, with the service connected to it whatever the last test did."""
     config = ETC / "speakerd.toml"
-    if config.read_text() != xiaozhi.configuration or attempt("systemctl", "is-active", "speakerd").returncode:
+    if (
+        config.read_text() != xiaozhi.configuration
+        or attempt("systemctl", "is-active", "speakerd").returncode
+    ):
         config.write_text(xiaozhi.configuration)
         with xiaozhi.reconnecting():
             systemctl("restart")

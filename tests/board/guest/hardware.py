@@ -51,7 +51,9 @@ class GpioChip:
         """Requests a line as another program would. Closing the descriptor lets it go."""
         get_line, as_input = 0xC250B407, 1 << 2
         request = bytearray(592)  # struct gpio_v2_line_request
-        struct.pack_into("I252x32sQ264xI", request, 0, self.lines.index(line), consumer.encode(), as_input, 1)
+        struct.pack_into(
+            "I252x32sQ264xI", request, 0, self.lines.index(line), consumer.encode(), as_input, 1
+        )
         with open(f"/dev/{self.name}", "rb") as chip:
             fcntl.ioctl(chip, get_line, request)
         return struct.unpack_from("i", request, 588)[0]
@@ -67,7 +69,13 @@ class Keypad:
     EV_KEY, EV_REL, KEY_PLAYPAUSE, REL_DIAL = 1, 2, 164, 7
 
     def __init__(self, name: str) -> None:
-        set_event, set_key, set_axis, set_up, create = 0x40045564, 0x40045565, 0x40045566, 0x405C5503, 0x5501
+        set_event, set_key, set_axis, set_up, create = (
+            0x40045564,
+            0x40045565,
+            0x40045566,
+            0x405C5503,
+            0x5501,
+        )
         self.node = os.open("/dev/uinput", os.O_WRONLY)
         fcntl.ioctl(self.node, set_event, self.EV_KEY)
         fcntl.ioctl(self.node, set_event, self.EV_REL)
@@ -95,7 +103,9 @@ def add_led(name: str) -> int:
 
 def plug_card(driver: str, present: bool) -> None:
     """Binds or unbinds snd_aloop or snd_dummy, which to a program is a USB card coming or going."""
-    Path("/sys/bus/platform/drivers", driver, "bind" if present else "unbind").write_text(f"{driver}.0")
+    Path("/sys/bus/platform/drivers", driver, "bind" if present else "unbind").write_text(
+        f"{driver}.0"
+    )
     settle()
 
 

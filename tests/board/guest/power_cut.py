@@ -1,4 +1,4 @@
-"""`before` installs the package, sets an alarm and cuts the power. `after` runs at the next boot."""
+"""`before` installs the package, sets an alarm and cuts the power. `after` runs at next boot."""
 
 import json
 import os
@@ -26,8 +26,12 @@ def before() -> None:
     os.sync()
     # From here on, only speakerd asks for anything to reach the disk.
     systemctl("start")
-    alarm = json.loads(run("speakerd", "call", "self.clock.set_alarm", "time=07:30", "date=2099-01-01"))["alarm"]
-    MEMO.write_text(json.dumps({"identity": (STATE / "identity.json").read_text(), "due": alarm["due"]}))
+    alarm = json.loads(
+        run("speakerd", "call", "self.clock.set_alarm", "time=07:30", "date=2099-01-01")
+    )["alarm"]
+    MEMO.write_text(
+        json.dumps({"identity": (STATE / "identity.json").read_text(), "due": alarm["due"]})
+    )
     Path("/unsynced").write_text("lost")
     Path("/mnt/status").write_text("0")
     Path("/proc/sysrq-trigger").write_text("b")
@@ -43,8 +47,14 @@ def after() -> None:
 
     assert "no microphone; no loudspeaker" in unit("StatusText")
     run("modprobe", "snd-aloop")
-    eventually(lambda: "no microphone" not in (text := unit("StatusText")) and "no loud" not in text, "the late card")
-    print("power: the service came up by itself, with its identity and its alarm, and found a card that came late")
+    eventually(
+        lambda: "no microphone" not in (text := unit("StatusText")) and "no loud" not in text,
+        "the late card",
+    )
+    print(
+        "power: the service came up by itself, with its identity and its alarm, "
+        "and found a card that came late"
+    )
 
 
 {"before": before, "after": after}[sys.argv[1]]()

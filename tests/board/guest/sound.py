@@ -54,8 +54,14 @@ def likeness(wanted: list[int], heard: list[int]) -> float:
         return [(value - mean) / length for value in values]
 
     pattern, padded = centred(wanted), [0] * 5 + heard + [0] * 5
-    stretches = (centred(padded[start : start + len(wanted)]) for start in range(len(padded) - len(wanted) + 1))
-    return max((sum(a * b for a, b in zip(pattern, stretch, strict=True)) for stretch in stretches), default=0)
+    stretches = (
+        centred(padded[start : start + len(wanted)])
+        for start in range(len(padded) - len(wanted) + 1)
+    )
+    return max(
+        (sum(a * b for a, b in zip(pattern, stretch, strict=True)) for stretch in stretches),
+        default=0,
+    )
 
 
 def is_spoken_in(words: str, heard: list[int]) -> bool:
@@ -65,14 +71,26 @@ def is_spoken_in(words: str, heard: list[int]) -> bool:
 
 
 @contextmanager
-def far_end(program: str, cable: str, form: Form, *options: object) -> Iterator[subprocess.Popen[bytes]]:
-    """The end of a cable that opens first fixes its format, so the daemon meets a card that offers no other."""
+def far_end(
+    program: str, cable: str, form: Form, *options: object
+) -> Iterator[subprocess.Popen[bytes]]:
+    """The end of a cable that opens first fixes its format, so the card offers no other."""
     eventually(lambda: not is_open(cable), "the daemon to let go of the card")
-    device, slave = program + "_end", f'pcm "hw:Loopback,{cable}" format {form.format} rate {form.rate}'
+    device, slave = (
+        program + "_end",
+        f'pcm "hw:Loopback,{cable}" format {form.format} rate {form.rate}',
+    )
     Path.home().joinpath(".asoundrc").write_text(
         f"pcm.{device} {{ type plug slave {{ {slave} channels {form.channels} }} }}"
     )
-    command = [program, "--quiet", f"--device={device}", "--format=S16_LE", "--file-type=raw", *map(str, options)]
+    command = [
+        program,
+        "--quiet",
+        f"--device={device}",
+        "--format=S16_LE",
+        "--file-type=raw",
+        *map(str, options),
+    ]
     with subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0) as process:
         try:
             eventually(lambda: is_open(cable), f"{program} to start")
@@ -84,7 +102,10 @@ def far_end(program: str, cable: str, form: Form, *options: object) -> Iterator[
 def is_open(cable: str) -> bool:
     """Whether either end of a cable, such as "1,0", has chosen a format."""
     number, ends = cable[-1], ("pcm0p", "pcm1c")
-    return any("format" in Path(f"/proc/asound/Loopback/{end}/sub{number}/hw_params").read_text() for end in ends)
+    return any(
+        "format" in Path(f"/proc/asound/Loopback/{end}/sub{number}/hw_params").read_text()
+        for end in ends
+    )
 
 
 @contextmanager
@@ -92,7 +113,9 @@ def speaking(words: str, form: Form) -> Iterator[Callable[[], object]]:
     """Gives a function that says the words into the microphone, and returns when they are over."""
     samples, rate = read_wav(synthesise(words))
     with far_end("aplay", "0,1", form, f"--rate={rate}") as player:
-        yield lambda: player.communicate(bytes(rate) + array("h", samples).tobytes() + bytes(rate), timeout=60)
+        yield lambda: player.communicate(
+            bytes(rate) + array("h", samples).tobytes() + bytes(rate), timeout=60
+        )
 
 
 class Listener:

@@ -16,7 +16,9 @@ DROP_INS = Path("/etc/systemd/system/speakerd.service.d")
 
 def attempt(*command: object) -> subprocess.CompletedProcess[str]:
     words = [str(word) for word in command]
-    return subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=300, check=False)
+    return subprocess.run(
+        words, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=300, check=False
+    )
 
 
 def run(*command: object) -> str:
@@ -46,7 +48,10 @@ def systemctl(verb: str) -> None:
 
 def wait_for_restart(old_pid: str, seconds: float = 60) -> None:
     eventually(lambda: not Path("/proc", old_pid).exists(), "the old process to end", seconds)
-    eventually(lambda: unit("ActiveState") == "active" and unit("MainPID") not in (old_pid, "0"), "a new process")
+    eventually(
+        lambda: unit("ActiveState") == "active" and unit("MainPID") not in (old_pid, "0"),
+        "a new process",
+    )
 
 
 def status() -> dict[str, Any]:
@@ -54,7 +59,10 @@ def status() -> dict[str, Any]:
 
 
 def journal(*matches: str) -> list[dict[str, str]]:
-    return [json.loads(line) for line in run("journalctl", "--quiet", "--output=json", *matches).splitlines()]
+    return [
+        json.loads(line)
+        for line in run("journalctl", "--quiet", "--output=json", *matches).splitlines()
+    ]
 
 
 def threads(pid: str) -> list[int]:

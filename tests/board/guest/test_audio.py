@@ -3,9 +3,11 @@
 import os
 import re
 from pathlib import Path
+from typing import Any
 
 import pytest
 
+from cloud import Cloud
 from hardware import holds, plug_card
 from sound import PLAIN, Form, envelope, is_spoken_in, listening, read_wav, speaking
 from system import eventually, proc_status, run, status, systemctl, threads, unit
@@ -14,15 +16,19 @@ QUESTION = "Please turn on the lamp in the kitchen."
 REPLY = "Certainly. The kitchen lamp is on."
 
 
-def master():
-    return int(re.search(r": values=(-?\d+)", run("amixer", "-c", "Dummy", "cget", "name=Master Volume"))[1])
+def master() -> int:
+    return int(
+        re.search(r": values=(-?\d+)", run("amixer", "-c", "Dummy", "cget", "name=Master Volume"))[
+            1
+        ]
+    )
 
 
-def set_volume(cloud, volume):
+def set_volume(cloud: Cloud, volume: int) -> Any:
     return cloud.call("self.audio_speaker.set_volume", volume=volume)
 
 
-def hold_turn(cloud, form=PLAIN):
+def hold_turn(cloud: Cloud, form: Form = PLAIN) -> dict[str, str]:
     """Speech goes up whole, and the reply comes out whole."""
     already = len(read_wav(cloud.recording)[0]) if cloud.recording.stat().st_size else 0
     with listening(form) as loudspeaker, speaking(QUESTION, form) as ask:
@@ -41,7 +47,7 @@ def hold_turn(cloud, form=PLAIN):
     return memory
 
 
-def test_the_volume_spans_the_control_and_reads_back(cloud):
+def test_the_volume_spans_the_control_and_reads_back(cloud: Cloud) -> None:
     raw = []
     for volume in (0, 30, 70, 100):
         set_volume(cloud, volume)
@@ -50,7 +56,7 @@ def test_the_volume_spans_the_control_and_reads_back(cloud):
     assert -50 == raw[0] < raw[1] < raw[2] < raw[3] == 100
 
 
-def test_the_volume_survives_a_restart_that_resets_the_card(cloud):
+def test_the_volume_survives_a_restart_that_resets_the_card(cloud: Cloud) -> None:
     set_volume(cloud, 70)
     before = master()
     systemctl("stop")
@@ -60,13 +66,13 @@ def test_the_volume_survives_a_restart_that_resets_the_card(cloud):
     eventually(lambda: master() == before, "the volume to be restored")
 
 
-def test_a_selector_is_set_by_name(cloud):
+def test_a_selector_is_set_by_name(cloud: Cloud) -> None:
     for item in ("None", "CD Player"):
         assert cloud.call("source", item=item) == {"ok": True}
         assert f"Item0: '{item}'" in run("amixer", "-c", "Dummy", "sget", "External I/O Box")
 
 
-def test_a_mixer_that_vanishes_is_offline_until_it_returns(cloud):
+def test_a_mixer_that_vanishes_is_offline_until_it_returns(cloud: Cloud) -> None:
     plug_card("snd_dummy", False)
     gone = set_volume(cloud, 100)
     plug_card("snd_dummy", True)
@@ -75,7 +81,7 @@ def test_a_mixer_that_vanishes_is_offline_until_it_returns(cloud):
     assert master() == 100
 
 
-def test_a_voice_turn(cloud):
+def test_a_voice_turn(cloud: Cloud) -> None:
     with cloud.reconnecting():
         systemctl("restart")
     idle = proc_status(unit("MainPID"))
@@ -91,11 +97,11 @@ def test_a_voice_turn(cloud):
     [Form("S32_LE", 48000, 2), Form("S24_LE", 48000, 2), Form("S24_3LE", 44100, 2)],
     ids=lambda form: form.format,
 )
-def test_a_voice_turn_on_a_card_with_one_format(cloud, form):
+def test_a_voice_turn_on_a_card_with_one_format(cloud: Cloud, form: Form) -> None:
     hold_turn(cloud, form)
 
 
-def test_only_the_audio_threads_are_real_time(cloud):
+def test_only_the_audio_threads_are_real_time(cloud: Cloud) -> None:
     real_time = {
         proc_status(str(thread))["Name"]: os.sched_getparam(thread).sched_priority
         for thread in threads(unit("MainPID"))
@@ -104,7 +110,7 @@ def test_only_the_audio_threads_are_real_time(cloud):
     assert real_time == {"capture": 10, "playback": 10}
 
 
-def test_a_card_that_vanishes_in_a_reply_is_used_again_when_it_returns(cloud):
+def test_a_card_that_vanishes_in_a_reply_is_used_again_when_it_returns(cloud: Cloud) -> None:
     pid = unit("MainPID")
     run("speakerd", "ask", QUESTION)
     cloud.expect("^<- question")

@@ -3,6 +3,7 @@
 import time
 from pathlib import Path
 
+from cloud import Cloud
 from sound import PLAIN, envelope, is_spoken_in, listening, read_wav, speaking
 from system import ETC, eventually, proc_status, run, status, systemctl, threads, unit
 
@@ -17,18 +18,20 @@ silence = "1min"
 """
 
 
-def load(pid, seconds=2):
+def load(pid: str, seconds: float = 2) -> int:
     """Millions of instructions a second, since the board runs one in each of its nanoseconds."""
 
-    def nanoseconds():
-        return sum(int(Path(f"/proc/{thread}/schedstat").read_text().split()[0]) for thread in threads(pid))
+    def nanoseconds() -> int:
+        return sum(
+            int(Path(f"/proc/{thread}/schedstat").read_text().split()[0]) for thread in threads(pid)
+        )
 
     began, before = time.monotonic(), nanoseconds()
     time.sleep(seconds)
     return round((nanoseconds() - before) / (time.monotonic() - began) / 1e6)
 
 
-def test_the_word_starts_a_turn_in_full_duplex(cloud):
+def test_the_word_starts_a_turn_in_full_duplex(cloud: Cloud) -> None:
     (ETC / "speakerd.toml").write_text(cloud.configuration + CONVERSATION)
     systemctl("stop")
     already = len(read_wav(cloud.recording)[0]) if cloud.recording.stat().st_size else 0

@@ -1,17 +1,20 @@
-"""The state folder on a real file system that fills up or turns read-only, and an alarm on a real clock."""
+"""A real file system that fills up or turns read-only, and an alarm on a real clock."""
 
 import errno
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import pytest
 
+from cloud import Cloud
 from sound import listening
 from system import STATE, eventually, run, status, systemctl
 
 
 @pytest.fixture
-def small_disk(cloud):
+def small_disk(cloud: Cloud) -> Iterator[None]:
     systemctl("stop")
     shutil.copytree(STATE, "/run/state", dirs_exist_ok=True)
     run("mount", "-t", "tmpfs", "-o", "size=256k", "small", STATE)
@@ -23,7 +26,7 @@ def small_disk(cloud):
     run("umount", STATE)
 
 
-def fill():
+def fill() -> None:
     with pytest.raises(OSError) as full:
         (STATE / "filler").write_bytes(bytes(1 << 20))
     assert full.value.errno == errno.ENOSPC
@@ -31,12 +34,17 @@ def fill():
 
 FAULTS = {
     "No space left": (fill, lambda: Path(STATE, "filler").unlink()),
-    "Read-only": (lambda: run("mount", "-o", "remount,ro", STATE), lambda: run("mount", "-o", "remount,rw", STATE)),
+    "Read-only": (
+        lambda: run("mount", "-o", "remount,ro", STATE),
+        lambda: run("mount", "-o", "remount,rw", STATE),
+    ),
 }
 
 
 @pytest.mark.parametrize("cause", FAULTS)
-def test_a_failing_disk_keeps_what_it_held_and_promises_nothing_new(cloud, small_disk, cause):
+def test_a_failing_disk_keeps_what_it_held_and_promises_nothing_new(
+    cloud: Cloud, small_disk: None, cause: str
+) -> None:
     spoil, mend = FAULTS[cause]
     cloud.call("note", text="old")
     alarm = cloud.call("self.clock.set_alarm", time="07:30", date="2099-01-01")["alarm"]["id"]
@@ -58,8 +66,8 @@ def test_a_failing_disk_keeps_what_it_held_and_promises_nothing_new(cloud, small
     assert cloud.call("note", text="new") == {"note": "new"}
 
 
-def test_a_timer_keeps_its_length_when_the_clock_is_set_and_rings_aloud(cloud):
-    def ringing():
+def test_a_timer_keeps_its_length_when_the_clock_is_set_and_rings_aloud(cloud: Cloud) -> None:
+    def ringing() -> Any:
         return cloud.call("self.clock.list")["clock"]["ringing"]
 
     with listening() as loudspeaker:

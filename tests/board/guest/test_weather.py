@@ -1,11 +1,13 @@
-"""A button calls a tool on the cloud's side; the speaker acknowledges, and then announces how it went."""
+"""A button calls a tool in the cloud. The speaker acknowledges, and later announces the result."""
 
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 
 from cloud import Cloud
+from hardware import GpioChip
 from sound import is_spoken_in, listening
 from system import ETC, eventually, systemctl
 
@@ -16,16 +18,18 @@ UNCONFIRMED = "That was requested, but not confirmed."
 
 
 @pytest.fixture(scope="module")
-def envelope(xiaozhi):
+def envelope(xiaozhi: Cloud) -> Iterator[Cloud]:
     mock = Cloud("xiaozhi-envelope", 8002)
-    (ETC / "speakerd.toml").write_text(mock.configuration + Path(__file__).with_name("weather.toml").read_text())
+    (ETC / "speakerd.toml").write_text(
+        mock.configuration + Path(__file__).with_name("weather.toml").read_text()
+    )
     with mock.reconnecting():
         systemctl("restart")
     yield mock
     mock.close()
 
 
-def spoken():
+def spoken() -> list[str]:
     return [line for line in SPOKEN.read_text().splitlines() if line] if SPOKEN.exists() else []
 
 
@@ -41,7 +45,9 @@ def spoken():
         pytest.param("never", UNCONFIRMED, id="absent"),
     ],
 )
-def test_a_press_is_acknowledged_and_its_result_announced(envelope, hat, manner, announcement):
+def test_a_press_is_acknowledged_and_its_result_announced(
+    envelope: Cloud, hat: GpioChip, manner: str, announcement: str
+) -> None:
     SPOKEN.unlink(missing_ok=True)
     first_line = len(envelope.lines)
     envelope.type(f"answer {manner}")

@@ -68,7 +68,8 @@ static struct gpio_chip pins = {
 	.get_direction = pin_direction,
 };
 
-static int spi_exchange(struct spi_controller *bus, struct spi_device *chip, struct spi_transfer *transfer)
+static int spi_exchange(struct spi_controller *bus, struct spi_device *chip,
+			struct spi_transfer *transfer)
 {
 	const u8 *out = transfer->tx_buf;
 	u8 *in = transfer->rx_buf;
@@ -83,7 +84,8 @@ static int spi_exchange(struct spi_controller *bus, struct spi_device *chip, str
 	return 0;
 }
 
-static int pwm_apply_state(struct pwm_chip *chip, struct pwm_device *channel, const struct pwm_state *state)
+static int pwm_apply_state(struct pwm_chip *chip, struct pwm_device *channel,
+			   const struct pwm_state *state)
 {
 	pwm_period = state->period;
 	pwm_high = state->enabled ? state->duty_cycle : 0;
