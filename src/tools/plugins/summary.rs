@@ -5,15 +5,18 @@ use std::path::Path;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::{KEYS, Origin, available};
-use crate::config::{Field, Node, Problems, to_toml, toml_lines};
-use crate::tools::definitions::Definitions;
+use super::keys::{DESCRIPTION, EXAMPLE, FILE_KEYS, SETTINGS, USE};
+use super::source::{NamedPlugin, PluginSource, named_plugins, plugin_field};
+use super::usage::add;
+use crate::config::{Node, Place, Problems, to_toml, toml_lines};
+use crate::tools::definitions::{Definition, Definitions};
 use crate::tools::parameters::Parameter;
 
+/// A plugin, as `speakerd plugins` shows it.
 #[derive(Serialize)]
 pub struct Plugin {
     pub name: String,
-    /// `None` for a shipped one.
+    /// Its file. `None` for a shipped plugin.
     pub file: Option<String>,
     pub description: String,
     /// Each setting as JSON Schema.
@@ -25,77 +28,85 @@ pub struct Plugin {
     /// The names of what it brings, with the example's settings.
     pub devices: Vec<String>,
     pub tools: Vec<String>,
+    /// The text of its file.
     #[serde(skip)]
     pub text: String,
 }
 
 impl Plugin {
-    /// Those that a configuration in `folder` can use by name. One that cannot be read is reported and left out.
+    /// The plugins that a configuration in `folder` can use by name.
+    ///
+    /// One that cannot be read is reported and left out.
     pub fn all(folder: &Path, problems: &Problems) -> Vec<Self> {
-        available(folder)
-            .into_iter()
-            .filter_map(|(name, origin)| Self::read(name, &origin, folder, problems))
+        let plugins = named_plugins(folder).into_iter();
+        plugins
+            .filter_map(|plugin| Self::read(plugin, folder, problems))
             .collect()
     }
 
-    fn read(name: String, origin: &Origin, folder: &Path, problems: &Problems) -> Option<Self> {
-        let document = origin.read(folder, None, problems)?;
-        let table = Field {
-            key: "plugin",
-            node: &document,
-            problems,
-        }
-        .table(KEYS)?;
-        let settings: Vec<Parameter> = table.fields_of("settings").map(Parameter::read).collect();
-        let example: Map<_, _> = table
-            .fields_of("example")
+    fn read(plugin: NamedPlugin, folder: &Path, problems: &Problems) -> Option<Self> {
+        let document = plugin.read(folder, None, problems)?;
+        let table = plugin_field(&document, problems).table(FILE_KEYS)?;
+        let source = &document.place.source;
+
+        let settings: Vec<Parameter> = table.fields_of(SETTINGS).map(Parameter::read).collect();
+        let required = settings.iter().filter(|setting| setting.is_required());
+        let schemas = settings
+            .iter()
+            .map(|setting| (setting.name.clone(), schema(setting)));
+
+        let example = table.fields_of(EXAMPLE);
+        let example = example
             .map(|field| (field.key.into(), field.node.to_json()))
             .collect();
-
-        let mut usage = example.clone();
-        usage.insert("use".into(), name.as_str().into());
-        let usage = Node::from_json(usage.into(), &document.place);
-        let (mut definitions, unheard) = (Definitions::default(), Problems::default());
-        super::add(
-            Field {
-                key: "plugin",
-                node: &usage,
-                problems: &unheard,
-            }
-            .open_table()?,
-            folder,
-            &mut definitions,
-        );
-        let Definitions { devices, tools, .. } = definitions.settle(&unheard);
+        let definitions = try_example(&plugin.name, &example, &document.place, folder)?;
 
         Some(Self {
-            name,
-            file: matches!(origin, Origin::File(_)).then(|| document.place.source.name.clone()),
-            description: table.get("description").unwrap_or_default(),
-            required: settings
-                .iter()
-                .filter(|one| one.is_required())
-                .map(|one| one.name.clone())
-                .collect(),
-            settings: settings
-                .iter()
-                .map(|setting| (setting.name.clone(), schema(setting)))
-                .collect(),
+            name: plugin.name,
+            file: matches!(plugin.source, PluginSource::File(_)).then(|| source.name.clone()),
+            description: table.get(DESCRIPTION).unwrap_or_default(),
+            settings: schemas.collect(),
+            required: required.map(|setting| setting.name.clone()).collect(),
             example,
-            devices: devices.into_iter().map(|device| device.name).collect(),
-            tools: tools.into_iter().map(|tool| tool.name).collect(),
-            text: document.place.source.text.clone(),
+            devices: names(definitions.devices),
+            tools: names(definitions.tools),
+            text: source.text.clone(),
         })
     }
 
     /// A `[[plugin]]` table with the given settings, to paste.
     pub fn usage(name: &str, settings: &Map<String, Value>) -> String {
-        format!(
-            "[[plugin]]\nuse = {}\n{}",
-            to_toml("use", &name.into()),
-            toml_lines(settings)
-        )
+        let name = to_toml(USE.name, &name.into());
+        format!("[[plugin]]\nuse = {name}\n{}", toml_lines(settings))
     }
+}
+
+/// What a plugin brings with its example's settings. It brings nothing if those are not enough.
+fn try_example(
+    name: &str,
+    example: &Map<String, Value>,
+    place: &Place,
+    folder: &Path,
+) -> Option<Definitions> {
+    let mut usage = example.clone();
+    usage.insert(USE.name.into(), name.into());
+    let usage = Node::from_json(usage.into(), place);
+
+    let ignored = Problems::default();
+    let mut definitions = Definitions::default();
+    add(
+        plugin_field(&usage, &ignored).open_table()?,
+        folder,
+        &mut definitions,
+    );
+    Some(definitions.settle(&ignored))
+}
+
+fn names(definitions: Vec<Definition>) -> Vec<String> {
+    definitions
+        .into_iter()
+        .map(|definition| definition.name)
+        .collect()
 }
 
 fn schema(setting: &Parameter) -> Value {

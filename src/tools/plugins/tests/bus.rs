@@ -3,7 +3,10 @@
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-const POLICY: &str = r#"<policy context="default"><allow own="*"/><allow send_destination="*"/><allow receive_sender="*"/></policy>"#;
+const POLICY: &str = r#"
+    <policy context="default">
+        <allow own="*"/><allow send_destination="*"/><allow receive_sender="*"/>
+    </policy>"#;
 
 pub struct Bus {
     pub address: String,
@@ -115,7 +118,7 @@ impl Bus {
     pub fn using(&self, plugin: &str, settings: &str) -> String {
         format!(
             "executor.timeout = '60s'\n{}",
-            super::using(plugin, &format!("bus = '{}'\n{settings}", self.address))
+            super::support::using(plugin, &format!("bus = '{}'\n{settings}", self.address))
         )
     }
 }

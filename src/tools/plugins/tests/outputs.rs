@@ -5,30 +5,22 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use super::{speaker_events, using};
+use super::support::{peek, speaker_events, using};
 use crate::tools::tests::Rig;
-
-/// A tool that reads a simulated chip's registers.
-pub fn peek(device: &str) -> String {
-    format!(
-        "[[tool]]\nname = 'peek'\ndescription = 'Peek.'\nparams = {{ at.type = 'integer', count.type = 'integer' }}\n\
-         steps = [{{ device = '{device}', write = ['{{{{ at }}}}'], read = '{{{{ count }}}}', as = 'bytes' }}]\n\
-         result.bytes = '{{{{ bytes }}}}'\n"
-    )
-}
 
 /// The plugin, and a tool for [`level`].
 fn watched(plugin: &str, settings: &str, device: &str) -> Rig {
-    let steps = format!("steps = [{{ device = '{device}', as = 'level' }}]");
-    Rig::new(
-        &(using(plugin, settings)
-            + &format!(
-                "[[tool]]\nname = 'level'\ndescription = 'Read.'\n{steps}\nresult.level = '{{{{ level }}}}'"
-            )),
-    )
+    let tool = format!(
+        "[[tool]]
+         name = 'level'
+         description = 'Read.'
+         steps = [{{ device = '{device}', as = 'level' }}]
+         result.level = '{{{{ level }}}}'"
+    );
+    Rig::new(&(using(plugin, settings) + &tool))
 }
 
-/// On paused time, the sleep ends once every rule has run.
+/// The watched device's value. On paused time, the sleep ends once every rule has run.
 async fn level(rig: &Rig) -> Value {
     sleep(Duration::from_millis(100)).await;
     rig.call("level", json!({})).await["level"].clone()
