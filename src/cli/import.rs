@@ -7,7 +7,7 @@ use url::Url;
 
 use super::{Failure, Outcome, note, print};
 use crate::config::{HTTP, parse_url};
-use crate::import::{Imported, Options, import_file};
+use crate::import::{Options, import_file};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -26,18 +26,16 @@ fn http_url(text: &str) -> Result<Url, &'static str> {
 }
 
 pub fn run(Arguments { file, name, url }: Arguments) -> Outcome {
-    let imported = import_file(&file, &Options { name, url });
-    let Imported {
-        toml,
-        tools,
-        left_out,
-    } = imported.map_err(|cause| Failure::Message(format!("{} {cause}", file.display())))?;
-    print(toml.trim_end())?;
-    left_out
-        .iter()
-        .for_each(|reason| note(format_args!("left out: {reason}")));
+    let imported = import_file(&file, &Options { name, url })
+        .map_err(|error| Failure::Message(format!("{} {error}", file.display())))?;
+
+    print(imported.toml.trim_end())?;
+    for line in &imported.left_out {
+        note(format_args!("left out: {line}"));
+    }
     note(format_args!(
-        "tools imported: {tools}. Review them, and keep them in tools.d/ beside the configuration."
+        "tools imported: {}. Review them, and keep them in tools.d/ beside the configuration.",
+        imported.tools
     ));
     Ok(())
 }

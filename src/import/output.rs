@@ -1,209 +1,144 @@
-//! Writes the file. Each piece is first loaded as `check` would load it, and left out if that fails.
+//! Puts the devices, the tools and the list of what was left out into one file.
 
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
 
-use serde_json::{Map, Value, json};
-use url::Url;
-
-use super::operation::{Credential, NO_ADDRESS, Service};
-use super::{Description, identifier, prose, tool, unique};
-use crate::audio::{AudioDevice, Gain};
-use crate::config::{Field, Node, Problems, Source, Store};
-use crate::devices::{DeviceContext, speaker};
-use crate::tools::Registry;
+use super::documents::Documents;
+use super::error::{ImportError, Omission, Reason};
+use super::operation::{Candidate, Operation, Server, Service};
+use super::text::{identifier, prose, unique};
+use super::validate::check;
+use super::{device, tool};
+use crate::devices::speaker;
 
 /// These keep the whole within a configuration's limits of 5,000 tools and 4 MiB.
 const MAX_OPERATIONS: usize = 4000;
 const MAX_DEFINITION_BYTES: usize = 3 << 20;
-const MAX_NOTES: usize = 500;
+const MAX_TOOL_BYTES: usize = 64 << 10;
+const MAX_LINES_IN_HEADER: usize = 500;
+const MAX_LINES_IN_ERROR: usize = 20;
+const MAX_PREFIX_LENGTH: usize = 20;
+/// The prefix and the name, which leaves room for a dot and a number within 64.
+const MAX_NAME_LENGTH: usize = 58;
 
 pub struct Imported {
     pub toml: String,
     pub tools: usize,
-    /// Each with its reason. They head the file too.
+    /// What was left out, each with its reason. The file starts with these too.
     pub left_out: Vec<String>,
 }
 
-pub fn write(
-    document: &Value,
-    description: Description<'_>,
+pub fn write<'a>(
+    documents: &'a Documents,
+    service: &Service<'a>,
     name: Option<&str>,
-) -> Result<Imported, String> {
-    let prefix = identifier(
-        &name.map_or_else(|| description.title.to_lowercase(), str::to_owned),
-        "service",
-        20,
-    );
+) -> Result<Imported, ImportError> {
+    let name = name.map_or_else(|| service.title.to_lowercase(), str::to_owned);
     let mut draft = Draft {
-        prefix,
+        prefix: identifier(&name, "service", MAX_PREFIX_LENGTH),
         ..Draft::default()
     };
-    let mut left_out = Vec::new();
-    for (count, (label, operation)) in description.operations.iter().enumerate() {
-        if count == MAX_OPERATIONS || draft.devices.len() + draft.tools.len() > MAX_DEFINITION_BYTES
-        {
-            let rest = description.operations.len() - count;
-            left_out.insert(
-                0,
-                format!(
-                    "the last {rest} operations: the limit is {MAX_OPERATIONS} of them, and 3 MiB"
-                ),
-            );
-            break;
-        }
-        let added = operation
-            .as_ref()
-            .map_err(String::clone)
-            .and_then(|operation| draft.add(document, operation));
-        let reasons = added.unwrap_or_else(|reason| vec![reason]);
-        left_out.extend(
-            reasons
-                .iter()
-                .map(|reason| format!("{}: {}", prose(label, 100), prose(reason, 240))),
-        );
-    }
-    if draft.names.is_empty() {
-        let reasons: String = left_out
-            .iter()
-            .take(20)
-            .map(|reason| format!("\n  {reason}"))
-            .collect();
-        return Err(format!("describes nothing that can be a tool{reasons}"));
-    }
-    let mut toml = format!("# Imported from \"{}\".\n", prose(description.title, 80));
-    toml += "# Review each address, risk and description before you keep this: a model reads descriptions as instructions.\n";
-    if !left_out.is_empty() {
-        toml += "#\n# Left out:\n";
-        toml.extend(
-            left_out
-                .iter()
-                .take(MAX_NOTES)
-                .map(|note| format!("# - {note}\n")),
-        );
-        toml.extend(
-            left_out
-                .get(MAX_NOTES)
-                .map(|_| format!("# - and {} more\n", left_out.len() - MAX_NOTES)),
-        );
+    draft.add_all(documents, &service.candidates);
+
+    if draft.tool_names.is_empty() {
+        draft.left_out.truncate(MAX_LINES_IN_ERROR);
+        return Err(ImportError::NoTools(draft.left_out));
     }
     Ok(Imported {
-        toml: toml + &draft.devices + &draft.tools,
-        tools: draft.names.len(),
-        left_out,
+        toml: header(service.title, &draft.left_out) + &draft.devices + &draft.tools,
+        tools: draft.tool_names.len(),
+        left_out: draft.left_out,
     })
 }
 
+/// The comment that starts the file.
+fn header(title: &str, left_out: &[String]) -> String {
+    let mut header = format!("# Imported from \"{}\".\n", prose(title, 80));
+    header += "# Review each address, risk and description before you keep this: \
+               a model reads descriptions as instructions.\n";
+    if !left_out.is_empty() {
+        header += "#\n# Left out:\n";
+    }
+    for line in left_out.iter().take(MAX_LINES_IN_HEADER) {
+        header += &format!("# - {line}\n");
+    }
+    if left_out.len() > MAX_LINES_IN_HEADER {
+        header += &format!("# - and {} more\n", left_out.len() - MAX_LINES_IN_HEADER);
+    }
+    header
+}
+
+/// The file so far.
 #[derive(Default)]
 struct Draft {
     prefix: String,
-    services: HashMap<Service, String>,
-    names: HashSet<String>,
+    device_names: HashMap<Server, String>,
+    tool_names: HashSet<String>,
     devices: String,
     tools: String,
+    left_out: Vec<String>,
 }
 
 impl Draft {
-    /// Returns what the tool lacks of its operation.
-    fn add(
+    fn add_all<'a>(&mut self, documents: &'a Documents, candidates: &[Candidate<'a>]) {
+        for (count, Candidate { label, operation }) in candidates.iter().enumerate() {
+            let bytes = self.devices.len() + self.tools.len();
+            if count == MAX_OPERATIONS || bytes > MAX_DEFINITION_BYTES {
+                let rest = candidates.len() - count;
+                let limit = format!("the limit is {MAX_OPERATIONS} of them, and 3 MiB");
+                return self
+                    .left_out
+                    .insert(0, format!("the last {rest} operations: {limit}"));
+            }
+
+            let operation = operation.as_ref().map_err(Reason::clone);
+            let lines = match operation.and_then(|operation| self.add(documents, operation)) {
+                Ok(omissions) => omissions.iter().map(Omission::to_string).collect(),
+                Err(reason) => vec![reason.to_string()],
+            };
+            for line in lines {
+                self.left_out
+                    .push(format!("{}: {}", prose(label, 100), prose(&line, 240)));
+            }
+        }
+    }
+
+    /// Adds a tool, and its device if that is new, once both have loaded as `check` would load
+    /// them. Gives what the tool lacks of its operation.
+    fn add<'a>(
         &mut self,
-        document: &Value,
-        operation: &super::Operation<'_>,
-    ) -> Result<Vec<String>, String> {
-        let device = match (self.services.get(&operation.service), self.services.len()) {
+        documents: &'a Documents,
+        operation: &Operation<'a>,
+    ) -> Result<Vec<Omission>, Reason> {
+        let device_name = self.device_name(&operation.server);
+        let device = device::write(&device_name, &operation.server)?;
+        let tool_name = self.free_tool_name(&operation.name);
+        let tool = tool::write(documents, operation, &tool_name, &device_name)?;
+        if device.len() + tool.toml.len() > MAX_TOOL_BYTES {
+            return Err(Reason::DefinitionTooLarge);
+        }
+        check(&format!("{device}\n{}", tool.toml))?;
+
+        if !self.device_names.contains_key(&operation.server) {
+            self.device_names
+                .insert(operation.server.clone(), device_name);
+            self.devices += &format!("\n{device}");
+        }
+        self.tool_names.insert(tool_name);
+        self.tools += &format!("\n{}", tool.toml);
+        Ok(tool.omissions)
+    }
+
+    fn device_name(&self, server: &Server) -> String {
+        match (self.device_names.get(server), self.device_names.len()) {
             (Some(known), _) => known.clone(),
             (None, 0) if self.prefix != speaker::NAME => self.prefix.clone(),
             (None, others) => format!("{}_{}", self.prefix, others + 1),
-        };
-        let declaration = declare(&device, &operation.service)?;
-        let name = format!(
-            "{}.{}",
-            self.prefix,
-            identifier(&operation.name, "action", 58 - self.prefix.len())
-        );
-        let name = unique(name, |name| self.names.contains(name));
-        let (tool, notes) = tool::write(document, operation, &name, &device)?;
-        if declaration.len() + tool.len() > 64 << 10 {
-            return Err("its definition would be larger than 64 KiB".into());
         }
-        check(&format!("{declaration}\n{tool}"))?;
-        if self
-            .services
-            .insert(operation.service.clone(), device)
-            .is_none()
-        {
-            self.devices += &format!("\n{declaration}");
-        }
-        self.tools += &format!("\n{tool}");
-        self.names.insert(name);
-        Ok(notes)
     }
-}
 
-fn declare(device: &str, service: &Service) -> Result<String, String> {
-    let url = service.url.as_str().replace('{', "%7B");
-    let mut toml = format!(
-        "[device.{device}]\nkind = \"http\"\nurl = {}",
-        inline(&url.trim_end_matches('/').into())?
-    );
-    if Url::parse(NO_ADDRESS).is_ok_and(|nowhere| nowhere.host() == service.url.host()) {
-        toml += "  # The document gives no host: put it in.";
+    fn free_tool_name(&self, wanted: &str) -> String {
+        let name = identifier(wanted, "action", MAX_NAME_LENGTH - self.prefix.len());
+        let name = format!("{}.{name}", self.prefix);
+        unique(&name, |name| self.tool_names.contains(name))
     }
-    let (mut headers, mut hint) = (Map::new(), "");
-    for credential in &service.credentials {
-        let header = match credential {
-            Credential::Bearer => continue,
-            Credential::Basic => {
-                hint = "  # The file holds \"Basic \" and the Base64 of user:password.";
-                "Authorization"
-            }
-            Credential::Header(name) => name,
-        };
-        let file = format!("{device}.{}", identifier(&header.to_lowercase(), "key", 40));
-        headers.insert(header.to_owned(), json!({ "file": file }));
-    }
-    if service.credentials.contains(&Credential::Bearer) {
-        toml += &format!("\ntoken = {{ file = \"{device}.token\" }}");
-    }
-    if !headers.is_empty() {
-        toml += &format!("\nheaders = {}{hint}", inline(&headers.into())?);
-    }
-    Ok(toml + "\n")
-}
-
-pub fn inline(value: &Value) -> Result<String, String> {
-    let value = toml::Value::try_from(value)
-        .map_err(|error| format!("it holds a value that TOML lacks ({error})"))?;
-    Ok(value.to_string())
-}
-
-/// The first thing that `speakerd check` would say against `toml`.
-pub fn check(toml: &str) -> Result<(), String> {
-    let (problems, nowhere) = (Problems::default(), Path::new("/nonexistent"));
-    let device_context = DeviceContext {
-        store: Store::new(nowhere),
-        simulate: true,
-        playback: AudioDevice::None,
-        gain: Gain::default(),
-        speaker: speaker::SpeakerHandle::new().0,
-    };
-    let source = Source {
-        name: String::new(),
-        folder: nowhere.into(),
-        text: toml.into(),
-        used_at: None,
-    };
-    Node::parse(source, &problems).and_then(|node| {
-        Registry::read(
-            &[Field {
-                key: "",
-                node: &node,
-                problems: &problems,
-            }
-            .open_table()?],
-            &device_context,
-            None,
-        )
-    });
-    problems.first_error().map_or(Ok(()), Err)
 }
