@@ -1,4 +1,4 @@
-//! What a driver gets for one step: its values, and the means to say that it is about to change something.
+//! What a driver gets for one step: its values, and a way to record that it changes something.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{Code, Failure, Outcome};
-use crate::config::{DURATION, Scope, Table, Template, as_text, parse_duration};
+use crate::config::{DURATION, KeyName, Scope, Table, Template, as_text, parse_duration};
 use crate::system::{Blocking, Lock};
 
 /// Who is behind a call.
@@ -18,8 +18,10 @@ pub enum Origin {
     Local,
 }
 
+/// One step on one device, as its driver gets it.
 pub struct Step<'a> {
     pub device: &'a str,
+    /// The step's keys that belong to the device's kind, such as `set`.
     pub verbs: &'a [(String, Template)],
     pub scope: &'a Scope,
     pub effect: &'a Effect,
@@ -27,32 +29,33 @@ pub struct Step<'a> {
 }
 
 impl Step<'_> {
-    pub fn template(&self, verb: &str) -> Option<&Template> {
+    /// A verb's value as it was written, with its expressions not yet evaluated.
+    pub fn template(&self, verb: impl KeyName) -> Option<&Template> {
         self.verbs
             .iter()
-            .find(|(name, _)| name == verb)
+            .find(|(name, _)| name == verb.name())
             .map(|(_, template)| template)
     }
 
-    /// `None` where the step lacks the verb, or its value is undefined.
-    pub fn get<T: Operand>(&self, verb: &str) -> Result<Option<T>, Failure> {
+    /// Evaluates a verb. It gives `None` if the step lacks the verb, or its value is undefined.
+    pub fn get<T: Operand>(&self, verb: impl KeyName) -> Result<Option<T>, Failure> {
         let Some(template) = self.template(verb) else {
             return Ok(None);
         };
-        let Some(value) = template
-            .render(self.scope)
-            .map_err(Failure::in_definition)?
-        else {
+        let rendered = template.render(self.scope);
+        let Some(value) = rendered.map_err(Failure::in_definition)? else {
             return Ok(None);
         };
-        let wrong = || {
-            Code::Failed.because(format!(
-                "`{verb}` on {} must be {}.",
+
+        match T::convert(&value) {
+            Some(operand) => Ok(Some(operand)),
+            None => Err(Code::Failed.because(format!(
+                "`{}` on {} must be {}.",
+                verb.name(),
                 self.device,
                 T::EXPECTED
-            ))
-        };
-        T::convert(&value).ok_or_else(wrong).map(Some)
+            ))),
+        }
     }
 
     /// Runs `job` on a thread that may block.
@@ -69,8 +72,10 @@ impl Step<'_> {
     }
 }
 
-/// Whether a call may have changed anything. It is what makes `not_run` true, even against a slow thread: once the call
-/// is answered, no change can begin.
+/// Records whether a call may have changed anything.
+///
+/// Once the call is answered, no change can begin. That keeps the outcome `not_run` true even if a
+/// slow thread is still working on a step.
 #[derive(Clone, Default)]
 pub struct Effect(Arc<Mutex<Changes>>);
 
@@ -82,7 +87,7 @@ struct Changes {
 }
 
 impl Effect {
-    /// For a tool that is declared only to read.
+    /// The record for a tool with `risk = "read"`.
     pub fn of_reading() -> Self {
         Self(Arc::new(Mutex::new(Changes {
             reading: true,
@@ -90,12 +95,12 @@ impl Effect {
         })))
     }
 
-    /// Settles it for a device that cannot tell by itself whether a step reads.
+    /// Whether the tool has `risk = "read"`, for a device that cannot tell what a step does.
     pub fn is_of_reading(&self) -> bool {
         self.0.locked().reading
     }
 
-    /// Call this just before changing something.
+    /// Records that a change is about to begin. It fails if the call has been answered.
     pub fn begin(&self) -> Result<(), Failure> {
         let mut changes = self.0.locked();
         if changes.answered {
@@ -111,6 +116,7 @@ impl Effect {
         changes.begun = changes.begun.saturating_sub(1);
     }
 
+    /// Gives the call's outcome, and refuses every later [`Effect::begin`].
     pub fn conclude(&self) -> Outcome {
         let mut changes = self.0.locked();
         changes.answered = true;
@@ -122,14 +128,15 @@ impl Effect {
     }
 }
 
-/// A type that a verb's value converts to, both when it is written out and when it is computed.
+/// A type that a verb's value converts to, whether it is written out or computed.
 pub trait Operand: Sized {
+    /// Completes the sentence "`verb` must be …".
     const EXPECTED: &'static str;
 
     fn convert(value: &Value) -> Option<Self>;
 
     /// Reports a written-out value of the wrong type.
-    fn check(step: Table<'_>, verb: &str) {
+    fn check(step: Table<'_>, verb: impl KeyName) {
         if let Some(field) = step.at(verb).filter(|field| field.is_literal())
             && Self::convert(&field.node.to_json()).is_none()
         {
@@ -152,7 +159,7 @@ impl Operand for bool {
     fn convert(value: &Value) -> Option<Self> {
         value
             .as_bool()
-            .or_else(|| whole(value, 1).map(|bit| bit == 1))
+            .or_else(|| whole_number(value, 1).map(|bit| bit == 1))
     }
 }
 
@@ -182,9 +189,11 @@ impl Operand for Vec<Value> {
 }
 
 /// The most that Linux moves in one I2C message.
-const MAX_TRANSFER: u32 = 8192;
+const MAX_TRANSFER_BYTES: u32 = 8192;
 
-/// Bytes to send. Lists inside the list are flattened, so `[0x02, "{{ bytes_be(x, 2) }}"]` works.
+/// Bytes to send.
+///
+/// Lists inside the list are flattened, so `[0x02, "{{ bytes_be(x, 2) }}"]` works.
 pub struct Bytes(pub Vec<u8>);
 
 impl Operand for Bytes {
@@ -194,12 +203,16 @@ impl Operand for Bytes {
         fn flatten(value: &Value, bytes: &mut Vec<u8>) -> Option<()> {
             match value {
                 Value::Array(items) => items.iter().try_for_each(|item| flatten(item, bytes)),
-                byte => whole(byte, 255).map(|byte| bytes.push(byte as u8)),
+                byte => {
+                    bytes.push(whole_number(byte, 255)? as u8);
+                    Some(())
+                }
             }
         }
+
         let mut bytes = Vec::new();
         flatten(value, &mut bytes)?;
-        (1..=MAX_TRANSFER as usize)
+        (1..=MAX_TRANSFER_BYTES as usize)
             .contains(&bytes.len())
             .then_some(Self(bytes))
     }
@@ -212,16 +225,15 @@ impl Operand for Count {
     const EXPECTED: &'static str = "a number of bytes from 1 to 8192";
 
     fn convert(value: &Value) -> Option<Self> {
-        whole(value, MAX_TRANSFER)
+        whole_number(value, MAX_TRANSFER_BYTES)
             .filter(|&count| count > 0)
             .map(|count| Self(count as usize))
     }
 }
 
-/// Jinja's `/` and `round` give floats, so `3.0` counts as whole.
-fn whole(value: &Value, most: u32) -> Option<u32> {
-    value
-        .as_f64()
-        .filter(|number| number.fract() == 0.0 && (0.0..=f64::from(most)).contains(number))
-        .map(|n| n as u32)
+/// A whole number from 0 to `most`. Jinja's `/` and `round` give floats, so `3.0` counts as whole.
+fn whole_number(value: &Value, most: u32) -> Option<u32> {
+    let number = value.as_f64()?;
+    let fits = number.fract() == 0.0 && (0.0..=f64::from(most)).contains(&number);
+    fits.then_some(number as u32)
 }

@@ -10,7 +10,7 @@ use super::program::{Program, Purpose, Run};
 use super::scheduler::Claim;
 use crate::config::{Names, Problems, Scope, Table};
 use crate::devices::{
-    Code, Declaration, DeviceContext, Driver, Failure, KINDS, Kind, Origin, speaker,
+    Code, Declaration, DeviceContext, Driver, Failure, KINDS, ListedKind, Origin, speaker,
 };
 use crate::system::Lock;
 
@@ -18,7 +18,7 @@ const COMMON_KEYS: &[&str] = &["kind", "setup", "simulate", "twin", "enabled"];
 
 pub struct Device {
     pub name: String,
-    pub kind: &'static Kind,
+    pub kind: &'static ListedKind,
     pub driver: Arc<dyn Driver>,
     pub simulated: bool,
     /// For a real output: its kind and settings, as declared.
@@ -51,7 +51,7 @@ impl Device {
                 "`{name}` cannot name a device: use up to 64 letters, digits, `_` and `-`"
             ));
         }
-        let kinds: Vec<_> = KINDS.iter().map(|&kind| (kind.name, kind)).collect();
+        let kinds: Vec<_> = KINDS.iter().map(|kind| (kind.name, kind)).collect();
         let kind = table.need_at("kind")?.choice(&kinds)?;
         table.allow_only("key", &[kind.settings, COMMON_KEYS].concat());
         let simulated = table.flag("simulate") || device_context.simulate;
@@ -72,7 +72,7 @@ impl Device {
 
     pub(super) fn build(
         name: &str,
-        kind: &'static Kind,
+        kind: &'static ListedKind,
         settings: Table<'_>,
         simulated: bool,
         device_context: &DeviceContext,

@@ -14,7 +14,7 @@ use super::scheduler::Capacity;
 use super::tool::{Audience, Tool};
 use super::{Device, plugins};
 use crate::config::{Field, Problem, Problems, Table};
-use crate::devices::{DeviceContext, speaker};
+use crate::devices::{DeviceContext, SPEAKER_KIND, speaker};
 
 /// The sections that any configuration file may hold.
 pub const DEFINITION_KEYS: &[&str] = &["device", "tool", "rule", "plugin"];
@@ -191,7 +191,7 @@ fn read_devices(
         )
     });
     let speaker =
-        Device::build(speaker::NAME, &speaker::KIND, main, false, device_context).map(Arc::new);
+        Device::build(speaker::NAME, &SPEAKER_KIND, main, false, device_context).map(Arc::new);
     declared
         .chain([(speaker::NAME.to_owned(), speaker)])
         .collect()

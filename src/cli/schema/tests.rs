@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::{KEYS, members, schema};
 use crate::config::{Locations, Problems};
 use crate::daemon::Configuration;
-use crate::devices::{KINDS, speaker};
+use crate::devices::{KINDS, SPEAKER_KIND};
 use crate::tools::Plugin;
 
 const STRANGER: &str = "qqqqqqqq";
@@ -153,7 +153,7 @@ fn its_keys_and_choices_are_the_loaders() {
 
     let verbs = KINDS
         .iter()
-        .chain(&[&speaker::KIND])
+        .chain([&*SPEAKER_KIND])
         .flat_map(|kind| kind.verbs)
         .chain(&["device"]);
     let mut step: BTreeSet<String> = verbs.map(|verb| (*verb).to_owned()).collect();
