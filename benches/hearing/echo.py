@@ -45,27 +45,21 @@ ROOMS = [
 ]
 
 
-def wake_tone() -> Audio:
-    """The daemon's own, in 0.8 s. It tells the canceller next to nothing about the room."""
-    age = np.arange(2560) / 2560
-    tone = np.zeros(12_800)
-    for start, hertz in [(0, 659.3), (1120, 987.8)]:
-        phase = 2 * np.pi * hertz * age * 0.16
-        tone[start:][:2560] += (
-            0.2 * np.minimum(age / 0.04, 1) * (1 - age) ** 3 * (np.sin(phase) + 0.2 * np.sin(2 * phase))
-        )
-    return tone
+def wake_sound(program: Path) -> Audio:
+    """The daemon's own, padded to 0.8 s. It tells the canceller next to nothing about the room."""
+    sound = resample_poly(np.array(run(program, "wake-sound", given=b""), dtype=float), 1, 3)
+    return np.pad(sound, (0, 12_800 - len(sound)))
 
 
 @dataclass
 class Scene:
     mix: Audio
     echo: Audio
-    # What the two audio threads do, in order.
+    # What the cards do, in order.
     script: bytes
 
 
-def stage(room: Room, replies: list[Audio]) -> Scene:
+def stage(program: Path, room: Room, replies: list[Audio]) -> Scene:
     """Reply N starts in second 1 + N * TURN. Reports are up to 1 ms late, and each run's are up to 1 ms off."""
     random, speed = np.random.default_rng(1), 1 + room.drift_ppm * 1e-6
     air, mixes = np.zeros((len(replies) * TURN + 1) * RATE), []
@@ -73,7 +67,7 @@ def stage(room: Room, replies: list[Audio]) -> Scene:
     actions = [(time, f"capture {time + random.uniform(0, 0.001)}") for time in frames]
     for first in range(0, len(replies), REPLIES_PER_CONVERSATION):
         turns = [np.pad(reply, (0, PAUSE * RATE)) for reply in replies[first : first + REPLIES_PER_CONVERSATION]]
-        opening = wake_tone() if first % 2 else np.zeros(0)
+        opening = wake_sound(program) if first % 2 else np.zeros(0)
         mix, early = resample_poly(np.concatenate([opening, *turns])[:-RATE], 3, 1), len(opening) / RATE
         start, bias = 1 + first * TURN - early + random.uniform(0, BLOCK), random.uniform(-0.001, 0.001)
         samples = np.arange(int(start * RATE) + 1, int(start * RATE) + len(mix) // 3 - RATE // 100)
@@ -102,7 +96,7 @@ def listen(program: Path, model: str, scene: Scene, microphone: Audio) -> tuple[
         np.clip(microphone + noise, -1, 1).astype("<f4").tofile(folder / "microphone")
         wakes = run(program, "room", MODELS / f"{model}.json", folder, given=scene.script)
         voice, subtracted = (np.fromfile(folder / file, "<f4").astype(float) for file in ["voice", "subtracted"])
-    return voice, subtracted, [float(line.split()[0]) for line in wakes]
+    return voice, subtracted, [float(line) for line in wakes]
 
 
 def holds_speech(turn: Audio) -> bool:
@@ -117,7 +111,7 @@ def speaker_alone(program: Path, room: Room, replies: list[Audio], words: list[A
     replies = [reply.copy() for reply in replies]
     for reply, word in zip(replies[::2], words, strict=False):
         reply[RATE // 2 : 3 * RATE] = np.pad(word, (RATE // 2, 2 * RATE))[: 5 * RATE // 2]
-    scene = stage(room, replies)
+    scene = stage(program, room, replies)
     voice, subtracted, wakes = listen(program, "alexa", scene, scene.echo)
     echo, sent, detected = (by_turn(audio)[:, : (REPLY + 1) * RATE] for audio in [scene.echo, voice, subtracted])
     removed = [decibels(rms(before) / max(rms(after), 1e-9)) for before, after in zip(echo, sent, strict=True)]
@@ -132,7 +126,7 @@ def speaker_alone(program: Path, room: Room, replies: list[Audio], words: list[A
 
 def talking_over(program: Path, model: str, replies: list[Audio], words: list[Audio]) -> None:
     """Somebody says the word 1.5 s into each reply, so many decibels above its echo."""
-    scene = stage(LIVING_ROOM, replies[: len(words)])
+    scene = stage(program, LIVING_ROOM, replies[: len(words)])
     person = np.zeros(len(scene.echo))
     for turn, word in zip(by_turn(person), words, strict=True):
         turn[3 * RATE // 2 :][: len(word)] = word * ECHO_LEVEL / rms(word)

@@ -1,20 +1,31 @@
 //! Takes a fuzzed cloud's audio on through the decoder and the resampler.
 
-use std::time::Duration;
-
-use super::Packet;
-use super::track::{Bounds, Track};
+use super::packet::Packet;
+use super::playback::Transcoder;
 pub use super::wake::fuzz::listen;
 
+/// Checks that no piece is longer than the room that playback keeps for it.
 pub fn play(packet: Packet) {
-    let mut track = Track::new(Bounds {
-        duration: Duration::from_secs(1),
-        bytes: 1 << 20,
-    });
-    let mut samples = Vec::new();
-    track.push(packet);
-    track.mark(0);
-    while track.read(960, &mut samples).is_none() {}
-    assert!(track.is_empty() && track.queued().is_zero());
-    assert!(samples.iter().all(|sample| sample.is_finite()));
+    if packet.duration().is_zero() {
+        return;
+    }
+
+    let mut transcoder = Transcoder::default();
+    let mut lengths = Vec::new();
+    match packet {
+        Packet::Opus(bytes) => lengths.push(transcoder.decode_opus(&bytes).len()),
+        Packet::Pcm { rate, samples } => {
+            for piece in samples.chunks(Transcoder::piece_length(rate)) {
+                lengths.push(transcoder.resample(rate, piece).len());
+            }
+        }
+        Packet::File(_) => {}
+    }
+    lengths.push(transcoder.finish().len());
+
+    assert!(
+        lengths
+            .iter()
+            .all(|&length| length <= Transcoder::MOST_OUTPUT)
+    );
 }

@@ -1,13 +1,24 @@
 //! Rate conversion for a mono stream that arrives in pieces of any size.
 
+use std::ops::RangeInclusive;
+
 use rubato::audioadapter_buffers::direct::InterleavedSlice;
 use rubato::{
     Async, FixedAsync, Resampler as _, SincInterpolationParameters, SincInterpolationType,
     WindowFunction,
 };
 
+/// The filter takes this many samples at a time.
 const CHUNK: usize = 160;
 
+#[derive(Debug, thiserror::Error)]
+#[error("audio at {from} Hz cannot be converted to {to} Hz")]
+pub struct UnsupportedRate {
+    from: u32,
+    to: u32,
+}
+
+/// Takes memory only when it is made.
 pub struct Resampler {
     /// `None` where the rates are equal.
     filter: Option<Async<f32>>,
@@ -16,71 +27,102 @@ pub struct Resampler {
 }
 
 impl Resampler {
-    pub const RATES: std::ops::RangeInclusive<u32> = 4000..=384_000;
+    pub const RATES: RangeInclusive<u32> = 4000..=384_000;
 
-    pub fn new(from: u32, to: u32) -> Result<Self, String> {
+    pub fn new(from: u32, to: u32) -> Result<Self, UnsupportedRate> {
+        let unsupported = UnsupportedRate { from, to };
         if !Self::RATES.contains(&from) || !Self::RATES.contains(&to) {
-            return Err(format!("audio at {from} Hz cannot be converted to {to} Hz"));
+            return Err(unsupported);
         }
-        // Going down, the filter must be longer to stay as steep at the lower rate.
-        let taps = 64 * from.div_ceil(to) as usize;
-        let parameters = SincInterpolationParameters::new(taps, WindowFunction::Blackman);
-        // Whole ratios, the usual case, land exactly on the table and need no interpolation.
-        let parameters = match (from % to, to % from) {
-            (0, _) | (_, 0) => parameters
-                .oversampling_factor(to.div_ceil(from).max(2) as usize)
-                .interpolation(SincInterpolationType::Nearest),
-            _ => parameters
-                .oversampling_factor(64)
-                .interpolation(SincInterpolationType::Linear),
+
+        let filter = if from == to {
+            None
+        } else {
+            Some(sinc_filter(from, to).ok_or(unsupported)?)
         };
-        let ratio = f64::from(to) / f64::from(from);
-        let filter = (from != to)
-            .then(|| Async::new_sinc(ratio, 1.0, &parameters, CHUNK, 1, FixedAsync::Input));
-        let filter = filter.transpose().map_err(|error| error.to_string())?;
-        let output = vec![0.0; filter.as_ref().map_or(0, Async::output_frames_max)];
+        let output_length = filter.as_ref().map_or(0, Async::output_frames_max);
         Ok(Self {
             filter,
             input: Vec::with_capacity(CHUNK),
-            output,
+            output: vec![0.0; output_length],
         })
     }
 
-    pub fn push(&mut self, samples: impl IntoIterator<Item = f32>, into: &mut impl Extend<f32>) {
-        let Some(filter) = &mut self.filter else {
+    /// Converts `samples`, and adds what is ready to `into`.
+    pub fn push(&mut self, samples: impl IntoIterator<Item = f32>, into: &mut Vec<f32>) {
+        if self.filter.is_none() {
             return into.extend(samples);
-        };
+        }
+
         for sample in samples {
             self.input.push(sample);
             if self.input.len() == CHUNK {
-                let room = self.output.len();
-                let buffers = (
-                    InterleavedSlice::new(&self.input, 1, CHUNK),
-                    InterleavedSlice::new_mut(&mut self.output, 1, room),
-                );
-                // The sizes are the filter's own, so neither step fails.
-                if let (Ok(input), Ok(mut output)) = buffers
-                    && let Ok((_, written)) = filter.process_into_buffer(&input, &mut output, None)
-                {
-                    into.extend(self.output[..written].iter().copied());
-                }
+                into.extend_from_slice(self.convert_chunk().unwrap_or_default());
                 self.input.clear();
             }
         }
     }
 
-    /// Samples that wait for their chunk to fill.
+    /// The sizes are the filter's own, so this does not fail.
+    fn convert_chunk(&mut self) -> Option<&[f32]> {
+        let room = self.output.len();
+        let input = InterleavedSlice::new(&self.input, 1, CHUNK).ok()?;
+        let mut output = InterleavedSlice::new_mut(&mut self.output, 1, room).ok()?;
+
+        let filter = self.filter.as_mut()?;
+        let (_, written) = filter.process_into_buffer(&input, &mut output, None).ok()?;
+        Some(&self.output[..written])
+    }
+
+    /// How many samples wait for their chunk to fill.
     pub fn held(&self) -> usize {
         self.input.len()
     }
 
-    /// Gives what the filter still holds, so that the last syllable is not lost.
-    pub fn finish(&mut self, into: &mut impl Extend<f32>) {
+    /// The most that a call of `push` with so many samples can give.
+    pub fn most_output(&self, samples: usize) -> usize {
+        match self.filter {
+            Some(_) => samples.div_ceil(CHUNK) * self.output.len(),
+            None => samples,
+        }
+    }
+
+    /// Gives what the filter still holds, so that the end of a sound is not lost.
+    pub fn finish(&mut self, into: &mut Vec<f32>) {
         let Some(filter) = &self.filter else { return };
-        let held = (filter.output_delay() as f64 / filter.resample_ratio()) as usize + 1;
-        let padding = (self.input.len() + held).next_multiple_of(CHUNK) - self.input.len();
+
+        let in_filter = (filter.output_delay() as f64 / filter.resample_ratio()) as usize + 1;
+        let padding = (self.held() + in_filter).next_multiple_of(CHUNK) - self.held();
         self.push(std::iter::repeat_n(0.0, padding), into);
     }
+
+    /// Drops what the filter still holds.
+    pub fn reset(&mut self) {
+        self.input.clear();
+        if let Some(filter) = &mut self.filter {
+            filter.reset();
+        }
+    }
+}
+
+fn sinc_filter(from: u32, to: u32) -> Option<Async<f32>> {
+    // Going down, the filter must be longer to stay as steep at the lower rate.
+    let taps = 64 * from.div_ceil(to) as usize;
+    let parameters = SincInterpolationParameters::new(taps, WindowFunction::Blackman);
+
+    // Whole ratios, the usual case, land exactly on the table and need no interpolation.
+    let parameters = if from.is_multiple_of(to) || to.is_multiple_of(from) {
+        parameters
+            .oversampling_factor(to.div_ceil(from).max(2) as usize)
+            .interpolation(SincInterpolationType::Nearest)
+    } else {
+        parameters
+            .oversampling_factor(64)
+            .interpolation(SincInterpolationType::Linear)
+    };
+
+    let ratio = f64::from(to) / f64::from(from);
+    Async::new_sinc(ratio, 1.0, &parameters, CHUNK, 1, FixedAsync::Input).ok()
 }
 
 #[cfg(test)]
@@ -91,7 +133,8 @@ mod tests {
         let tone = (0..from).map(|n| {
             (f64::from(n) * f64::from(hertz) * std::f64::consts::TAU / f64::from(from)).sin() as f32
         });
-        let (mut resampler, mut output) = (Resampler::new(from, to).unwrap(), Vec::new());
+        let mut resampler = Resampler::new(from, to).unwrap();
+        let mut output = Vec::new();
         resampler.push(tone, &mut output);
         resampler.finish(&mut output);
         output

@@ -1,10 +1,12 @@
-//! The wake word and echo cancelling, with the makers' models, a real Wyoming server and the real libasound.
+//! The wake word and echo cancelling, with the makers' models, a real Wyoming server and the real
+//! libasound.
 
 use std::net::TcpListener;
 use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
+use crate::cards::stand_in::{Card, decode, uplink};
 use crate::support::*;
 
 const REQUEST: &str = "turn on the lamp in the kitchen";
@@ -64,27 +66,14 @@ fn hearing(toml: &str, heard: &[&[i16]]) -> Speaker {
     speaker
 }
 
-fn decode(packets: &[Vec<u8>]) -> Vec<i16> {
-    let (mut decoder, mut samples) = (
-        opus::Decoder::new(16_000, opus::Channels::Mono).unwrap(),
-        vec![[0; 960]; packets.len()],
-    );
-    for (packet, samples) in packets.iter().zip(&mut samples) {
-        decoder.decode(packet, samples, false).unwrap();
-    }
-    samples.concat()
-}
-
-/// So many seconds of what the speaker sends next.
-fn uplink(peer: &mut Peer, seconds: usize) -> Vec<i16> {
-    let frames = std::iter::repeat_with(|| peer.socket.read().unwrap())
-        .filter(|message| message.is_binary());
-    decode(
-        &frames
-            .map(|message| message.into_data().to_vec())
-            .take(seconds * 50 / 3)
-            .collect::<Vec<_>>(),
-    )
+/// Checks that the whole request is sent, after half a second at most.
+///
+/// It looks no further, or a later repetition could make up for a lost start.
+#[track_caller]
+fn assert_begins_with(request: &[i16], peer: &mut Peer) {
+    let sent = uplink(peer, 3);
+    let likeness = likeness(request, &sent[..request.len() + 8000]);
+    assert!(likeness > 0.97, "{likeness}");
 }
 
 fn wakes(entries: &[Value]) -> usize {
@@ -95,8 +84,10 @@ fn wakes(entries: &[Value]) -> usize {
 }
 
 #[test]
+#[ignore = "needs pymicro-wakeword; run `make test`"]
 fn a_request_in_one_breath_waits_whole_for_the_link_and_nothing_before_the_word_is_sent() {
-    let (cloud, request) = (Cloud::listen(), say(REQUEST));
+    let cloud = Cloud::listen();
+    let request = say(REQUEST);
     let heard = [&tone(1.0), &SECOND[..], &say("okay nabu"), &request];
     let mut speaker = hearing(
         &format!("{}{}silence = '4s'\n", cloud.xiaozhi(), okay_nabu()),
@@ -107,15 +98,15 @@ fn a_request_in_one_breath_waits_whole_for_the_link_and_nothing_before_the_word_
     let (mut peer, _) = cloud.accept_xiaozhi();
     assert_eq!(peer.next_of("listen")["state"], "start");
     assert!(peer.audio.is_empty());
-    let sent = uplink(&mut peer, 3);
-    let likeness = likeness(&request, &sent[..request.len() + 8000]);
-    assert!(likeness > 0.97, "{likeness}");
+    assert_begins_with(&request, &mut peer);
     speaker.wait_for("/state", "idle");
 }
 
 #[test]
+#[ignore = "needs pymicro-wakeword; run `make test`"]
 fn a_wyoming_server_names_the_word_and_is_waited_for_while_it_is_away() {
-    let (cloud, request) = (Cloud::listen(), say(REQUEST));
+    let cloud = Cloud::listen();
+    let request = say(REQUEST);
     let server = format!(
         "tcp://{}",
         TcpListener::bind("127.0.0.1:0")
@@ -124,7 +115,8 @@ fn a_wyoming_server_names_the_word_and_is_waited_for_while_it_is_away() {
             .unwrap()
     );
     let word = format!(
-        "[conversation]\nlisten = 'wake-word'\nwake_word = {{ wyoming = '{server}', name = 'alexa' }}\n"
+        "[conversation]\nlisten = 'wake-word'\n\
+         wake_word = {{ wyoming = '{server}', name = 'alexa' }}\n"
     );
     let mut speaker = hearing(
         &(cloud.xiaozhi() + &word),
@@ -144,12 +136,12 @@ fn a_wyoming_server_names_the_word_and_is_waited_for_while_it_is_away() {
     );
     assert_eq!(peer.next_of("listen")["state"], "start");
     assert!(peer.audio.is_empty());
-    let likeness = likeness(&request, &uplink(&mut peer, 8));
-    assert!(likeness > 0.97, "{likeness}");
+    assert_begins_with(&request, &mut peer);
     speaker.wait_for("/wake_word/error", Value::Null);
 }
 
 #[test]
+#[ignore = "needs pymicro-wakeword; run `make test`"]
 fn a_missing_model_is_reported_and_picked_up_and_a_broken_one_fails_only_the_check() {
     let word = "[conversation]\nlisten = 'wake-word'\nwake_word.model = 'word.json'\n";
     let mut speaker = hearing(
@@ -195,6 +187,7 @@ fn a_missing_model_is_reported_and_picked_up_and_a_broken_one_fails_only_the_che
 }
 
 #[test]
+#[ignore = "needs pymicro-wakeword; run `make test`"]
 fn a_muted_microphone_is_closed_even_to_the_wake_word() {
     let mut sound = SoundServer::new("");
     sound.plug_in();
@@ -227,19 +220,19 @@ fn a_muted_microphone_is_closed_even_to_the_wake_word() {
 
 /// The microphone hears the loudspeaker at full level, and nothing is cancelled.
 #[test]
+#[ignore = "needs pymicro-wakeword; run `make test`"]
 fn the_wake_word_stops_a_reply_unless_the_reply_itself_says_it() {
     let mut sound = SoundServer::new("pcm.room { type pulse device out.monitor }");
     sound.plug_in();
-    let (cloud, word) = (
-        Cloud::listen(),
-        [&SECOND[..], &say("okay nabu"), &SECOND].concat(),
-    );
+    let cloud = Cloud::listen();
+    let word = [&SECOND[..], &say("okay nabu"), &SECOND].concat();
     let audio =
         "echo_cancellation = 'hardware'\n[audio]\ncapture = 'room'\nplayback = 'loudspeaker'";
     let mut speaker = Speaker::new(&format!("{}{}{audio}", cloud.xiaozhi(), okay_nabu()));
     speaker.environment = sound.environment();
     speaker.start(&[]);
-    let ((mut peer, _), entries) = (cloud.accept_xiaozhi(), speaker.watch());
+    let (mut peer, _) = cloud.accept_xiaozhi();
+    let entries = speaker.watch();
     speaker.wait_for_log("listening for \"Okay Nabu\"");
     speaker.wait_for("/cloud/state", "online");
 
@@ -270,54 +263,50 @@ fn the_wake_word_stops_a_reply_unless_the_reply_itself_says_it() {
 }
 
 /// Returns how much of a reply comes back to the cloud, as a share of its energy.
-fn echo_with(cancellation: &str, reply: &[i16]) -> f64 {
-    let mut sound = SoundServer::new("pcm.room { type pulse device out.monitor }");
-    sound.plug_in();
+fn echo_with(cancellation: &str) -> f64 {
+    let reply = speech(
+        "It will be dry in the morning, with some rain after lunch and a cold wind from the north.",
+    );
     let cloud = Cloud::listen();
-    let mut speaker = Speaker::new(&format!(
-        "{}[conversation]\nduplex = 'full'\nsilence = '1min'\necho_cancellation = '{cancellation}'\n[sounds]\nenabled = false\n\
-         [audio]\ncapture = 'room'\nplayback = 'loudspeaker'",
+    let card = Card::new("echo_percent 100");
+    let speaker = card.start(Speaker::new(&format!(
+        "{}[conversation]\nduplex = 'full'\nsilence = '1min'\n\
+         echo_cancellation = '{cancellation}'\n[sounds]\nenabled = false\n[audio]",
         cloud.xiaozhi()
-    ));
-    speaker.environment = sound.environment();
-    speaker.start(&[]);
-    let ((mut peer, _), entries) = (cloud.accept_xiaozhi(), speaker.watch());
+    )));
+    let (mut peer, _) = cloud.accept_xiaozhi();
+    let entries = speaker.watch();
+
     speaker.ok(&["talk"]);
     assert_eq!(peer.next_of("listen")["mode"], "realtime");
     uplink(&mut peer, 1);
     peer.send(&json!({ "type": "stt", "text": "weather" }));
-    peer.reply(&opus_packets(reply));
-    let times = |state: &str| {
-        entries()
-            .iter()
-            .filter(|entry| entry["state"] == state)
-            .count()
-    };
+    peer.reply(&opus_packets(&reply));
     eventually(|| {
-        (times("speaking") == 1 && speaker.status()["state"] == "listening")
-            .then_some(())
-            .ok_or_else(|| speaker.log())
+        let has_spoken = entries().iter().any(|entry| entry["state"] == "speaking");
+        let is_over = has_spoken && speaker.status()["state"] == "listening";
+        is_over.then_some(()).ok_or_else(|| speaker.log())
     });
+
     speaker.ok(&["stop"]);
     peer.next_of("abort");
-    let energy = |samples: &[i16]| {
-        samples
-            .iter()
-            .map(|&sample| f64::from(sample).powi(2))
-            .sum::<f64>()
-    };
-    energy(&decode(&peer.audio)) / energy(reply)
+    energy(&decode(&peer.audio)) / energy(&reply)
 }
 
-/// How many decibels go is for `benches/hearing`: here, a busy machine makes the cards skip.
+fn energy(samples: &[i16]) -> f64 {
+    let squares = samples.iter().map(|&sample| f64::from(sample).powi(2));
+    squares.sum()
+}
+
+/// How many decibels go is for `benches/hearing` to measure.
 #[test]
-fn full_duplex_keeps_the_reply_from_the_cloud_unless_the_hardware_is_said_to() {
-    let reply = say(
-        "It will be dry in the morning, with some rain after lunch and a cold wind from the north.",
-    );
-    let (software, hardware) = (echo_with("software", &reply), echo_with("hardware", &reply));
-    assert!(
-        software < 0.1 && hardware > 0.4,
-        "{software} and {hardware}"
-    );
+fn full_duplex_keeps_the_reply_from_the_cloud() {
+    let echo = echo_with("software");
+    assert!(echo < 0.1, "{echo}");
+}
+
+#[test]
+fn full_duplex_leaves_the_microphone_alone_if_the_hardware_is_said_to_cancel_echo() {
+    let echo = echo_with("hardware");
+    assert!(echo > 0.4, "{echo}");
 }

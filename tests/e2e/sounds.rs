@@ -18,11 +18,18 @@ fn speaker_with(sounds: &str) -> Speaker {
     let mut speaker = Speaker::new(&format!("[sounds]\n{sounds}\n{PLAY}"));
     speaker.write("sounds/text.wav", "This is no sound.");
     write_wav(&speaker.path("sounds/beep.wav"), &tone(0.5));
+
+    // As a program writes it to a pipe: with lengths that say nothing.
+    let mut streamed = std::fs::read(speaker.path("sounds/beep.wav")).unwrap();
+    streamed[4..8].fill(0xff);
+    streamed[40..44].fill(0);
+    speaker.write("sounds/streamed.wav", streamed);
+
     speaker.start(&[]);
     speaker
 }
 
-/// Waits until half a second of the tone has been played and is over, and checks that nothing else was.
+/// Waits until half a second of the tone is over, and checks that nothing else was played.
 #[track_caller]
 fn assert_only_a_beep(speaker: &Speaker) {
     let played = eventually(|| {
@@ -42,6 +49,13 @@ fn assert_only_a_beep(speaker: &Speaker) {
 fn a_file_replaces_a_tone() {
     let speaker = speaker_with("offline = 'sounds/beep.wav'");
     speaker.fails(1, &["talk"]);
+    assert_only_a_beep(&speaker);
+}
+
+#[test]
+fn a_file_with_wrong_lengths_plays_to_its_end() {
+    let speaker = speaker_with("");
+    assert_eq!(speaker.call(&["play", "sound=streamed"])["ok"], true);
     assert_only_a_beep(&speaker);
 }
 
@@ -75,4 +89,18 @@ fn a_file_that_cannot_be_read_is_reported_and_gives_way_to_the_tone() {
             .find(|&sample| sample > 1000)
             .ok_or(speaker.log())
     });
+}
+
+#[test]
+fn doctor_warns_of_a_sound_file_and_a_synthesiser_that_do_not_work() {
+    let sounds = "wake = 'sounds/beep.wav'\ndone = 'sounds/text.wav'\n[speech]\nprogram = 'false'";
+    let report = speaker_with(sounds).run(&["doctor", "--json", "--skip", "network"]);
+    let report: serde_json::Value = serde_json::from_slice(&report.stdout).unwrap();
+
+    let result_of = |name: &str| {
+        let mut checks = report["checks"].as_array().unwrap().iter();
+        checks.find(|check| check["check"] == name).unwrap()["result"].clone()
+    };
+    let results = ["sounds.wake", "sounds.done", "speech"].map(result_of);
+    assert_eq!(results, ["pass", "warn", "warn"]);
 }

@@ -1,12 +1,14 @@
 //! How much faster the loudspeaker's clock runs than the microphone's.
 //!
-//! The cards report their positions to a millisecond at best, and 100 ppm is a millisecond in ten seconds. So the drift
-//! is the slope of a line through many reports. Each unbroken stretch has a line of its own, and all share the slope.
+//! The cards report their positions to a millisecond at best, and 100 ppm is a millisecond in ten
+//! seconds. So the drift is the slope of a line through many reports. Each unbroken stretch has a
+//! line of its own, and all share the slope.
 
 /// A report this far off the line is a late thread. Several in a row are a jump.
 const STRAY: f64 = 0.004;
 const STRAYS_IN_A_JUMP: u32 = 5;
-/// Each report counts for a little less than the next, over some five minutes: crystals follow the temperature.
+/// The weight of a report beside the next. Crystals follow the temperature, so it forgets over
+/// some five minutes.
 const MEMORY: f64 = 1.0 - 1.0 / 15_000.0;
 const LONGEST_STRETCH: f64 = 3000.0;
 const FEWEST_REPORTS: f64 = 100.0;
@@ -32,25 +34,31 @@ struct Stretch {
 }
 
 impl Drift {
+    /// Starts a new stretch.
     pub fn interrupt(&mut self) {
         self.stretch = Stretch::default();
     }
 
-    /// At `time` on the microphone's clock, the loudspeaker's was ahead by `lead`. Both are in seconds.
+    /// Notes that at `time` on the microphone's clock, the other was ahead by `lead` seconds.
     pub fn report(&mut self, time: f64, lead: f64) {
         if self.stretch.strays == STRAYS_IN_A_JUMP || self.stretch.reports == LONGEST_STRETCH {
             self.interrupt();
         }
-        let (slope, stretch) = (self.estimate(), &mut self.stretch);
-        let (time, lead) = (time - stretch.mean_time, lead - stretch.mean_lead);
+
+        let slope = self.estimate();
+        let stretch = &mut self.stretch;
+        let time = time - stretch.mean_time;
+        let lead = lead - stretch.mean_lead;
         if stretch.reports > 0.0 && (lead - slope * time).abs() > STRAY {
             stretch.strays += 1;
             return;
         }
+
         stretch.strays = 0;
         stretch.reports += 1.0;
         stretch.mean_time += time / stretch.reports;
         stretch.mean_lead += lead / stretch.reports;
+
         let weight = 1.0 - 1.0 / stretch.reports;
         self.reports = self.reports * MEMORY + 1.0;
         self.time_time = self.time_time * MEMORY + weight * time * time;
@@ -58,7 +66,9 @@ impl Drift {
         self.lead_lead = self.lead_lead * MEMORY + weight * lead * lead;
     }
 
-    /// Zero until it stands well clear of its own error: most boards have one clock for both, and no drift at all.
+    /// The drift as a share of the rate.
+    ///
+    /// It is zero until it stands well clear of its own error, as most boards have one clock.
     pub fn estimate(&self) -> f64 {
         let slope = self.time_lead / self.time_time;
         let variance = (self.lead_lead - slope * self.time_lead) / self.reports / self.time_time;
@@ -74,9 +84,10 @@ impl Drift {
 mod tests {
     use super::*;
 
-    /// A minute of reports that are up to a millisecond late, now and then much later, with a jump in the middle.
+    /// A minute of reports that are up to 1 ms late, now and then much later, with one jump.
     fn estimate_of(truth: f64) -> f64 {
-        let (mut drift, mut random) = (Drift::default(), fastrand::Rng::with_seed(1));
+        let mut drift = Drift::default();
+        let mut random = fastrand::Rng::with_seed(1);
         for report in 0..3000 {
             let time = f64::from(report) * 0.02;
             let lateness = random.f64() * if report % 50 == 7 { 0.03 } else { 0.001 };
@@ -89,7 +100,7 @@ mod tests {
     }
 
     #[test]
-    fn drift_is_found_through_jitter_and_jumps_and_none_is_invented() {
+    fn drift_is_found_through_jitter_and_jumps() {
         for truth in [100e-6, -100e-6, 400e-6] {
             assert!(
                 (estimate_of(truth) - truth).abs() < 4e-6,
@@ -97,6 +108,10 @@ mod tests {
                 estimate_of(truth)
             );
         }
+    }
+
+    #[test]
+    fn no_drift_is_invented() {
         assert_eq!(estimate_of(0.0), 0.0);
     }
 }

@@ -1,82 +1,115 @@
-//! Carries the final mix from the playback thread to the capture thread, and onto the microphone's clock.
+//! Carries the final mix from the playback thread to the capture worker, and onto the
+//! microphone's clock.
 
 use std::collections::VecDeque;
 use std::f32::consts::PI;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::drift::Drift;
-use super::{FRAME, Frame};
-use crate::audio::{MIX_RATE, UPLINK_RATE};
+use crate::audio::format::{BLOCK, FRAME, Frame, MIX_RATE, UPLINK_RATE, to_float, to_integer};
+use crate::audio::thread::Wakeup;
 
 const RATE: f64 = MIX_RATE as f64;
 const DECIMATION: f64 = RATE / UPLINK_RATE as f64;
-const BLOCK: usize = MIX_RATE as usize / 50;
-/// Blocks on their way: more than both cards' buffers together.
-const QUEUE: usize = 40;
 
-/// An echo can only be cancelled if its cause comes first, and cards misjudge their delay. So the mix is given early.
+/// How many blocks can be on their way, and at how many the worker is woken to take them.
+const QUEUE: usize = 40;
+const WAKE_AT: usize = 16;
+/// While the microphone is closed, a block is kept until this long after it was heard.
+const KEPT_AFTER_HEARD: Duration = Duration::from_millis(60);
+/// A block is used for the frames from this long before it was written.
+const FORESIGHT: Duration = Duration::from_millis(20);
+
+/// How early the mix is given, in seconds.
+///
+/// An echo can only be cancelled if its cause comes first, and cards misjudge their delay.
 const LEAD: f64 = 0.030;
-/// A small error does no harm while it stays the same, so the position is left alone until it is off by this much.
+/// By how many seconds the position may be off. A small error does no harm while it stays the same.
 const TOLERANCE: f64 = 0.015;
 
 const TAPS: usize = 96;
 const PHASES: usize = 64;
 const CUTOFF_HERTZ: f32 = 7600.0;
 
-struct Played {
+/// A block of the mix, in mono, that the card has taken.
+pub struct PlayedBlock<'a> {
+    pub samples: &'a [f32],
+    pub written_at: Instant,
+    /// When the card says that it will have sounded the last sample.
+    pub heard_until: Instant,
+    pub is_speech: bool,
+}
+
+/// A [`PlayedBlock`] on its way.
+struct QueuedBlock {
     /// Blocks of one run sound without a gap between them.
     run: u64,
-    samples: [f32; BLOCK],
+    samples: [i16; BLOCK],
     length: usize,
+    written_at: Instant,
     heard_until: Instant,
     is_speech: bool,
 }
 
 pub fn channel() -> (ReferenceWriter, Reference) {
-    let (producer, queue) = rtrb::RingBuffer::new(QUEUE);
-    let filters = (0..PHASES)
-        .map(|phase| low_pass((phase as f32 + 0.5) / PHASES as f32))
-        .collect();
-    (
-        ReferenceWriter {
-            queue: producer,
-            run: 0,
-        },
-        Reference {
-            queue,
-            filters,
-            run: Run::default(),
-            drift: Drift::default(),
-        },
-    )
+    let (producer, consumer) = rtrb::RingBuffer::new(QUEUE);
+    let reader = Wakeup::default();
+
+    let writer = ReferenceWriter {
+        queue: producer,
+        run: 0,
+        reader: reader.clone(),
+    };
+    let reference = Reference {
+        queue: consumer,
+        reader,
+        backlog: VecDeque::new(),
+        delay: Duration::ZERO,
+        filters: (0..PHASES).map(low_pass).collect(),
+        run: Run::default(),
+        drift: Drift::default(),
+    };
+    (writer, reference)
 }
 
-/// The playback thread's end. It never waits.
+/// The playback thread's end. It never waits, and takes no memory.
 pub struct ReferenceWriter {
-    queue: rtrb::Producer<Played>,
+    queue: rtrb::Producer<QueuedBlock>,
     run: u64,
+    reader: Wakeup,
 }
 
 impl ReferenceWriter {
-    /// The card has taken `block`, and will have sounded its last sample at `heard_until`.
-    pub fn played(&mut self, block: &[f32], heard_until: Instant, is_speech: bool) {
-        let mut played = Played {
+    pub fn write(&mut self, block: PlayedBlock<'_>) {
+        let mut queued = QueuedBlock {
             run: self.run,
-            samples: [0.0; BLOCK],
-            length: block.len().min(BLOCK),
-            heard_until,
-            is_speech,
+            samples: [0; BLOCK],
+            length: block.samples.len().min(BLOCK),
+            written_at: block.written_at,
+            heard_until: block.heard_until,
+            is_speech: block.is_speech,
         };
-        played.samples[..played.length].copy_from_slice(&block[..played.length]);
-        if self.queue.push(played).is_err() {
+        for (sample, &value) in queued.samples.iter_mut().zip(block.samples) {
+            *sample = to_integer(value);
+        }
+
+        if self.queue.push(queued).is_err() {
             self.run += 1;
+        }
+        if QUEUE - self.queue.slots() >= WAKE_AT {
+            self.reader.wake();
         }
     }
 
-    /// The card has stopped or run dry, and what it still held will not be heard.
-    pub fn interrupted(&mut self, now: Instant) {
+    /// Says that the card has stopped or run dry. What it still held will not be heard.
+    pub fn interrupt(&mut self, now: Instant) {
         self.run += 1;
-        self.played(&[], now, false);
+        self.write(PlayedBlock {
+            samples: &[],
+            written_at: now,
+            heard_until: now,
+            is_speech: false,
+        });
     }
 }
 
@@ -95,15 +128,118 @@ impl Playing {
     }
 }
 
-/// The capture thread's end.
+/// The capture worker's end.
 pub struct Reference {
-    queue: rtrb::Consumer<Played>,
+    queue: rtrb::Consumer<QueuedBlock>,
+    reader: Wakeup,
+    /// Blocks that were written after the frames that have been asked for.
+    backlog: VecDeque<QueuedBlock>,
+    /// How much later the loudspeaker sounds than its card says.
+    delay: Duration,
     filters: Vec<[f32; TAPS]>,
     run: Run,
     drift: Drift,
 }
 
-/// Positions count samples of the mix from the start of the run.
+impl Reference {
+    /// Wakes the reader when it must call [`Reference::skip_to`] or [`Reference::during`].
+    pub fn reader(&self) -> Wakeup {
+        self.reader.clone()
+    }
+
+    pub fn set_delay(&mut self, delay: Duration) {
+        self.delay = delay;
+    }
+
+    /// Says that the microphone has lost samples.
+    pub fn interrupt(&mut self) {
+        self.run.position = None;
+    }
+
+    /// While no frames are asked for: keeps only what would still be heard if they were.
+    pub fn skip_to(&mut self, now: Instant) {
+        self.interrupt();
+
+        let is_past =
+            |block: &mut QueuedBlock| block.heard_until + self.delay + KEPT_AFTER_HEARD < now;
+        loop {
+            while self.backlog.pop_front_if(is_past).is_some() {
+                self.run = Run::default();
+            }
+            let Ok(block) = self.queue.pop() else { return };
+            self.backlog.push_back(block);
+        }
+    }
+
+    /// What plays during the frame that ended at `captured`. `None` while the card is stopped.
+    pub fn during(&mut self, captured: Instant) -> Option<Playing> {
+        let card_time = captured.checked_sub(self.delay)?;
+        self.receive(card_time + FORESIGHT);
+
+        let reported = self.run.reported_position(card_time)?;
+        let (position, has_moved) = self.follow(reported);
+        let step = DECIMATION * (1.0 + self.drift.estimate());
+        self.run.position = Some(position + FRAME as f64 * step);
+
+        self.run.forget_before(position as i64 - BLOCK as i64);
+        Some(Playing {
+            samples: self.resample(position, step),
+            is_speech: self.run.speech_until > (position as i64).max(0),
+            has_moved,
+        })
+    }
+
+    /// Adds the blocks that were written by then to the run.
+    fn receive(&mut self, time: Instant) {
+        while let Ok(block) = self.queue.pop() {
+            self.backlog.push_back(block);
+        }
+        while let Some(block) = self.backlog.pop_front_if(|block| block.written_at <= time) {
+            self.run.append(&block);
+        }
+    }
+
+    /// Returns where this frame starts, and whether that is a jump from where the last one ended.
+    fn follow(&mut self, reported: f64) -> (f64, bool) {
+        const SMOOTHING: f64 = 0.05;
+
+        let run = &mut self.run;
+        let kept = run.position.filter(|_| run.error.abs() < TOLERANCE);
+        if kept.is_none() {
+            run.error = 0.0;
+            self.drift.interrupt();
+        }
+        let position = kept.unwrap_or(reported);
+
+        let error = ((reported - position) / RATE).clamp(-4.0 * TOLERANCE, 4.0 * TOLERANCE);
+        run.error += SMOOTHING * (error - run.error);
+        run.time += FRAME as f64 / f64::from(UPLINK_RATE);
+        self.drift.report(run.time, reported / RATE - run.time);
+
+        (position, kept.is_none())
+    }
+
+    /// A frame of the mix from `position` on, with so many of its samples to one of the frame.
+    fn resample(&mut self, position: f64, step: f64) -> Frame {
+        let first = self.run.end - self.run.samples.len() as i64;
+        let samples = &*self.run.samples.make_contiguous();
+        if samples.iter().all(|&sample| sample == 0.0) {
+            return [0.0; FRAME];
+        }
+
+        let sample_at = |at: f64| {
+            let start = usize::try_from(at as i64 + 1 - TAPS as i64 / 2 - first).ok()?;
+            let around = samples.get(start..start + TAPS)?;
+            let filter = &self.filters[(at * PHASES as f64) as u64 as usize % PHASES];
+
+            let products = around.iter().zip(filter).map(|(sample, tap)| sample * tap);
+            Some(products.sum())
+        };
+        std::array::from_fn(|n| sample_at(position + n as f64 * step).unwrap_or(0.0))
+    }
+}
+
+/// The mix since the card last started. Positions count its samples.
 #[derive(Default)]
 struct Run {
     number: u64,
@@ -120,81 +256,44 @@ struct Run {
     time: f64,
 }
 
-impl Reference {
-    /// The microphone has lost samples.
-    pub fn interrupt(&mut self) {
-        self.run.position = None;
+impl Run {
+    fn append(&mut self, block: &QueuedBlock) {
+        if block.run != self.number {
+            *self = Self {
+                number: block.run,
+                ..Self::default()
+            };
+        }
+
+        let samples = &block.samples[..block.length];
+        self.samples.extend(samples.iter().copied().map(to_float));
+        self.end += block.length as i64;
+        self.heard_until = (self.end > 0).then_some(block.heard_until);
+        if block.is_speech {
+            self.speech_until = self.end;
+        }
     }
 
-    /// For the frame whose last sample was captured at that time. `None` while the loudspeaker is stopped.
-    pub fn during(&mut self, captured: Instant) -> Option<Playing> {
-        self.receive();
-        let run = &mut self.run;
-        let heard_until = run.heard_until?;
-        let ahead = (captured - heard_until.min(captured)).as_secs_f64()
-            - (heard_until - captured.min(heard_until)).as_secs_f64();
-        let reported = run.end as f64 + (ahead + LEAD) * RATE - FRAME as f64 * DECIMATION;
+    /// Where the cards say that the frame starts which ended at `time`.
+    fn reported_position(&self, time: Instant) -> Option<f64> {
+        let heard_until = self.heard_until?;
+        let after_end = time.saturating_duration_since(heard_until).as_secs_f64();
+        let before_end = heard_until.saturating_duration_since(time).as_secs_f64();
 
-        let kept = run.position.filter(|_| run.error.abs() < TOLERANCE);
-        if kept.is_none() {
-            run.error = 0.0;
-            self.drift.interrupt();
-        }
-        let position = kept.unwrap_or(reported);
-        run.error += 0.05
-            * (((reported - position) / RATE).clamp(-4.0 * TOLERANCE, 4.0 * TOLERANCE) - run.error);
-        run.time += FRAME as f64 / f64::from(UPLINK_RATE);
-        self.drift.report(run.time, reported / RATE - run.time);
-
-        let step = DECIMATION * (1.0 + self.drift.estimate());
-        run.position = Some(position + FRAME as f64 * step);
-        let needed =
-            (run.end - (position as i64 - BLOCK as i64)).clamp(0, run.samples.len() as i64);
-        run.samples.drain(..run.samples.len() - needed as usize);
-        let (first, samples) = (run.end - needed, &*run.samples.make_contiguous());
-        let sample_at = |at: f64| {
-            let around = samples
-                .get(usize::try_from(at as i64 + 1 - TAPS as i64 / 2 - first).ok()?..)?
-                .get(..TAPS)?;
-            let filter = &self.filters[(at * PHASES as f64) as u64 as usize % PHASES];
-            Some(
-                around
-                    .iter()
-                    .zip(filter)
-                    .map(|(sample, weight)| sample * weight)
-                    .sum(),
-            )
-        };
-        Some(Playing {
-            samples: std::array::from_fn(|n| sample_at(position + n as f64 * step).unwrap_or(0.0)),
-            is_speech: run.speech_until > (position as i64).max(0),
-            has_moved: kept.is_none(),
-        })
+        let frame_end = self.end as f64 + (after_end - before_end + LEAD) * RATE;
+        Some(frame_end - FRAME as f64 * DECIMATION)
     }
 
-    fn receive(&mut self) {
-        while let Ok(played) = self.queue.pop() {
-            let run = &mut self.run;
-            if played.run != run.number {
-                run.samples.clear();
-                *run = Run {
-                    number: played.run,
-                    samples: std::mem::take(&mut run.samples),
-                    ..Run::default()
-                };
-            }
-            run.samples.extend(&played.samples[..played.length]);
-            run.end += played.length as i64;
-            run.heard_until = (run.end > 0).then_some(played.heard_until);
-            if played.is_speech {
-                run.speech_until = run.end;
-            }
-        }
+    fn forget_before(&mut self, position: i64) {
+        let needed = (self.end - position).clamp(0, self.samples.len() as i64);
+        self.samples.drain(..self.samples.len() - needed as usize);
     }
 }
 
-/// Gives the band that the microphone's rate can hold, at `fraction` of the way from one sample to the next.
-fn low_pass(fraction: f32) -> [f32; TAPS] {
+/// Gives the band that the microphone's rate can hold, part of the way between two samples.
+fn low_pass(phase: usize) -> [f32; TAPS] {
+    let fraction = (phase as f32 + 0.5) / PHASES as f32;
+
     std::array::from_fn(|tap| {
         let distance = tap as f32 + 1.0 - TAPS as f32 / 2.0 - fraction;
         let hann = (PI * distance / TAPS as f32).cos().powi(2);

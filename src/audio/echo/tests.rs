@@ -1,49 +1,71 @@
 use std::f64::consts::TAU;
 use std::time::{Duration, Instant};
 
+use super::canceller::energy;
 use super::*;
+use crate::audio::format::{BLOCK, Frame};
 
 /// Syllables of noise, which can be computed for any moment, and so on either card's clock.
 fn babble(time: f64) -> f32 {
-    let (knot, t) = ((time * 4000.0) as u64, (time * 4000.0).fract());
+    let knot = (time * 4000.0) as u64;
+    let t = (time * 4000.0).fract();
+
     // The first numbers of neighbouring seeds are alike, so each is used as a seed again.
     let [a, b, c] = [0, 1, 2].map(|n| fastrand::Rng::with_seed(knot + n).fork().f64() - 0.5);
     let smooth = a * (1.0 - t).powi(2) / 2.0 + b * (0.5 + t - t * t) + c * t * t / 2.0;
     (smooth * (time * 2.0 * TAU).sin().abs()) as f32
 }
 
-/// The loudspeaker's clock runs `speed` times as fast. Gives each frame's start with what plays during it.
+/// Gives each frame's start with what plays during it. The loudspeaker's clock has this `speed`.
 fn play(
     frames: usize,
     speed: f64,
     is_speech: bool,
     source: fn(f64) -> f32,
 ) -> impl Iterator<Item = (f64, Playing)> {
-    let ((mut tap, mut reference), start, mut blocks) = (channel(), Instant::now(), 0);
-    let (mut random, at) = (fastrand::Rng::with_seed(1), move |seconds| {
-        start + Duration::from_secs_f64(seconds)
-    });
+    let (mut writer, mut reference) = channel();
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut blocks = 0;
+    let start = Instant::now();
+    let at = move |seconds| start + Duration::from_secs_f64(seconds);
+
     (0..frames).map(move |frame| {
+        let time = frame as f64 * 0.02;
         while blocks < frame + 10 {
-            let block: Vec<f32> = (0..960)
-                .map(|n| source((blocks * 960 + n) as f64 / 48_000.0))
-                .collect();
+            let sample = |n| source((blocks * BLOCK + n) as f64 / 48_000.0);
+            let samples: [f32; BLOCK] = std::array::from_fn(sample);
             blocks += 1;
-            tap.played(
-                &block,
-                at(blocks as f64 * 0.02 / speed + 0.0002 * random.f64()),
+            writer.write(PlayedBlock {
+                samples: &samples,
+                written_at: at(time),
+                heard_until: at(blocks as f64 * 0.02 / speed + 0.0002 * random.f64()),
                 is_speech,
-            );
+            });
         }
-        (
-            frame as f64 * 0.02,
-            reference.during(at((frame + 1) as f64 * 0.02)).unwrap(),
-        )
+        (time, reference.during(at(time + 0.02)).unwrap())
     })
 }
 
 fn frame_of(start: f64, sound: impl Fn(f64) -> f32) -> Frame {
     std::array::from_fn(|n| sound(start + n as f64 / 16_000.0))
+}
+
+/// The share of a person's energy that is sent, with an echo of this level beside it.
+fn share_sent(
+    mut canceller: Canceller,
+    frames: impl Iterator<Item = (f64, Playing)>,
+    echo_level: f32,
+    person: fn(f64) -> f32,
+) -> f32 {
+    let mut said = 0.0;
+    let mut sent = 0.0;
+    for (start, playing) in frames {
+        let echo = |time: f64| echo_level * babble((time - 0.04).max(0.0));
+        let heard = frame_of(start, |time| echo(time) + person(time));
+        said += energy(&frame_of(start, person));
+        sent += energy(&canceller.clean(&heard, Some(&playing)).voice);
+    }
+    sent / said
 }
 
 #[test]
@@ -52,28 +74,26 @@ fn the_reference_keeps_its_place_on_a_clock_that_drifts() {
     let tone = |time: f64| (TAU * 100.0 * time).sin() as f32;
     let lead = |(start, playing): (f64, Playing)| {
         let along = |turn: f64| -> f32 {
-            frame_of(start, |time| tone(time * SPEED + turn / 100.0))
-                .iter()
-                .zip(playing.samples)
-                .map(|(a, b)| a * b)
-                .sum()
+            let wave = frame_of(start, |time| tone(time * SPEED + turn / 100.0));
+            wave.iter().zip(playing.samples).map(|(a, b)| a * b).sum()
         };
         f64::from(along(0.25).atan2(along(0.0))) / TAU / 100.0
     };
+
     let leads: Vec<f64> = play(400, SPEED, true, tone).skip(150).map(lead).collect();
     // Left alone, it would slip by 1.5 ms.
-    assert!(
-        (leads[249] - leads[0]).abs() < 0.0001,
-        "{}",
-        leads[249] - leads[0]
-    );
+    let slip = leads[249] - leads[0];
+    assert!(slip.abs() < 0.0001, "{slip}");
 }
 
 #[test]
 fn speech_of_our_own_is_removed_from_the_first_word_on() {
-    let (mut canceller, mut heard, mut left) = (Canceller::new(true), 0.0, 0.0);
+    let mut canceller = Canceller::new(true);
+    let path = |time: f64, delay: f64| babble((time - delay).max(0.0) * 1.0001);
+
+    let mut heard = 0.0;
+    let mut left = 0.0;
     for (start, playing) in play(250, 1.0001, true, babble) {
-        let path = |time: f64, delay: f64| babble((time - delay).max(0.0) * 1.0001);
         let echo = frame_of(start, |time| {
             0.5 * path(time, 0.04) - 0.2 * path(time, 0.047)
         });
@@ -85,78 +105,98 @@ fn speech_of_our_own_is_removed_from_the_first_word_on() {
 
 #[test]
 fn somebody_who_is_10_db_louder_than_the_echo_gets_through() {
-    let (mut canceller, mut said, mut sent) = (Canceller::new(true), 0.0, 0.0);
-    for (start, playing) in play(200, 1.0, true, babble) {
-        let person = |time: f64| {
-            if time > 3.0 {
-                babble(time + 100.1)
-            } else {
-                0.0
-            }
-        };
-        let heard = frame_of(start, |time| {
-            0.3 * babble((time - 0.04).max(0.0)) + person(time)
-        });
-        said += energy(&frame_of(start, person));
-        sent += energy(&canceller.clean(&heard, Some(&playing)).voice);
-    }
-    assert!((0.3..1.2).contains(&(sent / said)), "{sent} of {said}");
+    let person = |time: f64| {
+        if time > 3.0 {
+            babble(time + 100.1)
+        } else {
+            0.0
+        }
+    };
+    let reply = play(200, 1.0, true, babble);
+
+    let share = share_sent(Canceller::new(true), reply, 0.3, person);
+    assert!((0.3..1.2).contains(&share), "{share}");
 }
 
 #[test]
-fn a_request_that_is_spoken_over_a_tone_is_not_muted() {
-    let (mut canceller, mut said, mut sent) = (Canceller::new(false), 0.0, 0.0);
-    for (start, playing) in play(25, 1.0, false, |time| {
-        0.2 * (TAU * 660.0 * time).sin() as f32
-    }) {
-        let request = frame_of(start, babble);
-        said += energy(&request);
-        sent += energy(&canceller.clean(&request, Some(&playing)).voice);
-    }
-    assert!((0.8..1.2).contains(&(sent / said)), "{sent} of {said}");
-}
+fn the_canceller_does_not_mute_a_request_that_is_spoken_over_a_tone() {
+    let tone = |time: f64| 0.2 * (TAU * 660.0 * time).sin() as f32;
 
-#[test]
-fn what_a_stop_dropped_is_not_looked_for_in_the_room() {
-    let ((mut tap, mut reference), now) = (channel(), Instant::now());
-    tap.played(&[0.5; 960], now + Duration::from_millis(30), true);
-    assert!(
-        reference
-            .during(now)
-            .is_some_and(|playing| (playing.samples[FRAME / 2] - 0.5).abs() < 0.001)
+    let share = share_sent(
+        Canceller::new(false),
+        play(25, 1.0, false, tone),
+        0.0,
+        babble,
     );
-    tap.interrupted(now);
-    assert!(reference.during(now).is_none());
+    assert!((0.8..1.2).contains(&share), "{share}");
+}
+
+/// A reference that was given 200 ms of a steady level at `start`.
+fn after_a_burst(start: Instant) -> (ReferenceWriter, Reference) {
+    let (mut writer, reference) = channel();
+    for block in 1..=10 {
+        writer.write(PlayedBlock {
+            samples: &[0.5; BLOCK],
+            written_at: start,
+            heard_until: start + Duration::from_millis(20) * block,
+            is_speech: true,
+        });
+    }
+    (writer, reference)
+}
+
+fn sounds_at(reference: &mut Reference, start: Instant, milliseconds: u64) -> bool {
+    let playing = reference.during(start + Duration::from_millis(milliseconds));
+    playing.is_some_and(|playing| (playing.samples[FRAME / 2] - 0.5).abs() < 0.001)
+}
+
+#[test]
+fn a_stop_ends_the_reference_at_its_own_time_however_late_it_is_read() {
+    let start = Instant::now();
+    let (mut writer, mut reference) = after_a_burst(start);
+    writer.interrupt(start + Duration::from_millis(70));
+
+    assert!(sounds_at(&mut reference, start, 40));
+    assert!(!sounds_at(&mut reference, start, 60));
+}
+
+#[test]
+fn a_delayed_loudspeaker_sounds_on_after_a_stop() {
+    let start = Instant::now();
+    let (mut writer, mut reference) = after_a_burst(start);
+    reference.set_delay(Duration::from_millis(400));
+    writer.interrupt(start + Duration::from_millis(100));
+
+    assert!(!sounds_at(&mut reference, start, 100));
+    assert!(sounds_at(&mut reference, start, 440));
+}
+
+#[test]
+fn a_sound_that_began_before_the_microphone_opened_is_known() {
+    let start = Instant::now();
+    let (_writer, mut reference) = after_a_burst(start);
+
+    reference.skip_to(start + Duration::from_millis(120));
+    assert!(sounds_at(&mut reference, start, 140));
 }
 
 /// On some processors, arithmetic on these is so slow that silence would cost more than speech.
 fn subnormals_in(canceller: &Canceller) -> usize {
-    let state = format!(
-        "{:?} {:?} {:?}",
-        canceller.echo, canceller.noise, canceller.offset
-    );
+    let is_subnormal = |word: &&str| word.parse().is_ok_and(f32::is_subnormal);
+    let state = canceller.describe_state();
     state
         .split([' ', ',', '[', ']'])
-        .filter(|word| word.parse().is_ok_and(f32::is_subnormal))
+        .filter(is_subnormal)
         .count()
 }
 
 #[test]
 fn digital_silence_on_either_side_leaves_no_subnormal_numbers_in_the_filters() {
     let mut canceller = Canceller::new(true);
-    for (frame, (start, playing)) in
-        play(
-            100,
-            1.0,
-            true,
-            |time| if time < 0.5 { babble(time) } else { 0.0 },
-        )
-        .enumerate()
-    {
-        canceller.clean(
-            &frame_of(start, |time| if time < 0.5 { babble(time) } else { 0.0 }),
-            Some(&playing),
-        );
+    let sound = |time: f64| if time < 0.5 { babble(time) } else { 0.0 };
+
+    for (frame, (start, playing)) in play(100, 1.0, true, sound).enumerate() {
+        canceller.clean(&frame_of(start, sound), Some(&playing));
         if frame % 20 == 0 {
             assert_eq!(subnormals_in(&canceller), 0, "in frame {frame}");
         }

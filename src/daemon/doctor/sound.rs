@@ -1,13 +1,16 @@
-//! Listens to the room, plays a tone, and listens for that. Only levels are kept.
+//! The checks of audio. They listen to the room, play a tone, and listen for that. Only levels
+//! are kept.
 
 use std::f64::consts::TAU;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::{Finding, Patient};
-use crate::audio::{AudioDevice, Capture, Channel, MIX_RATE, Packet, Playback, UPLINK_RATE};
-use crate::system::Lock;
+use super::{Finding, Patient, Verdict};
+use crate::audio::{
+    AudioDevice, Capture, Channel, MIX_RATE, Packet, Playback, Sounds, Synthesiser, UPLINK_RATE,
+};
+use crate::system::{Blocking, Lock};
 
 const TONE_HERTZ: f64 = 1000.0;
 /// A quarter of full scale.
@@ -20,7 +23,9 @@ const ROOM_WINDOWS: usize = 20;
 const PICKUP_WINDOWS: usize = 2 * TONE_WINDOWS;
 /// Longer than a card takes to count as stalled.
 const STALL: Duration = Duration::from_secs(4);
+const DISK_TIMEOUT: Duration = Duration::from_secs(20);
 
+/// Levels are in dBFS.
 const FLOOR: f64 = -120.0;
 /// A working microphone's own hiss is above this, which is less than one step of 16 bits.
 const DEAD: f64 = -96.0;
@@ -28,89 +33,151 @@ const OVERDRIVEN: f64 = -6.0;
 const QUIETEST_PICKUP: f64 = -70.0;
 const PICKUP_ABOVE_ROOM: f64 = 15.0;
 
-const FIX_CARD: &str = "Compare the name under [audio] with `speakerd devices`. If the card is busy, stop what holds it, or share it through dmix or dsnoop.";
+const FIX_SOUND: &str = "Correct the path under [sounds], and let the service read the WAV file.";
+const FIX_CARD: &str = "Compare the name under [audio] with `speakerd devices`. If the card is \
+                        busy, stop what holds it, or share it through dmix or dsnoop.";
 
+/// What the microphone gave. Each is `None` if it was not asked, or did not deliver.
+struct Recordings {
+    room: Option<Vec<f32>>,
+    with_tone: Option<Vec<f32>>,
+}
+
+/// Checks the loudspeaker, the microphone, and that the one is heard by the other.
 pub async fn check(
-    patient: &Patient<'_>,
+    context: &Patient<'_>,
     capture: &Capture,
     playback: &Playback,
     wants_pickup: bool,
 ) -> Vec<Finding> {
-    let audio = &patient.settings.audio;
-    let deaf = match patient.voice.locked().muted {
-        _ if audio.capture == AudioDevice::None => {
-            Some("there is no microphone: capture = \"none\"")
-        }
-        true => Some("the microphone is muted"),
-        false => None,
+    let audio = &context.settings.audio;
+    let has_loudspeaker = audio.playback != AudioDevice::None;
+    let no_microphone = why_no_microphone(context);
+
+    let mut recordings = Recordings {
+        room: None,
+        with_tone: None,
     };
-    let room = if deaf.is_none() {
-        record(capture, ROOM_WINDOWS).await
+    if no_microphone.is_none() {
+        recordings.room = record(capture, ROOM_WINDOWS).await;
+    }
+
+    let tone_due = Instant::now() + audio.lead_in + audio.output_delay;
+    if has_loudspeaker {
+        playback.play(Channel::Tone, tone());
+    }
+    if has_loudspeaker && recordings.room.is_some() {
+        sleep_until(tone_due).await;
+        recordings.with_tone = record(capture, PICKUP_WINDOWS).await;
+    }
+
+    let mut pickup = judge_pickup(context, &recordings, wants_pickup);
+    if has_loudspeaker && pickup.result != Verdict::Pass {
+        sleep_until(tone_due + STALL).await;
+    }
+
+    let health = context.voice.locked().clone();
+    if health.playback_error.is_some() {
+        pickup = Finding::skip("pickup", "the loudspeaker does not work");
+    }
+    let microphone = match no_microphone {
+        Some(reason) => Finding::skip("microphone", reason),
+        None => judge_microphone(&recordings, health.capture_error),
+    };
+    let loudspeaker = judge_loudspeaker(has_loudspeaker, health.playback_error);
+    vec![loudspeaker, microphone, pickup]
+}
+
+/// Checks that the synthesiser speaks and that each sound's file can be read. Nothing is played.
+pub async fn check_speech_and_sounds(synthesiser: &Synthesiser, sounds: &Sounds) -> Vec<Finding> {
+    let disk = Blocking::new(());
+    let speech = match synthesiser.speak("1 2 3", &disk).await {
+        Ok(_) => Finding::pass("speech", "the synthesiser speaks"),
+        Err(error) => Finding::warn(
+            "speech",
+            format!("{error}; a tone plays in place of speech"),
+            "Install espeak-ng, or correct `program` and `args` under [speech].",
+        ),
+    };
+
+    let sounds = sounds.clone();
+    let read = timeout(DISK_TIMEOUT, disk.run(move |()| sounds.check_files())).await;
+    let Ok(Ok(files)) = read else {
+        let detail = "reading the files under [sounds] did not end";
+        return vec![speech, Finding::warn("sounds", detail, FIX_SOUND)];
+    };
+
+    let mut findings = vec![speech];
+    for (key, duration) in files {
+        let check = format!("sounds.{key}");
+        findings.push(match duration {
+            Ok(duration) => Finding::pass(&check, format!("its file plays for {duration:.1?}")),
+            Err(error) => {
+                let detail = format!("{error}; the built-in chime plays in its place");
+                Finding::warn(&check, detail, FIX_SOUND)
+            }
+        });
+    }
+    findings
+}
+
+fn why_no_microphone(context: &Patient<'_>) -> Option<&'static str> {
+    if context.settings.audio.capture == AudioDevice::None {
+        Some("there is no microphone: capture = \"none\"")
+    } else if context.voice.locked().muted {
+        Some("the microphone is muted")
     } else {
         None
-    };
-    let (mut with_tone, started) = (None, Instant::now());
-    if audio.playback != AudioDevice::None {
-        playback.play(Channel::Tone, tone());
-        if room.is_some() {
-            with_tone = record(capture, PICKUP_WINDOWS).await;
-        }
     }
-    let pickup = match (
-        &audio.capture,
-        &audio.playback,
-        room.as_deref().zip(with_tone.as_deref()),
-    ) {
-        _ if !wants_pickup => Finding::skip("pickup", "as asked"),
-        _ if patient.settings.conversation.hardware_cancels_echo => {
-            Finding::skip("pickup", "the card cancels its own echo")
-        }
-        (AudioDevice::Alsa(_), AudioDevice::Alsa(_), Some((room, with_tone))) => {
-            pickup(room, with_tone)
-        }
+}
+
+fn judge_loudspeaker(has_loudspeaker: bool, error: Option<String>) -> Finding {
+    match error {
+        _ if !has_loudspeaker => Finding::skip("loudspeaker", "there is none: playback = \"none\""),
+        Some(error) => Finding::fail("loudspeaker", error, FIX_CARD),
+        None => Finding::pass("loudspeaker", "it took a tone of one second"),
+    }
+}
+
+fn judge_microphone(recordings: &Recordings, error: Option<String>) -> Finding {
+    let with_tone = recordings.with_tone.as_deref().unwrap_or_default();
+    match (error, &recordings.room) {
+        (Some(error), _) => Finding::fail("microphone", error, FIX_CARD),
+        (None, None) => Finding::fail("microphone", "it gave no audio", FIX_CARD),
+        (None, Some(room)) => microphone(room, with_tone),
+    }
+}
+
+fn judge_pickup(context: &Patient<'_>, recordings: &Recordings, is_wanted: bool) -> Finding {
+    if !is_wanted {
+        return Finding::skip("pickup", "as asked");
+    }
+    if context.settings.conversation.hardware_cancels_echo {
+        return Finding::skip("pickup", "the card cancels its own echo");
+    }
+
+    let audio = &context.settings.audio;
+    let are_cards = audio.capture.is_card() && audio.playback.is_card();
+    match (&recordings.room, &recordings.with_tone) {
+        (Some(room), Some(with_tone)) if are_cards => pickup(room, with_tone),
         _ => Finding::skip(
             "pickup",
             "it takes a working microphone and loudspeaker, each on a sound card",
         ),
-    };
-    if audio.playback != AudioDevice::None && pickup.result != super::Verdict::Pass {
-        sleep_until(started + STALL).await;
     }
-    let health = patient.voice.locked().clone();
-    let loudspeaker = match (&audio.playback, &health.playback_error) {
-        (AudioDevice::None, _) => {
-            Finding::skip("loudspeaker", "there is none: playback = \"none\"")
-        }
-        (_, Some(error)) => Finding::fail("loudspeaker", error, FIX_CARD),
-        (_, None) => Finding::pass("loudspeaker", "it took a tone of one second"),
-    };
-    let microphone = match (deaf, room) {
-        (Some(reason), _) => Finding::skip("microphone", reason),
-        (_, Some(room)) => microphone(&room, with_tone.as_deref().unwrap_or_default()),
-        (_, None) => Finding::fail(
-            "microphone",
-            health.capture_error.unwrap_or("it gave no audio".into()),
-            FIX_CARD,
-        ),
-    };
-    let pickup = if health.playback_error.is_some() {
-        Finding::skip("pickup", "the loudspeaker does not work")
-    } else {
-        pickup
-    };
-    vec![loudspeaker, microphone, pickup]
 }
 
-/// `None` if the card does not deliver that much.
+/// Records so many windows. `None` if the card does not deliver that much.
 async fn record(capture: &Capture, windows: usize) -> Option<Vec<f32>> {
-    let (mut blocks, mut samples) = (capture.monitor(), Vec::new());
+    let mut blocks = capture.monitor();
+    let mut samples = Vec::new();
     while samples.len() < windows * WINDOW {
         samples.extend(timeout(STALL, blocks.recv()).await.ok()??);
     }
     Some(samples)
 }
 
-/// It fades in and out, so that it does not click.
+/// The test tone. It fades in and out, so that it does not click.
 fn tone() -> Packet {
     let length = MIX_RATE as usize * TONE_WINDOWS / 20;
     let sample = |n: usize| {
@@ -132,13 +199,14 @@ fn microphone(room: &[f32], with_tone: &[f32]) -> Finding {
         power,
     ));
     let finding = if best < DEAD {
-        let fix = "Raise and unmute the capture controls in alsamixer, check the wiring, or try another `capture_channel`.";
+        let fix = "Raise and unmute the capture controls in alsamixer, check the wiring, \
+                   or try another `capture_channel`.";
         Finding::fail("microphone", "it gives only silence", fix)
     } else if level > OVERDRIVEN {
         Finding::fail(
             "microphone",
             format!("it is overdriven, at {level} dBFS"),
-            "Lower the capture gain in alsamixer.",
+            "Lower the capture gain in alsamixer, or `capture_gain` under [audio].",
         )
     } else {
         Finding::pass("microphone", format!("the room is at {level} dBFS"))
@@ -149,7 +217,9 @@ fn microphone(room: &[f32], with_tone: &[f32]) -> Finding {
     }
 }
 
-/// The tone must stand out for half of its length, which a knock or a word does not.
+/// Judges whether the tone was heard.
+///
+/// It must stand out for half of its length, which a knock or a word does not.
 fn pickup(room: &[f32], with_tone: &[f32]) -> Finding {
     let before = nth_loudest(room, ROOM_WINDOWS / 2, tone_power);
     let level = nth_loudest(with_tone, TONE_WINDOWS / 2, tone_power);
@@ -159,7 +229,8 @@ fn pickup(room: &[f32], with_tone: &[f32]) -> Finding {
             format!("the microphone hears the tone at {level} dBFS"),
         )
     } else {
-        let fix = "Raise and unmute the volume, and check the loudspeaker's wires. With headphones, use --skip pickup.";
+        let fix = "Raise and unmute the volume, and check the loudspeaker's wires. \
+                   With headphones, use --skip pickup.";
         Finding::fail("pickup", "the microphone does not hear the tone", fix)
     };
     Finding {
@@ -168,7 +239,7 @@ fn pickup(room: &[f32], with_tone: &[f32]) -> Finding {
     }
 }
 
-/// In decibels below a full-scale sine wave.
+/// The level of the window that `n` others exceed, in decibels below a full-scale sine wave.
 fn nth_loudest(samples: &[f32], n: usize, measure: fn(&[f32]) -> f64) -> f64 {
     let mut powers: Vec<f64> = samples.chunks_exact(WINDOW).map(measure).collect();
     powers.sort_by(|a, b| b.total_cmp(a));
@@ -177,7 +248,7 @@ fn nth_loudest(samples: &[f32], n: usize, measure: fn(&[f32]) -> f64) -> f64 {
     })
 }
 
-/// Without the constant part, which a dead microphone may well have.
+/// The power of a window without its constant part, which a dead microphone may well have.
 fn power(window: &[f32]) -> f64 {
     let mean = window.iter().copied().map(f64::from).sum::<f64>() / WINDOW as f64;
     window

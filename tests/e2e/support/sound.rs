@@ -1,4 +1,5 @@
-//! Sound cards for the real libasound, made of PulseAudio's null sinks; and ways to make and compare audio.
+//! Sound cards for the real libasound, made of PulseAudio's null sinks; and ways to make and
+//! compare audio.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -19,7 +20,8 @@ impl SoundServer {
             process: None,
             folder: tempfile::tempdir().unwrap(),
         };
-        let devices = "pcm.loudspeaker { type pulse device out }\nctl.loudspeaker { type pulse sink out }\n\
+        let devices = "pcm.loudspeaker { type pulse device out }\n\
+                       ctl.loudspeaker { type pulse sink out }\n\
                        pcm.microphone { type pulse device in.monitor }\n";
         fs::write(server.path("asound.conf"), format!("{devices}{alsa}")).unwrap();
         fs::write(server.path("client.conf"), "autospawn = no\n").unwrap();
@@ -109,7 +111,7 @@ impl SoundServer {
         );
     }
 
-    /// Starts recording the loudspeaker, and returns a way to get what it has played so far, at 16 kHz.
+    /// Records the loudspeaker at 16 kHz, and returns a way to get what it has played so far.
     pub fn record(&self) -> impl Fn() -> Vec<i16> + use<> {
         let path = self.path("played.raw");
         let mut command = self.command("parec");
@@ -146,9 +148,9 @@ pub fn write_wav(path: &Path, samples: &[i16]) {
         sample_format: hound::SampleFormat::Int,
     };
     let mut file = hound::WavWriter::create(path, format).unwrap();
-    samples
-        .iter()
-        .for_each(|sample| file.write_sample(*sample).unwrap());
+    for &sample in samples {
+        file.write_sample(sample).unwrap();
+    }
 }
 
 /// At 16 kHz, by the crudest resampling, which is enough to compare loudness.
@@ -196,8 +198,9 @@ pub fn opus_packets(samples: &[i16]) -> Vec<Vec<u8>> {
         .collect()
 }
 
-/// How well the loudness of `heard` follows that of `said`, from 0 to 1, at the best delay. It is the lowest figure
-/// of the first, middle and last third, so a lost syllable or a gap anywhere pulls it down.
+/// How well the loudness of `heard` follows that of `said`, from 0 to 1, at the best delay.
+///
+/// It is the lowest figure of the three thirds, so a lost syllable or a gap anywhere pulls it down.
 pub fn likeness(said: &[i16], heard: &[i16]) -> f32 {
     let envelope = |samples: &[i16]| -> Vec<f32> {
         samples
@@ -214,7 +217,9 @@ pub fn likeness(said: &[i16], heard: &[i16]) -> f32 {
     };
     let dot = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f32>();
     let cosine = |a: &[f32], b: &[f32]| dot(a, b) / (dot(a, a) * dot(b, b)).sqrt().max(1.0);
-    let (said, heard) = (envelope(said), envelope(&[heard, &[0; 16_000]].concat()));
+
+    let said = envelope(said);
+    let heard = envelope(&[heard, &[0; 16_000]].concat());
     let Some(best) = heard
         .windows(said.len())
         .max_by(|a, b| dot(&said, a).total_cmp(&dot(&said, b)))
@@ -228,7 +233,9 @@ pub fn likeness(said: &[i16], heard: &[i16]) -> f32 {
         .fold(1.0, f32::min)
 }
 
-/// A reply for [`assert_unbroken`]. It starts with silence, in which a busy machine can take its time to deliver the rest.
+/// A reply for [`assert_unbroken`].
+///
+/// It starts with silence, in which a busy machine can take its time to deliver the rest.
 pub fn steady_reply(seconds: f32) -> Vec<Vec<u8>> {
     opus_packets(&[vec![0; 16 * 960], tone(seconds)].concat())
 }

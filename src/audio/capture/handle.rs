@@ -1,0 +1,80 @@
+//! Starts the two threads of capture, and gives them commands.
+
+use std::io;
+use std::sync::Arc;
+
+use super::control::{Control, RING_FRAMES};
+use super::processor::CaptureProcessor;
+use super::stream::Codec;
+use super::thread::CaptureThread;
+use super::worker::{Command, Microphone, Worker};
+use crate::audio::event::Events;
+use crate::audio::progress::Progress;
+use crate::audio::settings::Settings;
+use crate::audio::thread::Mailbox;
+use crate::audio::wake::Detector;
+
+/// How many frames a monitor may fall behind before it loses some.
+const MONITOR_QUEUE: usize = 256;
+
+/// The handle. None of its calls wait. The threads end when the last handle is dropped.
+#[derive(Clone)]
+pub struct Capture {
+    worker: Arc<Mailbox<Command>>,
+    pub progress: Arc<Progress>,
+}
+
+impl Capture {
+    pub fn start(
+        settings: Settings,
+        codec: Codec,
+        mut processor: CaptureProcessor,
+        events: Events,
+    ) -> io::Result<Self> {
+        processor.configure(&settings);
+        let control = Arc::new(Control::new(processor.wakeup(), events));
+        let (producer, consumer) = rtrb::RingBuffer::new(RING_FRAMES);
+        let (mailbox, inbox) = Mailbox::new(control.worker.clone());
+
+        let worker = Worker::new(processor, codec, consumer, control.clone());
+        let work = move || worker.run(&inbox);
+        control.worker.spawn("capture-worker", work)?;
+
+        let shared = control.clone();
+        let capture = move || CaptureThread::new(&settings, producer, shared).run();
+        control.capture_thread.spawn("capture", capture)?;
+
+        Ok(Self {
+            worker: Arc::new(mailbox),
+            progress: control.progress.clone(),
+        })
+    }
+
+    pub fn set(&self, microphone: Microphone) {
+        self.worker.send(Command::Set(microphone));
+    }
+
+    /// While it is muted, not even the wake word is listened for.
+    pub fn mute(&self, is_muted: bool) {
+        self.worker.send(Command::Mute(is_muted));
+    }
+
+    /// Makes the next stream begin in the past, at the position of a `Woke` event.
+    pub fn recall(&self, from: u64) {
+        self.worker.send(Command::Recall(from));
+    }
+
+    /// Gives the microphone's frames, echo included, until the receiver is dropped.
+    ///
+    /// It holds the card open meanwhile. This is for the self-test.
+    pub fn monitor(&self) -> tokio::sync::mpsc::Receiver<Vec<f32>> {
+        let (monitor, frames) = tokio::sync::mpsc::channel(MONITOR_QUEUE);
+        self.worker.send(Command::Monitor(monitor));
+        frames
+    }
+
+    /// Starts to listen for the wake word.
+    pub(in crate::audio) fn detect(&self, detector: Detector) {
+        self.worker.send(Command::Detect(detector));
+    }
+}

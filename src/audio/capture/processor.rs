@@ -1,0 +1,202 @@
+//! What happens to each frame of the microphone: the speaker's own sound and noise are taken out,
+//! and the wake word is listened for. It has no clock and does no I/O.
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::{Duration, Instant};
+
+use crate::audio::echo::{Canceller, Cleaned, Playing, Reference, SoundMask};
+use crate::audio::format::{FRAME, Frame, UPLINK_RATE, samples_in, to_integer};
+use crate::audio::settings::Settings;
+use crate::audio::thread::Wakeup;
+use crate::audio::wake::{Chunk, Detector};
+
+/// Long enough for a slow server to name the word, and for a busy daemon to act on it.
+const HISTORY: usize = samples_in(Duration::from_secs(4), UPLINK_RATE);
+/// A model is sure of a word only some time after its end, when the request may have begun.
+const LOOK_BACK: u64 = samples_in(Duration::from_millis(320), UPLINK_RATE) as u64;
+/// The most by which `output_delay` is assumed to be too long.
+const MOST_DELAY_ERROR: Duration = Duration::from_millis(150);
+
+/// What is done about the loudspeaker's echo.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum EchoMode {
+    /// No echo is cancelled. The speaker's own sounds are only masked.
+    Nothing,
+    /// The microphone cancels the echo itself, so its audio is left as it is.
+    Hardware,
+    Echo,
+    EchoAndNoise,
+}
+
+impl EchoMode {
+    fn canceller(self) -> Option<Box<Canceller>> {
+        match self {
+            Self::Nothing | Self::Hardware => None,
+            Self::Echo => Some(Box::new(Canceller::new(false))),
+            Self::EchoAndNoise => Some(Box::new(Canceller::new(true))),
+        }
+    }
+}
+
+/// The result for one frame.
+pub struct Processed {
+    /// What is fit to send.
+    pub voice: [i16; FRAME],
+    /// What a wake word's model hears.
+    #[cfg(feature = "simulation")]
+    pub subtracted: Frame,
+    /// Whether parts of `voice` were muted, so that it does not show the level of the room.
+    pub is_masked: bool,
+    /// Where the wake word was heard: the position at which the request begins.
+    pub woke: Option<u64>,
+}
+
+pub struct CaptureProcessor {
+    mode: EchoMode,
+    reference: Reference,
+    canceller: Option<Box<Canceller>>,
+    mask: Option<Box<SoundMask>>,
+    detector: Option<Detector>,
+    /// The latest of the voice, which ends at `position`.
+    history: VecDeque<i16>,
+    position: u64,
+}
+
+impl CaptureProcessor {
+    pub fn new(mode: EchoMode, reference: Reference) -> Self {
+        Self {
+            mode,
+            reference,
+            canceller: mode.canceller(),
+            mask: None,
+            detector: None,
+            history: VecDeque::new(),
+            position: 0,
+        }
+    }
+
+    /// Tells it of the microphone and the loudspeaker.
+    pub(in crate::audio) fn configure(&mut self, settings: &Settings) {
+        // People round a delay up, and a reference that comes after its echo is of no use.
+        let delay_error = MOST_DELAY_ERROR.min(settings.output_delay / 4);
+        let least_delay = settings.output_delay - delay_error;
+        self.reference.set_delay(least_delay);
+
+        let share_a_room = settings.capture.is_card() && settings.playback.is_card();
+        let needs_mask = share_a_room && self.mode != EchoMode::Hardware;
+        self.mask = needs_mask.then(|| Box::new(SoundMask::new(delay_error)));
+    }
+
+    /// For the thread that runs it, which playback wakes when it must take the reference.
+    pub(super) fn wakeup(&self) -> Wakeup {
+        self.reference.reader()
+    }
+
+    pub(in crate::audio) fn set_detector(&mut self, detector: Detector) {
+        self.detector = Some(detector);
+    }
+
+    pub(super) fn has_detector(&self) -> bool {
+        self.detector.is_some()
+    }
+
+    /// Takes a frame whose last sample was captured at that time.
+    ///
+    /// After a panic it gives `None`, which costs this frame and what the canceller had learnt.
+    pub(in crate::audio) fn process(&mut self, frame: &Frame, time: Instant) -> Option<Processed> {
+        self.position += FRAME as u64;
+        let processed = self.contain_panic(|processor| processor.clean_and_detect(frame, time));
+
+        if self.detector.is_some() {
+            let surplus = (self.history.len() + FRAME).saturating_sub(HISTORY);
+            self.history.drain(..surplus);
+            let voice = processed.as_ref().map(|processed| processed.voice);
+            self.history.extend(voice.unwrap_or([0; FRAME]));
+        }
+        processed
+    }
+
+    pub(super) fn contain_panic<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        let result = catch_unwind(AssertUnwindSafe(|| work(self)));
+        if result.is_err() {
+            self.canceller = self.mode.canceller();
+            self.reference.interrupt();
+        }
+        result.ok()
+    }
+
+    fn clean_and_detect(&mut self, frame: &Frame, captured: Instant) -> Processed {
+        let playing = self.reference.during(captured);
+        let mut cleaned = match &mut self.canceller {
+            Some(canceller) => canceller.clean(frame, playing.as_ref()),
+            None => Cleaned {
+                subtracted: *frame,
+                voice: *frame,
+                has_speech: false,
+            },
+        };
+
+        let audible = playing.filter(Playing::is_audible);
+        let is_word = self.detect(&cleaned, audible.as_ref());
+
+        if let Some(mask) = &mut self.mask {
+            // The canceller sees to speech, and lets a person who speaks over it through.
+            let own_sound = audible.filter(|sound| self.canceller.is_none() || !sound.is_speech);
+            let played = own_sound.as_ref().map(|sound| &sound.samples);
+            cleaned.voice = mask.apply(&cleaned.voice, played);
+        }
+
+        Processed {
+            voice: cleaned.voice.map(to_integer),
+            #[cfg(feature = "simulation")]
+            subtracted: cleaned.subtracted,
+            is_masked: self.mask.as_ref().is_some_and(|mask| mask.is_active()),
+            woke: is_word.then(|| self.position.saturating_sub(LOOK_BACK)),
+        }
+    }
+
+    /// Returns whether the wake word has just been heard.
+    fn detect(&mut self, cleaned: &Cleaned, playing: Option<&Playing>) -> bool {
+        match &mut self.detector {
+            Some(Detector::Inside(model)) => {
+                model.hear(&cleaned.subtracted, playing.map(|playing| &playing.samples))
+            }
+            Some(Detector::Outside(server)) => {
+                // A server cannot be told what the loudspeaker says, so it gets no trace of that.
+                let samples = if cleaned.has_speech {
+                    cleaned.voice
+                } else {
+                    cleaned.subtracted
+                };
+                let _ = server.try_send(Chunk {
+                    end: self.position,
+                    samples: samples.map(to_integer),
+                });
+                false
+            }
+            None => false,
+        }
+    }
+
+    /// What is still known of the voice from a position on.
+    pub(super) fn since(&self, position: u64) -> impl Iterator<Item = i16> {
+        let known = self.history.len();
+        let wanted = self.position.saturating_sub(position).min(known as u64);
+        self.history.range(known - wanted as usize..).copied()
+    }
+
+    /// Says that the microphone has lost samples.
+    pub(in crate::audio) fn interrupt(&mut self) {
+        self.reference.interrupt();
+    }
+
+    /// Forgets what was heard, as the microphone is closed.
+    pub(super) fn rest(&mut self, now: Instant) {
+        self.reference.skip_to(now);
+        self.history.clear();
+        if let Some(mask) = &mut self.mask {
+            mask.reset();
+        }
+    }
+}

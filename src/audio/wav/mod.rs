@@ -1,0 +1,10 @@
+//! Reads WAV files, also those whose lengths are wrong because they were written to a pipe.
+
+mod chunks;
+mod error;
+mod reader;
+#[cfg(test)]
+mod tests;
+
+pub use error::WavError;
+pub use reader::WavReader;
