@@ -17,6 +17,8 @@ mod mock;
 mod system;
 mod tools;
 
+#[cfg(feature = "simulation")]
+pub use audio::simulation;
 pub use cli::run_command_line;
 
 /// Property tests run the same quick cases every time.
