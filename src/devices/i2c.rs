@@ -10,41 +10,44 @@ use linux_embedded_hal::i2cdev::linux::{LinuxI2CDevice, LinuxI2CError};
 use rustix::io::Errno;
 use serde_json::Value;
 
-use super::transfer::{self, Twin};
+use super::transfer::{self, SimulatedChip};
 use super::{Code, Declaration, Driver, Effect, Failure, Kind, Pending, Step};
-use crate::config::Table;
+use crate::config::{Key, Table, Type, keys};
 use crate::system::Blocking;
 
-pub const KIND: Kind = Kind {
+keys! {
+    const SETTINGS;
+    /// The bus, as in `/dev/i2c-1`.
+    BUS = Key::new("bus", Type::Integer(0, 65535)).required();
+    /// The chip's 7-bit address.
+    ADDRESS = Key::new("address", Type::Integer(0x03, 0x77)).required();
+}
+
+pub const KIND: Kind<Key> = Kind {
     name: "i2c",
-    settings: &["bus", "address"],
-    verbs: &["write", "read", "pause"],
+    settings: SETTINGS,
+    verbs: transfer::VERBS,
     build,
 };
 
 /// The longest block that SMBus moves.
-const SMBUS_BLOCK: usize = 32;
+const MAX_SMBUS_BYTES: usize = 32;
 
 fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
-    let bus = declaration
-        .settings
-        .need_at("bus")
-        .and_then(|field| field.within(0..=u16::MAX));
-    let address = declaration
-        .settings
-        .need_at("address")
-        .and_then(|field| field.within(0x03..=0x77));
-    let twin = Twin::read(declaration);
-    let (bus, address) = (bus?, address?);
+    let settings = declaration.settings;
+    let bus = settings.need_at(BUS).and(settings.integer(BUS));
+    let address = settings.need_at(ADDRESS).and(settings.integer(ADDRESS));
+    let twin = SimulatedChip::read(declaration);
+
     let chip = Chip {
         device: declaration.name.to_owned(),
-        bus,
-        address,
-        twin: declaration.simulated.then_some(twin),
+        bus: bus?,
+        address: address?,
+        twin,
     };
     Some(Arc::new(I2c {
         name: declaration.name.to_owned(),
-        shares: format!("I2C address {address:#04x} on bus {bus}"),
+        shares: format!("I2C address {:#04x} on bus {}", chip.address, chip.bus),
         chip: Blocking::new(chip),
     }))
 }
@@ -66,14 +69,14 @@ impl Driver for I2c {
 
     fn probe(&self) -> Pending<'_, ()> {
         Box::pin(async {
-            let answered = self.chip.run(|chip| match chip.twin {
-                Some(_) => Ok(()),
-                None => knock(chip.bus, chip.address).map_err(|error| chip.explain(&error).0),
-            });
-            answered
-                .await
-                .map_err(|error| Failure::blocked(&self.name, error))?
+            let answered = self.chip.run(|chip| chip.probe()).await;
+            answered.map_err(|error| Failure::blocked(&self.name, error))?
         })
+    }
+
+    fn advice(&self) -> &'static str {
+        "Enable the bus (dtparam=i2c_arm=on on a Raspberry Pi), check the wiring, and compare \
+         `address` with `speakerd devices --probe-i2c BUS`."
     }
 
     fn shares(&self) -> Option<String> {
@@ -85,139 +88,166 @@ struct Chip {
     device: String,
     bus: u16,
     address: u8,
-    twin: Option<Twin>,
+    twin: Option<SimulatedChip>,
 }
 
 impl Chip {
+    fn probe(&self) -> Result<(), Failure> {
+        if self.twin.is_some() {
+            return Ok(());
+        }
+        probe_address(self.bus, self.address).map_err(|error| self.failure(&error))
+    }
+
     fn transact(
         &mut self,
         write: &[u8],
         count: usize,
         effect: &Effect,
     ) -> Result<Vec<u8>, Failure> {
-        let changes = !write.is_empty();
-        if changes {
+        let may_change = !write.is_empty();
+        if may_change {
             effect.begin()?;
         }
+
         self.transfer(write, count).map_err(|error| {
-            let (failure, untouched) = self.explain(&error);
-            if changes && untouched {
+            if may_change && proves_nothing_was_sent(&error) {
                 effect.retract();
             }
-            failure
+            self.failure(&error)
         })
     }
 
-    /// The bus is opened for each step: that costs microseconds, and follows an adapter or a driver that came or went.
+    /// Opens the bus anew. That costs microseconds, and follows an adapter that came or went.
     fn transfer(&mut self, write: &[u8], count: usize) -> io::Result<Vec<u8>> {
         if let Some(twin) = &mut self.twin {
             return Ok(twin.transfer(write, count));
         }
+
         let mut bus = I2cdev::new(format!("/dev/i2c-{}", self.bus))?;
         let mut read = vec![0; count];
         let mut operations = Vec::new();
-        operations.extend((!write.is_empty()).then_some(Operation::Write(write)));
-        operations.extend((count > 0).then_some(Operation::Read(&mut read)));
-        let Err(error) = bus.transaction(self.address, &mut operations) else {
-            return Ok(read);
-        };
-        let error = match error.inner() {
-            LinuxI2CError::Errno(errno) => io::Error::from_raw_os_error(*errno),
-            LinuxI2CError::Io(error) => error
-                .raw_os_error()
-                .map_or(error.kind().into(), io::Error::from_raw_os_error),
+        if !write.is_empty() {
+            operations.push(Operation::Write(write));
+        }
+        if count > 0 {
+            operations.push(Operation::Read(&mut read));
+        }
+
+        let error = match bus.transaction(self.address, &mut operations) {
+            Ok(()) => return Ok(read),
+            Err(error) => to_io_error(error.inner()),
         };
         if Errno::from_io_error(&error) == Some(Errno::OPNOTSUPP) {
-            smbus(&mut bus, write, count)
-        } else {
-            Err(error)
+            return transfer_by_smbus(&mut bus, write, count);
         }
+        Err(error)
     }
 
-    /// The failure, and whether it proves that the chip got nothing.
-    fn explain(&self, error: &io::Error) -> (Failure, bool) {
-        let Self {
-            device,
-            bus,
-            address,
-            ..
-        } = self;
-        let silent =
-            format!("{device} is offline: nothing answers at {address:#04x} on I2C bus {bus}.");
-        let (code, sentence, untouched) = match Errno::from_io_error(error) {
-            Some(Errno::NOENT) => (
-                Code::Offline,
-                format!("{device} is offline: there is no I2C bus {bus}."),
-                true,
-            ),
-            Some(Errno::NXIO | Errno::NODEV) => (Code::Offline, silent, true),
-            // A Raspberry Pi reports this for a refused address and for a refused later byte alike.
-            Some(Errno::REMOTEIO) => (Code::Offline, silent, false),
-            Some(Errno::BUSY) => {
-                let advice = "Read it through that driver, with a device of the kind sysfs.";
-                (
-                    Code::Failed,
-                    format!(
-                        "A kernel driver owns {device} at {address:#04x} on I2C bus {bus}. {advice}"
-                    ),
-                    true,
-                )
+    fn failure(&self, error: &io::Error) -> Failure {
+        let device = &self.device;
+        let bus = self.bus;
+        let place = format!("{:#04x} on I2C bus {bus}", self.address);
+
+        match Errno::from_io_error(error) {
+            Some(Errno::NOENT) => {
+                Code::Offline.because(format!("{device} is offline: there is no I2C bus {bus}."))
             }
-            other => {
-                let untouched = matches!(other, Some(Errno::ACCESS | Errno::PERM))
-                    || error.kind() == io::ErrorKind::Unsupported;
-                (
-                    Code::Failed,
-                    format!("{device} failed on I2C bus {bus}: {error}."),
-                    untouched,
-                )
+            Some(Errno::NXIO | Errno::NODEV | Errno::REMOTEIO) => {
+                Code::Offline.because(format!("{device} is offline: nothing answers at {place}."))
             }
-        };
-        (code.because(sentence), untouched)
+            Some(Errno::BUSY) => Code::Failed
+                .because(format!(
+                    "A kernel driver owns {device} at {place}. \
+                     Read it through that driver, with a device of the kind sysfs."
+                ))
+                .with_advice("Use the plugin hwmon or iio for it, or remove its overlay."),
+            _ => Code::Failed
+                .because(format!("{device} failed on I2C bus {bus}: {error}."))
+                .with_advice_for(error),
+        }
     }
 }
 
-/// Finds out whether a chip answers, and sends it no data. `EBUSY` means that a kernel driver owns the address.
-pub fn knock(bus: u16, address: u8) -> io::Result<()> {
+/// Whether an error proves that the chip got no data.
+///
+/// `EREMOTEIO` does not: a Raspberry Pi reports it for a refused address and a refused later byte.
+fn proves_nothing_was_sent(error: &io::Error) -> bool {
+    match Errno::from_io_error(error) {
+        Some(Errno::NOENT | Errno::NXIO | Errno::NODEV) => true,
+        Some(Errno::BUSY | Errno::ACCESS | Errno::PERM) => true,
+        _ => error.kind() == io::ErrorKind::Unsupported,
+    }
+}
+
+fn to_io_error(error: &LinuxI2CError) -> io::Error {
+    match error {
+        LinuxI2CError::Errno(errno) => io::Error::from_raw_os_error(*errno),
+        LinuxI2CError::Io(error) => match error.raw_os_error() {
+            Some(errno) => io::Error::from_raw_os_error(errno),
+            None => error.kind().into(),
+        },
+    }
+}
+
+/// Finds out whether a chip answers, and sends it no data.
+///
+/// `EBUSY` means that a kernel driver owns the address.
+pub fn probe_address(bus: u16, address: u8) -> io::Result<()> {
     let mut chip = LinuxI2CDevice::new(format!("/dev/i2c-{bus}"), address.into())?;
+
     // An empty write can lock some EEPROMs, and a read can stall chips that only listen.
-    if !matches!(address, 0x30..=0x37 | 0x50..=0x5F) {
+    let may_be_eeprom = matches!(address, 0x30..=0x37 | 0x50..=0x5F);
+    if !may_be_eeprom {
         match chip.smbus_write_quick(false).map_err(io::Error::from) {
             Err(error) if Errno::from_io_error(&error) == Some(Errno::OPNOTSUPP) => {}
             answered => return answered,
         }
     }
-    Ok(chip.smbus_read_byte().map(drop)?)
+
+    chip.smbus_read_byte()?;
+    Ok(())
 }
 
-/// The SMBus call that puts the same bytes on the wire, for adapters that offer nothing else.
-fn smbus(chip: &mut LinuxI2CDevice, write: &[u8], count: usize) -> io::Result<Vec<u8>> {
-    let nothing = |()| Vec::new();
-    let read = match (write, count) {
-        ([], 1) => chip.smbus_read_byte().map(|byte| vec![byte]),
-        (&[byte], 0) => chip.smbus_write_byte(byte).map(nothing),
-        (&[register], 1) => chip.smbus_read_byte_data(register).map(|byte| vec![byte]),
-        (&[register], 2) => chip
-            .smbus_read_word_data(register)
-            .map(|word| word.to_le_bytes().to_vec()),
-        (&[register], ..=SMBUS_BLOCK) => chip.smbus_read_i2c_block_data(register, count as u8),
-        (&[register, byte], 0) => chip.smbus_write_byte_data(register, byte).map(nothing),
-        (&[register, low, high], 0) => chip
-            .smbus_write_word_data(register, u16::from_le_bytes([low, high]))
-            .map(nothing),
-        ([register, block @ ..], 0) if block.len() <= SMBUS_BLOCK => chip
-            .smbus_write_i2c_block_data(*register, block)
-            .map(nothing),
-        _ => {
-            let reason = "its adapter speaks only SMBus, which has no transfer of this shape";
-            return Err(io::Error::new(io::ErrorKind::Unsupported, reason));
-        }
-    }?;
-    if read.len() == count {
-        Ok(read)
-    } else {
-        Err(io::Error::other(
-            "the chip sent fewer bytes than were asked for",
-        ))
+/// Makes the SMBus call that puts the same bytes on the wire, for adapters that offer nothing else.
+fn transfer_by_smbus(chip: &mut LinuxI2CDevice, write: &[u8], count: usize) -> io::Result<Vec<u8>> {
+    if count == 0 {
+        write_by_smbus(chip, write)?;
+        return Ok(Vec::new());
     }
+
+    let read = match (write, count) {
+        ([], 1) => vec![chip.smbus_read_byte()?],
+        (&[register], 1) => vec![chip.smbus_read_byte_data(register)?],
+        (&[register], 2) => chip.smbus_read_word_data(register)?.to_le_bytes().to_vec(),
+        (&[register], ..=MAX_SMBUS_BYTES) => {
+            chip.smbus_read_i2c_block_data(register, count as u8)?
+        }
+        _ => return Err(not_possible_by_smbus()),
+    };
+    if read.len() != count {
+        let reason = "the chip sent fewer bytes than were asked for";
+        return Err(io::Error::other(reason));
+    }
+    Ok(read)
+}
+
+fn write_by_smbus(chip: &mut LinuxI2CDevice, write: &[u8]) -> io::Result<()> {
+    match *write {
+        [byte] => chip.smbus_write_byte(byte)?,
+        [register, byte] => chip.smbus_write_byte_data(register, byte)?,
+        [register, low, high] => {
+            chip.smbus_write_word_data(register, u16::from_le_bytes([low, high]))?;
+        }
+        [register, ref block @ ..] if block.len() <= MAX_SMBUS_BYTES => {
+            chip.smbus_write_i2c_block_data(register, block)?;
+        }
+        _ => return Err(not_possible_by_smbus()),
+    }
+    Ok(())
+}
+
+fn not_possible_by_smbus() -> io::Error {
+    let reason = "its adapter speaks only SMBus, which has no transfer of this shape";
+    io::Error::new(io::ErrorKind::Unsupported, reason)
 }

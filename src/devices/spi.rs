@@ -8,42 +8,54 @@ use rustix::io::Errno;
 use serde_json::Value;
 
 use super::step::{Bytes, Operand};
-use super::transfer::{self, Twin};
+use super::transfer::{self, PAUSE, READ, SimulatedChip, WRITE};
 use super::{Code, Declaration, Driver, Effect, Failure, Kind, Pending, Step};
-use crate::config::Table;
+use crate::config::{Key, Table, Type, keys};
 use crate::system::Blocking;
 
-pub const KIND: Kind = Kind {
+keys! {
+    const SETTINGS;
+    /// The bus: the first number in `/dev/spidev0.1`.
+    BUS = Key::new("bus", Type::Integer(0, 65535)).required();
+    /// The chip select: the second number in `/dev/spidev0.1`.
+    SELECT = Key::new("select", Type::Integer(0, 255)).default_integer(0);
+    /// The clock, in hertz. Nearly every chip works at the default, even over jumper wires.
+    SPEED = Key::new("speed", Type::Integer(1000, 250_000_000)).default_integer(1_000_000);
+    /// The SPI mode, which is the clock's polarity and phase.
+    MODE = Key::new("mode", Type::Integer(0, 3)).default_integer(0);
+}
+
+const EXCHANGE: Key = Key {
+    description: "A list of bytes to send while as many are read. Those are the step's value.",
+    ..Key::new("exchange", Type::Any)
+};
+
+pub const KIND: Kind<Key> = Kind {
     name: "spi",
-    settings: &["bus", "select", "speed", "mode"],
-    verbs: &["write", "read", "pause", "exchange"],
+    settings: SETTINGS,
+    verbs: &[WRITE, READ, PAUSE, EXCHANGE],
     build,
 };
 
-/// In hertz. Nearly every chip takes it, even over jumper wires.
-const DEFAULT_SPEED: u32 = 1_000_000;
-
 fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
     let settings = declaration.settings;
-    let bus = settings
-        .need_at("bus")
-        .and_then(|field| field.within(0..=u16::MAX));
-    let select = settings.within("select", 0..=u8::MAX).unwrap_or(0);
-    let speed = settings
-        .within("speed", 1000..=250_000_000)
-        .unwrap_or(DEFAULT_SPEED);
-    let mode = SpiModeFlags::from_bits_truncate(settings.within("mode", 0..=3).unwrap_or(0));
-    let twin = Twin::read(declaration);
-    let path = format!("/dev/spidev{}.{select}", bus?);
+    let bus: Option<u16> = settings.need_at(BUS).and(settings.integer(BUS));
+    let select: Option<u8> = settings.integer(SELECT);
+    let speed = settings.integer(SPEED);
+    let mode = settings.integer(MODE);
+    let twin = SimulatedChip::read(declaration);
+
+    let path = format!("/dev/spidev{}.{}", bus?, select?);
+    let options = SpidevOptions::new()
+        .bits_per_word(8)
+        .max_speed_hz(speed?)
+        .mode(SpiModeFlags::from_bits_truncate(mode?))
+        .build();
     let chip = Chip {
         device: declaration.name.to_owned(),
         path: path.clone(),
-        options: SpidevOptions::new()
-            .bits_per_word(8)
-            .max_speed_hz(speed)
-            .mode(mode)
-            .build(),
-        twin: declaration.simulated.then_some(twin),
+        options,
+        twin,
     };
     Some(Arc::new(Spi {
         name: declaration.name.to_owned(),
@@ -60,9 +72,9 @@ struct Spi {
 
 impl Driver for Spi {
     fn check(&self, step: Table<'_>) {
-        if step.has("exchange") {
-            step.forbid(&["write", "read", "pause"], "does not go with `exchange`");
-            Bytes::check(step, "exchange");
+        if step.has(EXCHANGE) {
+            step.forbid(transfer::VERBS, "does not go with `exchange`");
+            Bytes::check(step, EXCHANGE);
         } else {
             transfer::check(step);
         }
@@ -70,29 +82,25 @@ impl Driver for Spi {
 
     fn run<'a>(&'a self, step: Step<'a>) -> Pending<'a, Value> {
         Box::pin(async move {
-            if let Some(Bytes(bytes)) = step.get("exchange")? {
-                let exchange =
-                    move |chip: &mut Chip, effect: &Effect| chip.exchange(&bytes, effect);
-                return step.blocking(&self.chip, exchange).await.map(Value::from);
-            }
-            transfer::run(&step, &self.chip, Chip::transfer).await
+            let Some(Bytes(bytes)) = step.get(EXCHANGE)? else {
+                return transfer::run(&step, &self.chip, Chip::transfer).await;
+            };
+
+            let exchange = move |chip: &mut Chip, effect: &Effect| chip.exchange(&bytes, effect);
+            Ok(step.blocking(&self.chip, exchange).await?.into())
         })
     }
 
-    /// SPI has no acknowledgement, so this finds the bus but cannot tell whether a chip is on it.
     fn probe(&self) -> Pending<'_, ()> {
         Box::pin(async {
-            let opened = self.chip.run(|chip| {
-                if chip.twin.is_some() {
-                    Ok(())
-                } else {
-                    chip.open().map(drop)
-                }
-            });
-            opened
-                .await
-                .map_err(|error| Failure::blocked(&self.name, error))?
+            let opened = self.chip.run(|chip| chip.probe()).await;
+            opened.map_err(|error| Failure::blocked(&self.name, error))?
         })
+    }
+
+    fn advice(&self) -> &'static str {
+        "Enable the bus (dtparam=spi=on on a Raspberry Pi), and compare `bus` and `select` with \
+         `speakerd devices`."
     }
 
     fn shares(&self) -> Option<String> {
@@ -104,11 +112,19 @@ struct Chip {
     device: String,
     path: String,
     options: SpidevOptions,
-    twin: Option<Twin>,
+    twin: Option<SimulatedChip>,
 }
 
 impl Chip {
-    /// Opened for each step, which follows a bus that came or went, and undoes another program's speed and mode.
+    /// Finds the bus. SPI has no acknowledgement, so it cannot tell whether a chip is there.
+    fn probe(&self) -> Result<(), Failure> {
+        if self.twin.is_none() {
+            self.open()?;
+        }
+        Ok(())
+    }
+
+    /// Opens the bus for one step, and so undoes another program's speed and mode.
     fn open(&self) -> Result<Spidev, Failure> {
         let mut bus = Spidev::open(&self.path).map_err(|error| self.failure(&error))?;
         bus.configure(&self.options)
@@ -116,39 +132,42 @@ impl Chip {
         Ok(bus)
     }
 
-    /// The chip stays selected from the first byte written to the last one read.
+    /// Writes and then reads. The chip stays selected from the first byte to the last.
     fn transfer(
         &mut self,
         write: &[u8],
         count: usize,
         effect: &Effect,
     ) -> Result<Vec<u8>, Failure> {
-        let begin = || {
-            if write.is_empty() {
-                Ok(())
-            } else {
-                effect.begin()
-            }
-        };
         if let Some(twin) = &mut self.twin {
-            return begin().map(|()| twin.transfer(write, count));
+            if !write.is_empty() {
+                effect.begin()?;
+            }
+            return Ok(twin.transfer(write, count));
         }
+
         let bus = self.open()?;
         let mut read = vec![0; count];
         let mut parts = Vec::new();
-        parts.extend((!write.is_empty()).then(|| SpidevTransfer::write(write)));
-        parts.extend((count > 0).then(|| SpidevTransfer::read(&mut read)));
-        begin()?;
+        if !write.is_empty() {
+            effect.begin()?;
+            parts.push(SpidevTransfer::write(write));
+        }
+        if count > 0 {
+            parts.push(SpidevTransfer::read(&mut read));
+        }
+
         bus.transfer_multiple(&mut parts)
             .map_err(|error| self.failure(&error))?;
         Ok(read)
     }
 
-    /// Full duplex: one byte comes back for each that goes out.
+    /// Writes and reads at the same time: one byte comes back for each that goes out.
     fn exchange(&mut self, write: &[u8], effect: &Effect) -> Result<Vec<u8>, Failure> {
         if self.twin.is_some() {
             return self.transfer(write, write.len(), effect);
         }
+
         let bus = self.open()?;
         let mut read = vec![0; write.len()];
         effect.begin()?;
@@ -166,7 +185,9 @@ impl Chip {
             Some(Errno::MSGSIZE) => Code::Failed.because(format!(
                 "{device} failed: the transfer is longer than spidev.bufsiz allows."
             )),
-            _ => Code::Failed.because(format!("{device} failed on {path}: {error}.")),
+            _ => Code::Failed
+                .because(format!("{device} failed on {path}: {error}."))
+                .with_advice_for(error),
         }
     }
 }
@@ -192,20 +213,17 @@ mod tests {
 
     #[tokio::test]
     async fn an_exchange_returns_a_byte_for_each_one_sent() {
-        assert_eq!(
-            Rig::new(ADC).call("sample", json!({})).await,
-            json!({ "count": 666 })
-        );
+        let answer = Rig::new(ADC).call("sample", json!({})).await;
+        assert_eq!(answer, json!({ "count": 666 }));
     }
 
     #[tokio::test]
     async fn a_missing_bus_is_offline_and_untouched() {
+        let rig = Rig::load(ADC, false).unwrap();
         let error = "adc is offline: there is no /dev/spidev60000.1.";
+
         assert_eq!(
-            Rig::load(ADC, false)
-                .unwrap()
-                .call("sample", json!({}))
-                .await,
+            rig.call("sample", json!({})).await,
             json!({ "ok": false, "code": "offline", "outcome": "not_run", "error": error })
         );
     }

@@ -6,62 +6,72 @@ use serde_json::Value;
 
 use super::step::{Bytes, Count, Operand};
 use super::{Code, Declaration, Effect, Failure, Step, log_simulated};
-use crate::config::{Field, FromField, Table};
+use crate::config::{Field, FromField, Key, Table, Type, keys};
 use crate::system::Blocking;
 
-/// One transaction on the bus: it writes the bytes, then reads so many.
-type Transact<Chip> = fn(&mut Chip, &[u8], usize, &Effect) -> Result<Vec<u8>, Failure>;
-
-pub fn check(step: Table<'_>) {
-    match (step.has("write"), step.has("read")) {
-        (false, false) => step.field.error("this step needs `write`, `read` or both"),
-        (true, true) => Duration::check(step, "pause"),
-        _ => step.forbid(
-            &["pause"],
-            "comes between `write` and `read`, and needs both",
-        ),
-    }
-    Bytes::check(step, "write");
-    Count::check(step, "read");
+keys! {
+    pub const VERBS;
+    /// A list of bytes to send. Lists inside it are flattened: `[0x02, "{{ bytes_be(x, 2) }}"]`.
+    pub WRITE = Key::new("write", Type::Any);
+    /// How many bytes to read. They are the step's value. With `write`, both are one transaction.
+    pub READ = Key::new("read", Type::Any);
+    /// A duration between `write` and `read`. They are then two transactions, and other chips can
+    /// use the bus in between.
+    pub PAUSE = Key::new("pause", Type::Any);
 }
 
-/// A `pause` makes two transactions of the step, and leaves the bus to other chips between them.
+/// One transaction on the bus: it writes the bytes, and then reads a number of bytes.
+type Transact<Chip> = fn(&mut Chip, &[u8], usize, &Effect) -> Result<Vec<u8>, Failure>;
+
+/// Reports what is wrong with a step's `write`, `read` and `pause`.
+pub fn check(step: Table<'_>) {
+    match (step.has(WRITE), step.has(READ)) {
+        (false, false) => step.field.error("this step needs `write`, `read` or both"),
+        (true, true) => Duration::check(step, PAUSE),
+        _ => step.forbid(&[PAUSE], "comes between `write` and `read`, and needs both"),
+    }
+
+    Bytes::check(step, WRITE);
+    Count::check(step, READ);
+}
+
+/// Carries out a step, and returns the bytes that were read.
 pub async fn run<Chip: Send + 'static>(
     step: &Step<'_>,
     chip: &Blocking<Chip>,
     transact: Transact<Chip>,
 ) -> Result<Value, Failure> {
-    let mut write = step
-        .get::<Bytes>("write")?
-        .map(|bytes| bytes.0)
-        .unwrap_or_default();
-    let count = step.get::<Count>("read")?.map_or(0, |count| count.0);
+    let write = step.get(WRITE)?.map_or(Vec::new(), |Bytes(bytes)| bytes);
+    let count = step.get(READ)?.map_or(0, |Count(count)| count);
     if write.is_empty() && count == 0 {
-        return Err(Code::Failed.because(format!("There is nothing to write to {}.", step.device)));
+        let device = step.device;
+        return Err(Code::Failed.because(format!("There is nothing to write to {device}.")));
     }
-    if let Some(pause) = step
-        .get::<Duration>("pause")?
-        .filter(|_| !write.is_empty() && count > 0)
-    {
-        let command = std::mem::take(&mut write);
+
+    let transaction = |write: Vec<u8>, count: usize| {
         step.blocking(chip, move |chip, effect| {
-            transact(chip, &command, 0, effect)
+            transact(chip, &write, count, effect)
         })
-        .await?;
-        tokio::time::sleep(pause).await;
-    }
-    step.blocking(chip, move |chip, effect| {
-        transact(chip, &write, count, effect)
-    })
-    .await
-    .map(Value::from)
+    };
+    let read = match step.get::<Duration>(PAUSE)? {
+        Some(pause) if !write.is_empty() && count > 0 => {
+            transaction(write, 0).await?;
+            tokio::time::sleep(pause).await;
+            transaction(Vec::new(), count).await?
+        }
+        _ => transaction(write, count).await?,
+    };
+    Ok(read.into())
 }
 
-/// A simulated chip: canned replies to commands, and otherwise 256 registers that read back what was written.
-pub struct Twin {
+const REGISTERS: usize = 256;
+
+/// A simulated chip. It has canned replies to commands, and otherwise registers that read back
+/// what was written.
+pub struct SimulatedChip {
     device: String,
     replies: Vec<CannedReply>,
-    registers: Vec<u8>,
+    registers: [u8; REGISTERS],
     last_write: Vec<u8>,
 }
 
@@ -73,68 +83,71 @@ struct CannedReply {
 
 impl FromField for CannedReply {
     fn from_field(field: Field<'_>) -> Option<Self> {
-        let table = field.table(&["write", "read"])?;
-        let bytes = |field: Field<'_>| {
-            Bytes::convert(&field.node.to_json()).or_else(|| field.expected(Bytes::EXPECTED))
-        };
-        let write = table
-            .at("write")
-            .and_then(bytes)
-            .map(|bytes| bytes.0)
-            .unwrap_or_default();
-        Some(Self {
-            write,
-            read: bytes(table.need_at("read")?)?.0,
-        })
+        let table = field.table(&[WRITE, READ])?;
+        let write = table.at(WRITE).and_then(read_bytes).unwrap_or_default();
+        let read = read_bytes(table.need_at(READ)?)?;
+
+        Some(Self { write, read })
     }
 }
 
-impl Twin {
-    pub fn read(declaration: &Declaration<'_>) -> Self {
-        let replies = declaration
-            .twin()
-            .and_then(Field::parse)
-            .unwrap_or_default();
-        Self {
+fn read_bytes(field: Field<'_>) -> Option<Vec<u8>> {
+    match Bytes::convert(&field.node.to_json()) {
+        Some(Bytes(bytes)) => Some(bytes),
+        None => field.expected(Bytes::EXPECTED),
+    }
+}
+
+impl SimulatedChip {
+    /// Reads the device's `twin`. `None` if the device is not simulated.
+    pub fn read(declaration: &Declaration<'_>) -> Option<Self> {
+        let replies = declaration.twin().and_then(Field::parse);
+
+        declaration.simulated.then(|| Self {
             device: declaration.name.to_owned(),
-            replies,
-            registers: vec![0; 256],
+            replies: replies.unwrap_or_default(),
+            registers: [0; REGISTERS],
             last_write: Vec::new(),
-        }
+        })
     }
 
     pub fn transfer(&mut self, write: &[u8], count: usize) -> Vec<u8> {
-        if let [register, data @ ..] = write {
-            for (offset, byte) in data.iter().enumerate() {
-                self.registers[(usize::from(*register) + offset) % 256] = *byte;
-            }
-            self.last_write = write.to_vec();
-            if count == 0 {
-                log_simulated(&self.device, format_args!("wrote {write:02x?}"));
-            }
+        self.store(write);
+        let read = self.reply(count);
+
+        let done = match (write, count) {
+            (_, 0) => format!("wrote {write:02x?}"),
+            ([], _) => format!("read {read:02x?}"),
+            _ => format!("wrote {write:02x?} and read {read:02x?}"),
+        };
+        log_simulated(&self.device, format_args!("{done}"));
+        read
+    }
+
+    /// Takes the first byte for a register's number, and the rest for its new content.
+    fn store(&mut self, write: &[u8]) {
+        let [register, data @ ..] = write else {
+            return;
+        };
+
+        for (offset, byte) in data.iter().enumerate() {
+            self.registers[(usize::from(*register) + offset) % REGISTERS] = *byte;
         }
-        let matching = self
-            .replies
-            .iter()
-            .filter(|reply| self.last_write.starts_with(&reply.write));
-        match matching.max_by_key(|reply| reply.write.len()) {
-            Some(reply) => reply
-                .read
-                .iter()
-                .copied()
-                .chain(std::iter::repeat(0))
-                .take(count)
-                .collect(),
-            None => {
-                let register = self.last_write.first().copied().unwrap_or(0);
-                self.registers
-                    .iter()
-                    .copied()
-                    .cycle()
-                    .skip(register.into())
-                    .take(count)
-                    .collect()
-            }
+        self.last_write = write.to_vec();
+    }
+
+    fn reply(&self, count: usize) -> Vec<u8> {
+        let is_asked_for = |reply: &&CannedReply| self.last_write.starts_with(&reply.write);
+        let matching = self.replies.iter().filter(is_asked_for);
+        if let Some(reply) = matching.max_by_key(|reply| reply.write.len()) {
+            let mut read = reply.read.clone();
+            read.resize(count, 0);
+            return read;
         }
+
+        let first = self.last_write.first().map_or(0, |&byte| usize::from(byte));
+        (first..first + count)
+            .map(|register| self.registers[register % REGISTERS])
+            .collect()
     }
 }

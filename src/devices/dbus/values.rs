@@ -1,5 +1,6 @@
-//! Between JSON and D-Bus's types.
+//! Converts between JSON and D-Bus's types.
 
+use roxmltree::Node;
 use serde_json::Value;
 use zbus::{Array, Dict, ObjectPath, Signature, Structure, Variant};
 
@@ -10,6 +11,7 @@ pub fn argument_types(signature: &str) -> Option<Vec<Signature>> {
     if signature.is_empty() {
         return Some(Vec::new());
     }
+
     // The brackets tell one argument that is a structure from several arguments.
     match format!("({signature})").parse().ok()? {
         Signature::Structure(fields) => Some(fields.iter().cloned().collect()),
@@ -17,11 +19,17 @@ pub fn argument_types(signature: &str) -> Option<Vec<Signature>> {
     }
 }
 
-/// What introspection data says that a `method` takes or a `property` is.
+#[derive(Clone, Copy, PartialEq)]
+pub enum MemberKind {
+    Method,
+    Property,
+}
+
+/// Finds, in introspection data, the signature of a method's arguments or of a property.
 pub fn declared_signature(
     xml: &str,
     interface: &str,
-    element: &str,
+    kind: MemberKind,
     member: &str,
 ) -> Option<String> {
     let options = roxmltree::ParsingOptions {
@@ -30,93 +38,102 @@ pub fn declared_signature(
         ..Default::default()
     };
     let document = roxmltree::Document::parse_with_options(xml, options).ok()?;
-    let is = |node: &roxmltree::Node<'_, '_>, tag: &str, name| {
-        node.has_tag_name(tag) && node.attribute("name") == Some(name)
-    };
-    let interface = document
-        .root_element()
-        .children()
-        .find(|node| is(node, "interface", interface))?;
-    let member = interface
-        .children()
-        .find(|node| is(node, element, member))?;
-    let inputs = member
+    let interface = find_child(document.root_element(), "interface", interface)?;
+    if kind == MemberKind::Property {
+        let property = find_child(interface, "property", member)?;
+        return Some(property.attribute("type").unwrap_or_default().to_owned());
+    }
+
+    let method = find_child(interface, "method", member)?;
+    let inputs = method
         .children()
         .filter(|arg| arg.has_tag_name("arg") && arg.attribute("direction") != Some("out"));
-    Some(
-        std::iter::once(member)
-            .chain(inputs)
-            .filter_map(|node| node.attribute("type"))
-            .collect(),
-    )
+    Some(inputs.filter_map(|arg| arg.attribute("type")).collect())
 }
 
-/// `None` where the value does not fit the type without loss.
+fn find_child<'a, 'xml>(parent: Node<'a, 'xml>, tag: &str, name: &str) -> Option<Node<'a, 'xml>> {
+    parent
+        .children()
+        .find(|node| node.has_tag_name(tag) && node.attribute("name") == Some(name))
+}
+
+/// Gives a value the type `wanted`. `None` if it does not fit without loss.
 pub fn from_json(value: &Value, wanted: &Signature) -> Option<Variant<'static>> {
-    fn integer<T: TryFrom<i128>>(value: &Value) -> Option<T> {
-        let whole = value.as_number()?.as_i128().or_else(|| {
-            value
-                .as_f64()
-                .filter(|n| n.fract() == 0.0)
-                .map(|n| n as i128)
-        });
-        T::try_from(whole?).ok()
-    }
-    Some(match wanted {
+    let converted = match wanted {
         Signature::Bool => value.as_bool()?.into(),
-        Signature::U8 => integer::<u8>(value)?.into(),
-        Signature::I16 => integer::<i16>(value)?.into(),
-        Signature::U16 => integer::<u16>(value)?.into(),
-        Signature::I32 => integer::<i32>(value)?.into(),
-        Signature::U32 => integer::<u32>(value)?.into(),
-        Signature::I64 => integer::<i64>(value)?.into(),
-        Signature::U64 => integer::<u64>(value)?.into(),
+        Signature::U8 => to_integer::<u8>(value)?.into(),
+        Signature::I16 => to_integer::<i16>(value)?.into(),
+        Signature::U16 => to_integer::<u16>(value)?.into(),
+        Signature::I32 => to_integer::<i32>(value)?.into(),
+        Signature::U32 => to_integer::<u32>(value)?.into(),
+        Signature::I64 => to_integer::<i64>(value)?.into(),
+        Signature::U64 => to_integer::<u64>(value)?.into(),
         Signature::F64 => value.as_f64()?.into(),
-        // The bus disconnects whoever sends a NUL inside a string.
-        Signature::Str => value
-            .as_str()
-            .filter(|text| !text.contains('\0'))?
-            .to_owned()
-            .into(),
-        Signature::ObjectPath => ObjectPath::try_from(value.as_str()?.to_owned())
-            .ok()?
-            .into(),
+        Signature::Str => to_text(value)?.into(),
+        Signature::ObjectPath => ObjectPath::try_from(to_text(value)?).ok()?.into(),
         Signature::Signature => Variant::Signature(value.as_str()?.parse().ok()?),
         Signature::Variant => Variant::Variant(Box::new(from_json(value, &natural_type(value)?)?)),
-        Signature::Array(element) => {
-            let mut array = Array::new(element);
-            for item in value.as_array()? {
-                array.append(from_json(item, element)?).ok()?;
-            }
-            Variant::Array(array)
-        }
-        Signature::Dict {
-            key: key_type,
-            value: value_type,
-        } => {
-            let mut dictionary = Dict::new(key_type, value_type);
-            for (key, item) in value.as_object()? {
-                let key = from_json(&key.as_str().into(), key_type)
-                    .or_else(|| from_json(&key.parse().ok()?, key_type))?;
-                dictionary.append(key, from_json(item, value_type)?).ok()?;
-            }
-            Variant::Dict(dictionary)
-        }
-        Signature::Structure(types) => {
-            let items = value
-                .as_array()
-                .filter(|items| items.len() == types.iter().count())?;
-            let mut structure = Structure::builder();
-            for (item, wanted) in items.iter().zip(types.iter()) {
-                structure.push_value(from_json(item, wanted)?);
-            }
-            Variant::Structure(structure.build().ok()?)
-        }
+        Signature::Array(element) => to_array(value, element)?,
+        Signature::Dict { key, value: item } => to_dictionary(value, key, item)?,
+        Signature::Structure(types) => to_structure(value, &Vec::from_iter(types.iter()))?,
         _ => return None,
-    })
+    };
+    Some(converted)
 }
 
-/// The type that a value gets inside a variant, where nothing names one.
+fn to_integer<T: TryFrom<i128>>(value: &Value) -> Option<T> {
+    let number = value.as_number()?;
+    let whole = match number.as_i128() {
+        Some(whole) => whole,
+        None => number.as_f64().filter(|float| float.fract() == 0.0)? as i128,
+    };
+    T::try_from(whole).ok()
+}
+
+fn to_text(value: &Value) -> Option<String> {
+    // The bus disconnects whoever sends a NUL inside a string.
+    let text = value.as_str().filter(|text| !text.contains('\0'))?;
+    Some(text.to_owned())
+}
+
+fn to_array(value: &Value, item_type: &Signature) -> Option<Variant<'static>> {
+    let mut array = Array::new(item_type);
+    for item in value.as_array()? {
+        array.append(from_json(item, item_type)?).ok()?;
+    }
+    Some(Variant::Array(array))
+}
+
+fn to_dictionary(
+    value: &Value,
+    key_type: &Signature,
+    item_type: &Signature,
+) -> Option<Variant<'static>> {
+    let mut dictionary = Dict::new(key_type, item_type);
+    for (key, item) in value.as_object()? {
+        // JSON's keys are texts, also where they stand for numbers.
+        let key = match from_json(&key.as_str().into(), key_type) {
+            Some(text) => text,
+            None => from_json(&key.parse().ok()?, key_type)?,
+        };
+        dictionary.append(key, from_json(item, item_type)?).ok()?;
+    }
+    Some(Variant::Dict(dictionary))
+}
+
+fn to_structure(value: &Value, types: &[&Signature]) -> Option<Variant<'static>> {
+    let items = value
+        .as_array()
+        .filter(|items| items.len() == types.len())?;
+
+    let mut structure = Structure::builder();
+    for (item, wanted) in items.iter().zip(types) {
+        structure.push_value(from_json(item, wanted)?);
+    }
+    Some(Variant::Structure(structure.build().ok()?))
+}
+
+/// The type that a value gets inside a variant, for which no signature names one.
 fn natural_type(value: &Value) -> Option<Signature> {
     let signature = match value {
         Value::Null => return None,

@@ -1,5 +1,6 @@
 //! Opens a sound card's mixer and finds its controls. These calls block.
 
+use std::io;
 use std::time::SystemTime;
 
 use alsa::mixer::{MilliBel, Mixer, Selem};
@@ -40,10 +41,7 @@ impl Card {
             if let Ok(mixer) = Mixer::new(&format!("hw:{name}"), false) {
                 return Ok(Some(Self(mixer)));
             }
-            first_failure.get_or_insert(Code::Offline.because(format!(
-                "{device} is offline: the sound card \"{name}\" cannot be opened: {}.",
-                describe(&error)
-            )));
+            first_failure.get_or_insert_with(|| cannot_open(device, name, &error));
         }
         first_failure.map_or(Ok(None), Err)
     }
@@ -69,6 +67,15 @@ impl Card {
     fn elements(&self) -> impl Iterator<Item = Selem<'_>> {
         self.0.iter().filter_map(Selem::new)
     }
+}
+
+fn cannot_open(device: &str, card: &str, error: &alsa::Error) -> Failure {
+    let cause = describe(error);
+    let sentence =
+        format!("{device} is offline: the sound card \"{card}\" cannot be opened: {cause}.");
+
+    let os_error = io::Error::from_raw_os_error(error.errno().abs());
+    Code::Offline.because(sentence).with_advice_for(&os_error)
 }
 
 /// The failure for a control that the card lacks.
@@ -102,7 +109,7 @@ fn is_softvol(element: &Selem<'_>) -> bool {
     element.get_playback_volume_range() == (0, 255) && (has_default_decibels || has_bare_name)
 }
 
-/// When the kernel last added or removed a sound device. It shows a card that was gone only briefly.
+/// When the kernel last added or removed a sound device. It reveals a card that was briefly gone.
 pub fn last_hotplug() -> Option<SystemTime> {
     std::fs::metadata("/dev/snd").ok()?.modified().ok()
 }

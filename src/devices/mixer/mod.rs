@@ -4,6 +4,7 @@ mod card;
 mod claim;
 mod control;
 mod element;
+mod keys;
 mod preset;
 mod reading;
 mod scale;
@@ -18,6 +19,7 @@ use std::sync::{Arc, Mutex, Once};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
+use keys::{CONTROL, MAX, PRESET, SETTINGS, VERBS};
 use preset::Preset;
 use reading::Reading;
 use serde_json::Value;
@@ -27,13 +29,13 @@ use target::Target;
 use twin::SimulatedMixer;
 
 use super::{Declaration, DeviceSnapshot, Driver, Emitter, Failure, Kind, Pending, Step};
-use crate::config::Table;
+use crate::config::{Key, Table};
 use crate::system::{Blocking, Lock};
 
-pub const KIND: Kind = Kind {
+pub const KIND: Kind<Key> = Kind {
     name: "mixer",
-    settings: &["card", "control", "max", "preset"],
-    verbs: &["set", "mute"],
+    settings: SETTINGS,
+    verbs: VERBS,
     build,
 };
 
@@ -44,9 +46,9 @@ const TWIN_VOLUME: u8 = 50;
 fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
     let settings = declaration.settings;
     let target = Arc::new(Target::read(declaration));
-    let preset = settings.at("preset").map(Preset::read).unwrap_or_default();
+    let preset = settings.at(PRESET).map(Preset::read).unwrap_or_default();
     // A device that only sets up its card would show the main volume a second time.
-    let is_shown = preset.is_empty() || settings.has("control") || settings.has("max");
+    let is_shown = preset.is_empty() || settings.has(CONTROL) || settings.has(MAX);
 
     if declaration.simulated {
         let twin = declaration.twin();
@@ -95,6 +97,11 @@ impl Driver for Mixer {
             let opened = self.state.run(MixerState::open).await;
             opened.map_err(|error| Failure::blocked(&self.target.device, error))?
         })
+    }
+
+    fn advice(&self) -> &'static str {
+        "Plug the card in, and compare `card`, `control` and `preset` with `speakerd devices`. \
+         For an output that has no mixer, set control = \"software\"."
     }
 
     fn watch(&self, _events: Emitter) -> BoxFuture<'_, ()> {

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::keys::{MUTE, SET};
 use crate::config::{Data, Field, Table};
 use crate::devices::step::Operand;
 use crate::devices::{Failure, Step};
@@ -48,14 +49,14 @@ pub struct Change {
 
 impl Change {
     pub fn check(step: Table<'_>) {
-        Setting::check(step, "set");
-        bool::check(step, "mute");
+        Setting::check(step, SET);
+        bool::check(step, MUTE);
     }
 
     pub fn read(step: &Step<'_>) -> Result<Self, Failure> {
         Ok(Self {
-            set: step.get("set")?,
-            mute: step.get("mute")?,
+            set: step.get(SET)?,
+            mute: step.get(MUTE)?,
         })
     }
 

@@ -4,6 +4,7 @@ use super::card::{Card, bypasses_softvol, cards_behind, no_such_control};
 use super::claim::Claim;
 use super::control::Control;
 use super::element::Element;
+use super::keys::{CARD, CONTROL, MAX, PRESET};
 use super::setting::one_or_many;
 use crate::audio::{AudioDevice, Gain, GainLimit};
 use crate::config::Field;
@@ -34,21 +35,21 @@ pub struct Target {
 impl Target {
     pub fn read(declaration: &Declaration<'_>) -> Self {
         let settings = declaration.settings;
-        let choice = match settings.get::<String>("control") {
+        let choice = match settings.get::<String>(CONTROL) {
             None => Choice::MainVolume,
             Some(name) if name.eq_ignore_ascii_case(SOFTWARE) => Choice::SoftwareGain,
             Some(name) => Choice::Named(Claim::new(&name)),
         };
-        let max: u8 = settings.within("max", 1..=100).unwrap_or(100);
+        let max: u8 = settings.integer(MAX).unwrap_or(100);
 
         let pcm = match &declaration.device_context.playback {
             AudioDevice::Alsa(pcm) => Some(pcm.as_str()),
             AudioDevice::Wav(_) | AudioDevice::None => None,
         };
         let playing = pcm.map(cards_behind).unwrap_or_default();
-        let cards = match (settings.at("card"), &choice) {
+        let cards = match (settings.at(CARD), &choice) {
             (Some(field), _) => read_cards(field),
-            (None, Choice::SoftwareGain) if !settings.has("preset") => Vec::new(),
+            (None, Choice::SoftwareGain) if !settings.has(PRESET) => Vec::new(),
             (None, Choice::Named(_)) if pcm.is_none() => vec!["default".to_owned()],
             (None, _) => playing.clone(),
         };
@@ -118,7 +119,12 @@ fn read_cards(field: Field<'_>) -> Vec<String> {
         Some(_) => card.parse(),
         None => card.within(0..=255).map(|index| format!("hw:{index}")),
     };
-    one_or_many(field).into_iter().filter_map(read).collect()
+
+    let cards = one_or_many(field);
+    if cards.is_empty() {
+        field.expected::<()>("one card or more");
+    }
+    cards.into_iter().filter_map(read).collect()
 }
 
 fn is_same_card(first: &str, second: &str) -> bool {

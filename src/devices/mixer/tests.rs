@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::audio::AudioDevice;
 use crate::devices::DeviceSnapshot;
 use crate::tools::tests::Rig;
 
@@ -58,6 +59,20 @@ async fn a_stored_volume_is_scaled_to_a_new_max() {
     rig.reload(&core("max = 50"));
     open_all(&rig).await;
     assert_eq!(rig.device_context.gain.level(), 0.25);
+}
+
+#[tokio::test]
+async fn the_stored_volume_holds_in_software_while_the_card_is_away() {
+    let mut rig = started("").await;
+    set_volume(&rig, 50).await;
+    rig.device_context.gain.release("volume");
+
+    rig.device_context.playback = AudioDevice::Alsa("hw:NoSuchCard".into());
+    rig.reload(&core("max = 50"));
+    let answer = rig.call("self.audio_speaker.set_volume", json!({ "volume": 90 }));
+
+    assert_eq!(answer.await["code"], "offline");
+    assert_eq!(rig.device_context.gain.amplitude(), 0.25_f32.powi(3));
 }
 
 #[tokio::test]

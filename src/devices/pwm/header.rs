@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use rppal::gpio::{Error, Gpio, IoPin, Level, Mode};
 
-use super::Generator;
-use crate::devices::{Code, Failure};
+use super::output::Generator;
 
+use crate::devices::{Code, Failure, PERMISSION_ADVICE};
+
+/// A pin whose edges a thread times.
 pub struct Pin {
     device: String,
     /// As in GPIO18, not the position on the header.
@@ -29,14 +31,18 @@ impl Pin {
 
     fn failure(&self, error: &Error) -> Failure {
         let Self { device, number, .. } = self;
+        let failed = Code::Failed.because(format!("{device} failed on GPIO{number}: {error}."));
+
         match error {
             Error::UnknownModel => Code::Offline.because(format!(
-                "{device} is offline: `pin` works on a Raspberry Pi only. Elsewhere, use `chip` and `channel`."
+                "{device} is offline: `pin` works on a Raspberry Pi only. \
+                 Elsewhere, use `chip` and `channel`."
             )),
-            Error::PinUsed(_) => {
-                Code::Busy.because(format!("{device} cannot be used: another device has GPIO{number}."))
-            }
-            other => Code::Failed.because(format!("{device} failed on GPIO{number}: {other}.")),
+            Error::PinUsed(_) => Code::Busy.because(format!(
+                "{device} cannot be used: another device has GPIO{number}."
+            )),
+            Error::PermissionDenied(_) => failed.with_advice(PERMISSION_ADVICE),
+            _ => failed,
         }
     }
 
@@ -48,6 +54,7 @@ impl Pin {
             pin.clear_pwm()?;
             pin.write(Level::from(high > 0.0));
         }
+
         // Last, so that the pin starts at the right level.
         pin.set_mode(Mode::Output);
         Ok(())
@@ -56,14 +63,18 @@ impl Pin {
 
 impl Generator for Pin {
     fn open(&mut self) -> Result<(), Failure> {
-        if self.pin.is_none() {
-            let pin = Gpio::new()
-                .and_then(|gpio| gpio.get(self.number))
-                .map_err(|error| self.failure(&error))?;
-            let mode = pin.mode();
-            // A pin that went back to being an input would let its load float.
-            self.pin.insert(pin.into_io(mode)).set_reset_on_drop(false);
+        if self.pin.is_some() {
+            return Ok(());
         }
+
+        let pin = Gpio::new().and_then(|gpio| gpio.get(self.number));
+        let pin = pin.map_err(|error| self.failure(&error))?;
+        let mode = pin.mode();
+        let mut pin = pin.into_io(mode);
+
+        // A pin that went back to being an input would let its load float.
+        pin.set_reset_on_drop(false);
+        self.pin = Some(pin);
         Ok(())
     }
 
@@ -81,6 +92,7 @@ impl Generator for Pin {
     }
 
     fn release(&mut self) {
-        (self.pin, self.high) = (None, None);
+        self.pin = None;
+        self.high = None;
     }
 }

@@ -8,10 +8,11 @@ use std::path::Path;
 use rustix::io::Errno;
 use serde_json::json;
 
-use super::{Found, entries, plugin, read, table};
-use crate::devices::i2c::knock;
+use super::files::{entries, read_text};
+use super::found::{Found, plugin_table, toml_table};
+use crate::devices::i2c::probe_address;
 
-/// Where each plugin's chip is usually found. One with a single address has no setting for it.
+/// Where each plugin's chip is usually found.
 const USUAL_ADDRESSES: &[(&str, RangeInclusive<u8>)] = &[
     ("bh1750", 0x23..=0x23),
     ("aht20", 0x38..=0x38),
@@ -27,88 +28,102 @@ const USUAL_ADDRESSES: &[(&str, RangeInclusive<u8>)] = &[
     ("bme280", 0x76..=0x77),
     ("bmp280", 0x76..=0x77),
 ];
+/// The plugins that have no `address`, as their chip has only one.
+const FIXED_ADDRESS: &[&str] = &["aht20", "scd4x"];
+const EXAMPLE_ADDRESS: u8 = 0x44;
 
 pub fn i2c(root: &Path) -> Vec<Found> {
-    let chips = entries(root.join("sys/bus/i2c/devices"));
-    let describe = |(node, _): (String, _)| {
-        let bus: u16 = node.strip_prefix("i2c-")?.parse().ok()?;
-        let owned = chips.iter().filter_map(|(name, path)| {
-            let address = name.strip_prefix(&format!("{bus}-00"))?;
-            Some(format!(
-                "0x{address} belongs to the kernel's driver for {}",
-                read(path.join("name"))?
-            ))
-        });
-        let adapter = read(root.join("sys/class/i2c-dev").join(&node).join("name"));
-        let details = adapter.into_iter().chain(owned).chain([format!(
-            "to find its chips: speakerd devices --probe-i2c {bus}"
-        )]);
-        Some(Found::new(
-            format!("/dev/{node}"),
-            details,
-            raw_chip(bus, 0x44),
-        ))
-    };
-    entries(root.join("dev"))
-        .into_iter()
-        .filter_map(describe)
+    let nodes = entries(root.join("dev"));
+    nodes
+        .iter()
+        .filter_map(|node| describe_i2c_bus(root, &node.name))
         .collect()
 }
 
-fn raw_chip(bus: u16, address: u8) -> String {
-    table(
-        "[device.chip]",
-        &json!({ "kind": "i2c", "bus": bus, "address": address }),
-    )
+fn describe_i2c_bus(root: &Path, node: &str) -> Option<Found> {
+    let bus: u16 = node.strip_prefix("i2c-")?.parse().ok()?;
+    let adapter = read_text(root.join("sys/class/i2c-dev").join(node).join("name"));
+    let mut details = Vec::from_iter(adapter);
+
+    for chip in entries(root.join("sys/bus/i2c/devices")) {
+        if let Some(address) = chip.name.strip_prefix(&format!("{bus}-00"))
+            && let Some(name) = read_text(chip.path.join("name"))
+        {
+            details.push(format!(
+                "0x{address} belongs to the kernel's driver for {name}"
+            ));
+        }
+    }
+    details.push(format!(
+        "to find its chips: speakerd devices --probe-i2c {bus}"
+    ));
+
+    let toml = i2c_device_table(bus, EXAMPLE_ADDRESS);
+    Some(Found::new(format!("/dev/{node}"), details, toml))
 }
 
-/// Knocks at every address, which can upset a chip that does not expect it.
+fn i2c_device_table(bus: u16, address: u8) -> String {
+    let settings = json!({ "kind": "i2c", "bus": bus, "address": address });
+    toml_table("[device.chip]", &settings)
+}
+
+/// Tries every address of a bus. That can upset a chip that does not expect it.
 pub fn probe_i2c(bus: u16) -> io::Result<Vec<Found>> {
     let path = format!("/dev/i2c-{bus}");
-    let opened = OpenOptions::new().read(true).write(true).open(&path);
-    opened.map_err(|error| io::Error::new(error.kind(), format!("cannot open {path}: {error}")))?;
-    let probe = |address| match knock(bus, address) {
-        Ok(()) => Some(answered(bus, address)),
-        Err(error) if Errno::from_io_error(&error) == Some(Errno::BUSY) => {
-            let advice = "a kernel driver owns it; a sensor is then read through hwmon or IIO";
-            Some(Found::new(
-                format!("{address:#04x}"),
-                [advice.to_owned()],
-                String::new(),
-            ))
+    if let Err(error) = OpenOptions::new().read(true).write(true).open(&path) {
+        let message = format!("cannot open {path}: {error}");
+        return Err(io::Error::new(error.kind(), message));
+    }
+
+    let mut found = Vec::new();
+    for address in 0x08..=0x77 {
+        match probe_address(bus, address) {
+            Ok(()) => found.push(describe_chip(bus, address)),
+            Err(error) if Errno::from_io_error(&error) == Some(Errno::BUSY) => {
+                let advice = "a kernel driver owns it; a sensor is then read through hwmon or IIO";
+                let name = format!("{address:#04x}");
+                found.push(Found::new(name, [advice.to_owned()], String::new()));
+            }
+            Err(_) => {}
         }
-        Err(_) => None,
-    };
-    Ok((0x08..=0x77).filter_map(probe).collect())
+    }
+    Ok(found)
 }
 
-pub(super) fn answered(bus: u16, address: u8) -> Found {
-    let fitting = USUAL_ADDRESSES
+/// Describes a chip that answered, by the plugins for its address.
+pub(super) fn describe_chip(bus: u16, address: u8) -> Found {
+    let name = format!("{address:#04x}");
+    let plugins: Vec<&str> = USUAL_ADDRESSES
         .iter()
-        .filter(|(_, addresses)| addresses.contains(&address));
-    let plugins: Vec<&str> = fitting.map(|(name, _)| *name).collect();
-    let toml = match plugins.first() {
-        Some(name @ (&"aht20" | &"scd4x")) => plugin(name, json!({ "bus": bus })),
-        Some(name) => plugin(name, json!({ "bus": bus, "address": address })),
-        None => raw_chip(bus, address),
+        .filter(|(_, addresses)| addresses.contains(&address))
+        .map(|(plugin, _)| *plugin)
+        .collect();
+    let Some(likeliest) = plugins.first() else {
+        return Found::new(name, [], i2c_device_table(bus, address));
     };
-    let details = (!plugins.is_empty())
-        .then(|| format!("the plugins for this address: {}", plugins.join(", ")));
-    Found::new(format!("{address:#04x}"), details, toml)
+
+    let mut settings = json!({ "bus": bus });
+    if !FIXED_ADDRESS.contains(likeliest) {
+        settings["address"] = address.into();
+    }
+    let details = format!("the plugins for this address: {}", plugins.join(", "));
+    Found::new(name, [details], plugin_table(likeliest, settings))
 }
 
 pub fn spi(root: &Path) -> Vec<Found> {
-    let describe = |(node, _): (String, _)| {
-        let (bus, select) = node.strip_prefix("spidev")?.split_once('.')?;
-        let settings = json!({ "kind": "spi", "bus": bus.parse::<u16>().ok()?, "select": select.parse::<u8>().ok()? });
-        Some(Found::new(
-            format!("/dev/{node}"),
-            [],
-            table("[device.chip]", &settings),
-        ))
-    };
-    entries(root.join("dev"))
-        .into_iter()
-        .filter_map(describe)
+    let nodes = entries(root.join("dev"));
+    nodes
+        .iter()
+        .filter_map(|node| describe_spi_node(&node.name))
         .collect()
+}
+
+fn describe_spi_node(node: &str) -> Option<Found> {
+    let (bus, select) = node.strip_prefix("spidev")?.split_once('.')?;
+    let bus: u16 = bus.parse().ok()?;
+    let select: u8 = select.parse().ok()?;
+
+    let settings = json!({ "kind": "spi", "bus": bus, "select": select });
+    let toml = toml_table("[device.chip]", &settings);
+    Some(Found::new(format!("/dev/{node}"), [], toml))
 }

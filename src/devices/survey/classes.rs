@@ -5,90 +5,116 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::{Found, entries, identifier, plugin, read};
+use super::files::{Entry, entries, read_text};
+use super::found::{Found, plugin_table, to_identifier};
 
-const HWMON_TYPES: &[&str] = &["temp", "in", "curr", "power", "energy", "humidity", "fan"];
-
-pub fn pwm(root: &Path) -> Vec<Found> {
-    let describe = |(number, path): (String, std::path::PathBuf)| {
-        let hardware = fs::read_link(path.join("device")).ok();
-        let name = hardware
-            .and_then(|hardware| Some(hardware.file_name()?.to_str()?.to_owned()))
-            .unwrap_or(number.clone());
-        let details = [format!(
-            "{number}, with {} channels",
-            read(path.join("npwm"))?
-        )];
-        Some(Found::new(
-            &name,
-            details,
-            plugin("dimmable-light", json!({ "chip": name, "channel": 0 })),
-        ))
-    };
-    entries(root.join("sys/class/pwm"))
-        .into_iter()
-        .filter_map(describe)
-        .collect()
+/// A class of sensors, and the plugin that reads them.
+struct SensorClass {
+    folder: &'static str,
+    plugin: &'static str,
+    /// The plugin's setting that chooses a reading.
+    setting: &'static str,
+    /// Turns a file's name into a value for that setting.
+    reading: fn(&str) -> Option<&str>,
 }
 
+const HWMON: SensorClass = SensorClass {
+    folder: "sys/class/hwmon",
+    plugin: "hwmon",
+    setting: "attribute",
+    reading: hwmon_attribute,
+};
+
+const IIO: SensorClass = SensorClass {
+    folder: "sys/bus/iio/devices",
+    plugin: "iio",
+    setting: "channel",
+    reading: iio_channel,
+};
+
 pub fn hwmon(root: &Path) -> Vec<Found> {
-    let reading = |file: &str| {
-        let channel = file
-            .strip_suffix("_input")
-            .or_else(|| file.strip_suffix("_average"))?;
-        HWMON_TYPES
-            .contains(&channel.trim_end_matches(|c: char| c.is_ascii_digit()))
-            .then(|| file.to_owned())
-    };
-    sensors(&root.join("sys/class/hwmon"), "hwmon", "attribute", reading)
+    HWMON.list(root)
 }
 
 pub fn iio(root: &Path) -> Vec<Found> {
-    let channel = |file: &str| {
-        let file = file.strip_prefix("in_")?;
-        file.strip_suffix("_input")
-            .or_else(|| file.strip_suffix("_raw"))
-            .map(str::to_owned)
-    };
-    sensors(&root.join("sys/bus/iio/devices"), "iio", "channel", channel)
+    IIO.list(root)
 }
 
-/// `reading` turns a file's name into a value for the plugin's `setting`.
-fn sensors(
-    class: &Path,
-    plugin_name: &str,
-    setting: &str,
-    reading: impl Fn(&str) -> Option<String>,
-) -> Vec<Found> {
-    let describe = |(_, path): (_, std::path::PathBuf)| {
-        let driver = read(path.join("name"))?;
-        let mut readings: Vec<String> = entries(&path)
+impl SensorClass {
+    fn list(&self, root: &Path) -> Vec<Found> {
+        let sensors = entries(root.join(self.folder));
+        sensors
             .iter()
-            .filter_map(|(file, _)| reading(file))
+            .filter_map(|sensor| self.describe(&sensor.path))
+            .collect()
+    }
+
+    fn describe(&self, sensor: &Path) -> Option<Found> {
+        let driver = read_text(sensor.join("name"))?;
+        let files = entries(sensor);
+        let mut readings: Vec<&str> = files
+            .iter()
+            .filter_map(|file| (self.reading)(&file.name))
             .collect();
-        readings.sort();
+        readings.sort_unstable();
         readings.dedup();
-        let settings =
-            json!({ "name": identifier(&driver), "driver": driver, setting: readings.first()? });
-        Some(Found::new(
-            driver,
-            [readings.join(", ")],
-            plugin(plugin_name, settings),
-        ))
-    };
-    entries(class).into_iter().filter_map(describe).collect()
+
+        let mut settings = json!({ "name": to_identifier(&driver), "driver": driver });
+        settings[self.setting] = json!(readings.first()?);
+        let toml = plugin_table(self.plugin, settings);
+        Some(Found::new(driver, [readings.join(", ")], toml))
+    }
+}
+
+fn hwmon_attribute(file: &str) -> Option<&str> {
+    const TYPES: &[&str] = &["temp", "in", "curr", "power", "energy", "humidity", "fan"];
+
+    let channel = file
+        .strip_suffix("_input")
+        .or(file.strip_suffix("_average"))?;
+    let kind = channel.trim_end_matches(|c: char| c.is_ascii_digit());
+    TYPES.contains(&kind).then_some(file)
+}
+
+fn iio_channel(file: &str) -> Option<&str> {
+    let file = file.strip_prefix("in_")?;
+    file.strip_suffix("_input").or(file.strip_suffix("_raw"))
+}
+
+pub fn pwm(root: &Path) -> Vec<Found> {
+    let chips = entries(root.join("sys/class/pwm"));
+    chips.iter().filter_map(describe_pwm_chip).collect()
+}
+
+fn describe_pwm_chip(chip: &Entry) -> Option<Found> {
+    let channels = read_text(chip.path.join("npwm"))?;
+    let details = [format!("{}, with {channels} channels", chip.name)];
+
+    // The hardware's name stays the same when the chips are numbered otherwise.
+    let hardware = fs::read_link(chip.path.join("device")).unwrap_or_default();
+    let name = hardware.file_name().and_then(|name| name.to_str());
+    let name = name.unwrap_or(&chip.name);
+
+    let toml = plugin_table("dimmable-light", json!({ "chip": name, "channel": 0 }));
+    Some(Found::new(name, details, toml))
 }
 
 pub fn batteries(root: &Path) -> Vec<Found> {
-    let supplies = entries(root.join("sys/class/power_supply")).into_iter();
-    let batteries = supplies.filter(|(_, path)| path.join("capacity").exists());
-    batteries
-        .map(|(name, _)| Found::new(&name, [], plugin("battery", json!({ "supply": name }))))
-        .collect()
+    let mut found = Vec::new();
+    for supply in entries(root.join("sys/class/power_supply")) {
+        if supply.path.join("capacity").exists() {
+            let toml = plugin_table("battery", json!({ "supply": supply.name }));
+            found.push(Found::new(supply.name, [], toml));
+        }
+    }
+    found
 }
 
 pub fn leds(root: &Path) -> Vec<Found> {
-    let leds = entries(root.join("sys/class/leds")).into_iter();
-    leds.map(|(name, _)| Found::new(&name, [], plugin("state-led", json!({ "led": name }))))
-        .collect()
+    let mut found = Vec::new();
+    for led in entries(root.join("sys/class/leds")) {
+        let toml = plugin_table("state-led", json!({ "led": led.name }));
+        found.push(Found::new(led.name, [], toml));
+    }
+    found
 }

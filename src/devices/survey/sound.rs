@@ -3,43 +3,46 @@
 use alsa::ctl::PcmDeviceIter;
 use alsa::mixer::{Mixer, Selem};
 use alsa::{Ctl, Direction};
-use serde_json::{Map, Value};
+use serde_json::Map;
 
-use super::{Found, table};
+use super::found::{Found, toml_table};
 use crate::audio::silence_library;
 
 pub struct Card {
     /// The name that stays the same when cards are numbered otherwise.
     pub id: String,
     pub description: String,
-    /// The ALSA names of its first microphone and its first output.
+    /// The ALSA name of its first microphone.
     pub capture: Option<String>,
+    /// The ALSA name of its first output.
     pub playback: Option<String>,
 }
 
+/// The sound cards that can be opened.
 pub fn cards() -> Vec<Card> {
     silence_library();
+
     alsa::card::Iter::new()
         .map_while(Result::ok)
-        .filter_map(|card| read(&Ctl::from_card(&card, false).ok()?))
+        .filter_map(|card| read_card(&Ctl::from_card(&card, false).ok()?))
         .collect()
 }
 
-fn read(control: &Ctl) -> Option<Card> {
+fn read_card(control: &Ctl) -> Option<Card> {
     let info = control.card_info().ok()?;
     let id = info.get_id().ok()?.to_owned();
     let driver = info.get_driver().unwrap_or_default();
-    let first = |direction| {
+    let first_pcm = |direction| {
         let mut devices = PcmDeviceIter::new(control).map_while(Result::ok);
         let device = devices.find(|&device| control.pcm_info(device, 0, direction).is_ok())?;
         Some(pcm_name(driver, &id, device))
     };
-    let (capture, playback) = (first(Direction::Capture), first(Direction::Playback));
+
     Some(Card {
         description: info.get_name().unwrap_or_default().to_owned(),
+        capture: first_pcm(Direction::Capture),
+        playback: first_pcm(Direction::Playback),
         id,
-        capture,
-        playback,
     })
 }
 
@@ -54,44 +57,53 @@ fn pcm_name(driver: &str, card: &str, device: u32) -> String {
 }
 
 pub fn describe(card: &Card) -> Found {
-    let mixer = Mixer::new(&format!("hw:{}", card.id), false).ok();
-    let controls: Vec<String> = mixer
-        .iter()
-        .flat_map(Mixer::iter)
-        .filter_map(Selem::new)
-        .map(|one| control(&one))
-        .collect();
-    let controls = match controls.is_empty() {
-        true => "no controls, so the volume is set in software".to_owned(),
-        false => format!("controls: {}", controls.join(", ")),
-    };
-    let sides = [("capture", &card.capture), ("playback", &card.playback)];
-    let audio: Map<String, Value> = sides
-        .into_iter()
-        .filter_map(|(key, name)| Some((key.into(), name.clone()?.into())))
-        .collect();
+    let mut audio = Map::new();
+    for (key, name) in [("capture", &card.capture), ("playback", &card.playback)] {
+        if let Some(name) = name {
+            audio.insert(key.into(), name.as_str().into());
+        }
+    }
+
     let toml = if audio.is_empty() {
         String::new()
     } else {
-        table("[audio]", &audio.into())
+        toml_table("[audio]", &audio.into())
     };
-    Found::new(&card.id, [card.description.clone(), controls], toml)
+    let details = [card.description.clone(), describe_controls(card)];
+    Found::new(&card.id, details, toml)
 }
 
-fn control(element: &Selem<'_>) -> String {
-    let id = element.get_id();
-    let index = if id.get_index() == 0 {
-        String::new()
+fn describe_controls(card: &Card) -> String {
+    let mut controls = Vec::new();
+    if let Ok(mixer) = Mixer::new(&format!("hw:{}", card.id), false) {
+        for element in mixer.iter().filter_map(Selem::new) {
+            controls.push(describe_control(&element));
+        }
+    }
+
+    if controls.is_empty() {
+        return "no controls, so the volume is set in software".to_owned();
+    }
+    format!("controls: {}", controls.join(", "))
+}
+
+fn describe_control(element: &Selem<'_>) -> String {
+    let kind = if element.has_playback_volume() {
+        "volume"
+    } else if element.has_capture_volume() {
+        "capture volume"
+    } else if element.is_enumerated() {
+        "choice"
     } else {
-        format!(",{}", id.get_index())
+        "switch"
     };
-    let kind = match element {
-        _ if element.has_playback_volume() => "volume",
-        _ if element.has_capture_volume() => "capture volume",
-        _ if element.is_enumerated() => "choice",
-        _ => "switch",
-    };
-    format!("\"{}{index}\" ({kind})", id.get_name().unwrap_or_default())
+
+    let id = element.get_id();
+    let name = id.get_name().unwrap_or_default();
+    match id.get_index() {
+        0 => format!("\"{name}\" ({kind})"),
+        index => format!("\"{name},{index}\" ({kind})"),
+    }
 }
 
 #[cfg(test)]
