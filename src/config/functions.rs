@@ -1,15 +1,34 @@
-//! What expressions need for talking to chips: bit operations, integers in byte strings, and a checksum.
+//! The functions that expressions need for talking to chips: bits, bytes and a checksum.
 
 use minijinja::value::{Kwargs, Value, ValueKind};
 use minijinja::{Environment, Error, ErrorKind};
 
+/// The longest list of bytes that a function takes. Fuel does not count the work inside one.
+const MAX_BYTES: usize = 1 << 16;
+
 #[derive(Clone, Copy)]
-enum Order {
+enum ByteOrder {
     Big,
     Little,
 }
 
+/// Adds every function of this module to `environment`.
 pub fn add_to(environment: &mut Environment<'static>) {
+    add_bit_operations(environment);
+    add_integer_readers(environment);
+
+    environment.add_function("bytes_be", |value: i64, count: usize| {
+        to_bytes(value, count, ByteOrder::Big)
+    });
+    environment.add_function("bytes_le", |value: i64, count: usize| {
+        to_bytes(value, count, ByteOrder::Little)
+    });
+    environment.add_function("clamp", clamp);
+    environment.add_function("text", text);
+    environment.add_function("crc8", crc8);
+}
+
+fn add_bit_operations(environment: &mut Environment<'static>) {
     environment.add_function("band", |a: i64, b: i64| a & b);
     environment.add_function("bor", |a: i64, b: i64| a | b);
     environment.add_function("bxor", |a: i64, b: i64| a ^ b);
@@ -20,31 +39,21 @@ pub fn add_to(environment: &mut Environment<'static>) {
     environment.add_function("bits", |value: i128, lowest: u32, count: u32| {
         Ok((value >> shift(lowest)?) & ((1 << shift(count)?) - 1))
     });
-    environment.add_function("clamp", clamp);
-    environment.add_function("bytes_be", |value: i64, count: usize| {
-        to_bytes(value, count, Order::Big)
-    });
-    environment.add_function("bytes_le", |value: i64, count: usize| {
-        to_bytes(value, count, Order::Little)
-    });
-    environment.add_function("text", |list: Value| {
-        bytes(&list).map(|bytes| {
-            String::from_utf8_lossy(&bytes)
-                .trim_end_matches('\0')
-                .to_owned()
-        })
-    });
-    environment.add_function("crc8", crc8);
+}
+
+/// Adds `u8`, `i8`, `u16be` and so on, up to `i32le`.
+fn add_integer_readers(environment: &mut Environment<'static>) {
     for (prefix, signed) in [("u", false), ("i", true)] {
         let mut add = |name: String, width, order| {
             environment.add_function(name, move |list: Value, offset: Option<usize>| {
                 from_bytes(&bytes(&list)?, offset.unwrap_or(0), width, order, signed)
             });
         };
-        add(format!("{prefix}8"), 1, Order::Big);
+
+        add(format!("{prefix}8"), 1, ByteOrder::Big);
         for width in 2..=4 {
-            add(format!("{prefix}{}be", width * 8), width, Order::Big);
-            add(format!("{prefix}{}le", width * 8), width, Order::Little);
+            add(format!("{prefix}{}be", width * 8), width, ByteOrder::Big);
+            add(format!("{prefix}{}le", width * 8), width, ByteOrder::Little);
         }
     }
 }
@@ -53,29 +62,34 @@ fn invalid(detail: String) -> Error {
     Error::new(ErrorKind::InvalidOperation, detail)
 }
 
-/// Fuel does not count the work inside a function, and `[0] * n` can be of any length.
 fn bytes(list: &Value) -> Result<Vec<u8>, Error> {
-    const MOST: usize = 1 << 16;
-    if !matches!(list.kind(), ValueKind::Seq | ValueKind::Iterable) {
+    let kind = list.kind();
+    if !matches!(kind, ValueKind::Seq | ValueKind::Iterable) {
         return Err(invalid(format!(
-            "a list of bytes is needed here, not {}",
-            list.kind()
+            "a list of bytes is needed here, not {kind}"
         )));
     }
-    let bytes: Vec<u8> = list
-        .try_iter()?
-        .take(MOST + 1)
-        .map(u8::try_from)
-        .collect::<Result<_, _>>()?;
-    if bytes.len() > MOST {
-        Err(invalid(format!(
-            "the list is over the limit of {MOST} bytes"
-        )))
-    } else {
-        Ok(bytes)
+
+    let mut bytes = Vec::new();
+    for item in list.try_iter()? {
+        if bytes.len() == MAX_BYTES {
+            return Err(invalid(format!(
+                "the list is over the limit of {MAX_BYTES} bytes"
+            )));
+        }
+        bytes.push(u8::try_from(item)?);
     }
+    Ok(bytes)
 }
 
+/// Reads UTF-8, without the NULs that pad a chip's fixed-size field.
+fn text(list: Value) -> Result<String, Error> {
+    let bytes = bytes(&list)?;
+    let text = String::from_utf8_lossy(&bytes);
+    Ok(text.trim_end_matches('\0').to_owned())
+}
+
+/// Checks the number of bits to shift by.
 fn shift(count: u32) -> Result<u32, Error> {
     if count < 64 {
         Ok(count)
@@ -85,11 +99,8 @@ fn shift(count: u32) -> Result<u32, Error> {
 }
 
 fn clamp(value: Value, low: Value, high: Value) -> Result<Value, Error> {
-    if ![&value, &low, &high]
-        .iter()
-        .all(|operand| operand.is_number())
-        || low > high
-    {
+    let are_numbers = value.is_number() && low.is_number() && high.is_number();
+    if !are_numbers || low > high {
         return Err(invalid(
             "clamp takes a number, a low limit and a high limit".into(),
         ));
@@ -101,7 +112,7 @@ fn from_bytes(
     bytes: &[u8],
     offset: usize,
     width: usize,
-    order: Order,
+    order: ByteOrder,
     signed: bool,
 ) -> Result<i64, Error> {
     let field = bytes.get(offset..).and_then(|rest| rest.get(..width));
@@ -111,11 +122,13 @@ fn from_bytes(
             bytes.len()
         ))
     })?;
+
     let append = |value: i64, byte: &u8| value << 8 | i64::from(*byte);
     let value = match order {
-        Order::Big => field.iter().fold(0, append),
-        Order::Little => field.iter().rev().fold(0, append),
+        ByteOrder::Big => field.iter().fold(0, append),
+        ByteOrder::Little => field.iter().rev().fold(0, append),
     };
+
     let spare = 64 - 8 * width;
     Ok(if signed {
         value << spare >> spare
@@ -124,18 +137,21 @@ fn from_bytes(
     })
 }
 
-/// A negative value gives its two's complement. One that does not fit is an error, never cut short.
-fn to_bytes(value: i64, count: usize, order: Order) -> Result<Vec<Value>, Error> {
+/// Writes `value` in `count` bytes, a negative one as its two's complement.
+///
+/// A value that does not fit is an error, and is never cut short.
+fn to_bytes(value: i64, count: usize, order: ByteOrder) -> Result<Vec<Value>, Error> {
     if !(1..=8).contains(&count)
         || !(-(1 << (8 * count - 1))..1 << (8 * count)).contains(&i128::from(value))
     {
         return Err(invalid(format!("the value does not fit in {count} bytes")));
     }
+
     let mut bytes: Vec<Value> = value.to_le_bytes()[..count]
         .iter()
         .map(|&byte| byte.into())
         .collect();
-    if let Order::Big = order {
+    if let ByteOrder::Big = order {
         bytes.reverse();
     }
     Ok(bytes)
@@ -145,14 +161,17 @@ fn crc8(list: Value, poly: Option<u8>, init: Option<u8>, named: Kwargs) -> Resul
     let poly = named.get::<Option<u8>>("poly")?.or(poly).unwrap_or(0x31);
     let init = named.get::<Option<u8>>("init")?.or(init).unwrap_or(0xFF);
     named.assert_all_used()?;
-    let one_bit = |crc: u8, _| {
-        if crc & 0x80 == 0 {
-            crc << 1
-        } else {
-            crc << 1 ^ poly
+
+    let mut crc = init;
+    for byte in bytes(&list)? {
+        crc ^= byte;
+        for _ in 0..8 {
+            crc = if crc & 0x80 == 0 {
+                crc << 1
+            } else {
+                crc << 1 ^ poly
+            };
         }
-    };
-    Ok(bytes(&list)?
-        .iter()
-        .fold(init, |crc, byte| (0..8).fold(crc ^ byte, one_bit)))
+    }
+    Ok(crc)
 }

@@ -1,17 +1,22 @@
 //! A configuration value that may hold `{{ expressions }}`.
 //!
-//! The split into text and expressions happens once, on the integrator's text. What an expression yields is never
-//! looked at again, so data cannot become code.
+//! The split into text and expressions happens once, on the integrator's text. What an expression
+//! yields is never looked at again, so data cannot become code.
 
 use std::borrow::Cow;
 
 use serde_json::{Map, Value};
 
-use super::expression::{Expression, unquoted};
-use super::{Data, Field, Names, Problem, Scope, lookalikes};
+use super::expression::{Budget, Expression, ExpressionError};
+use super::{Data, Field, Names, Node, Problem, Scope, lookalikes};
 
+/// What a Chinese or Japanese keyboard types for `{{`. It is reported, and not taken as text.
+const FULL_WIDTH_OPENING: &str = "｛｛";
+
+/// A value from the configuration, split into what is written out and what is computed.
 #[derive(Clone, Debug)]
 pub enum Template {
+    /// A value with no expression in it.
     Literal(Value),
     /// Exactly one expression, which keeps its type.
     Whole(Expression),
@@ -20,13 +25,16 @@ pub enum Template {
     Table(Vec<(String, Template)>),
 }
 
+/// A part of a text that holds expressions.
 #[derive(Clone, Debug)]
 pub enum Piece {
     Written(String),
     Computed(Expression),
 }
 
-/// A part of a rendered text, for devices that treat supplied text with more care than the integrator's own.
+/// A part of an evaluated text.
+///
+/// Some devices treat computed text with more care than the integrator's own.
 pub enum Fragment<'a> {
     Written(Cow<'a, str>),
     Computed(Value),
@@ -42,36 +50,34 @@ impl Fragment<'_> {
 }
 
 impl Template {
+    /// Reads any value, and reports the mistakes in all of its expressions.
     pub fn read(field: Field<'_>, names: &Names) -> Option<Self> {
-        if field
-            .node
-            .as_str()
-            .is_some_and(|text| text.contains("｛｛"))
-        {
-            field
-                .problems
-                .add(lookalikes::blame(field.place(), "this expression", "｛")?);
+        let text = field.node.as_str();
+        if text.is_some_and(|text| text.contains(FULL_WIDTH_OPENING)) {
+            let problem = lookalikes::blame(field.place(), "this expression", "｛")?;
+            field.problems.add(problem);
             return None;
         }
         if field.is_literal() {
             return Some(Self::Literal(field.node.to_json()));
         }
+
         match &field.node.data {
-            Data::Scalar(_) => Self::read_text(field.node.as_str()?, field, names),
+            Data::Scalar(_) => Self::read_text(text?, field, names),
             Data::List(_) => {
-                let items: Vec<_> = field.items().map(|item| Self::read(item, names)).collect();
-                items.into_iter().collect::<Option<_>>().map(Self::List)
+                let items = field.items().map(|item| Self::read(item, names));
+                all_or_none(items.collect()).map(Self::List)
             }
             Data::Table(_) => {
                 let read =
                     |member: Field<'_>| Some((member.key.to_owned(), Self::read(member, names)?));
-                let members: Vec<_> = field.open_table()?.fields().map(read).collect();
-                members.into_iter().collect::<Option<_>>().map(Self::Table)
+                let members = field.open_table()?.fields().map(read);
+                all_or_none(members.collect()).map(Self::Table)
             }
         }
     }
 
-    /// A condition: a boolean or one expression. Any other text would always be true.
+    /// Reads a condition: a boolean or one expression. Any other text would always be true.
     pub fn read_condition(field: Field<'_>, names: &Names) -> Option<Self> {
         match Self::read(field, names)? {
             condition @ (Self::Whole(_) | Self::Literal(Value::Bool(_))) => Some(condition),
@@ -79,80 +85,55 @@ impl Template {
         }
     }
 
-    pub fn read_text(mut text: &str, field: Field<'_>, names: &Names) -> Option<Self> {
+    fn read_text(mut text: &str, field: Field<'_>, names: &Names) -> Option<Self> {
         let whole = text.trim();
         let mut pieces = Vec::new();
+
         while let Some((written, rest)) = text.split_once("{{") {
             let Some(end) = expression_end(rest) else {
+                let lookalike = lookalikes::blame(field.place(), "this expression", rest);
                 let unclosed = || Problem::error(field.place(), "this `{{` has no `}}`");
-                field.problems.add(
-                    lookalikes::blame(field.place(), "this expression", rest)
-                        .unwrap_or_else(unclosed),
-                );
+                field.problems.add(lookalike.unwrap_or_else(unclosed));
                 return None;
             };
+
             let expression = Expression::read(rest[..end].trim(), field, names);
             if pieces.is_empty() && whole.len() == end + "{{}}".len() {
                 return expression.map(Self::Whole);
             }
-            pieces.extend([
-                Some(Piece::Written(written.to_owned())),
-                expression.map(Piece::Computed),
-            ]);
-            text = &rest[end + 2..];
+            pieces.push(Some(Piece::Written(written.to_owned())));
+            pieces.push(expression.map(Piece::Computed));
+            text = &rest[end + "}}".len()..];
         }
+
         pieces.push(Some(Piece::Written(text.to_owned())));
-        pieces.into_iter().collect::<Option<_>>().map(Self::Text)
+        all_or_none(pieces).map(Self::Text)
     }
 
-    /// `None` where the whole value is undefined.
-    pub fn render(&self, scope: &Scope) -> Result<Option<Value>, String> {
-        Ok(Some(match self {
-            Self::Literal(value) => value.clone(),
-            Self::Whole(expression) => return expression.value(scope),
-            Self::Text(_) => self.text(scope)?.into(),
-            Self::List(items) => items
-                .iter()
-                .map(|item| item.defined(scope))
-                .collect::<Result<_, _>>()?,
-            Self::Table(members) => {
-                let mut object = Map::new();
-                for (key, member) in members {
-                    object.extend(member.render(scope)?.map(|value| (key.clone(), value)));
-                }
-                object.into()
-            }
-        }))
+    /// Evaluates it. A value that is undefined as a whole gives `None`.
+    pub fn render(&self, scope: &Scope) -> Result<Option<Value>, ExpressionError> {
+        Renderer::new(scope).value(self)
     }
 
-    pub fn text(&self, scope: &Scope) -> Result<String, String> {
-        Ok(self.fragments(scope)?.iter().map(Fragment::text).collect())
+    /// Evaluates it as a text. A value that is not a string is written as JSON.
+    pub fn text(&self, scope: &Scope) -> Result<String, ExpressionError> {
+        Renderer::new(scope).text(self)
     }
 
-    pub fn fragments(&self, scope: &Scope) -> Result<Vec<Fragment<'_>>, String> {
-        match self {
-            Self::Literal(value) => Ok(vec![Fragment::Written(as_text(value))]),
-            Self::Text(pieces) => pieces
-                .iter()
-                .map(|piece| match piece {
-                    Piece::Written(text) => Ok(Fragment::Written(text.into())),
-                    Piece::Computed(expression) => {
-                        defined(expression, scope).map(Fragment::Computed)
-                    }
-                })
-                .collect(),
-            _ => Ok(vec![Fragment::Computed(self.defined(scope)?)]),
-        }
+    /// Evaluates it as a text, and keeps what was written apart from what was computed.
+    pub fn fragments(&self, scope: &Scope) -> Result<Vec<Fragment<'_>>, ExpressionError> {
+        Renderer::new(scope).fragments(self)
     }
 
-    pub fn is_true(&self, scope: &Scope) -> Result<bool, String> {
+    /// Evaluates what [`Template::read_condition`] has read.
+    pub fn is_true(&self, scope: &Scope) -> Result<bool, ExpressionError> {
         match self {
             Self::Whole(expression) => expression.is_true(scope),
             other => Ok(matches!(other, Self::Literal(Value::Bool(true)))),
         }
     }
 
-    /// Whether any of its expressions uses a name whose value comes with the call and passes `test`.
+    /// Whether an expression in it uses a variable whose name passes `test`.
     pub fn uses(&self, test: &dyn Fn(&str) -> bool) -> bool {
         let uses = |expression: &Expression| expression.variables.iter().any(|name| test(name));
         match self {
@@ -166,33 +147,105 @@ impl Template {
         }
     }
 
-    fn defined(&self, scope: &Scope) -> Result<Value, String> {
+    /// Whether it does more with `name` than to put it into a text as it is.
+    ///
+    /// With `may_pass_whole`, a lone `{{ name }}` does not count either.
+    pub fn computes_with(&self, name: &str, may_pass_whole: bool) -> bool {
+        let computes = |expression: &Expression| {
+            expression.source != name && expression.variables.iter().any(|used| used == name)
+        };
+        let nested = |template: &Self| template.computes_with(name, may_pass_whole);
+
         match self {
-            Self::Whole(expression) => defined(expression, scope),
-            other => Ok(other.render(scope)?.unwrap_or_default()),
+            Self::Literal(_) => false,
+            Self::Whole(expression) if expression.source == name => !may_pass_whole,
+            Self::Whole(expression) => computes(expression),
+            Self::Text(pieces) => pieces
+                .iter()
+                .any(|piece| matches!(piece, Piece::Computed(inner) if computes(inner))),
+            Self::List(items) => items.iter().any(nested),
+            Self::Table(members) => members.iter().any(|(_, member)| nested(member)),
         }
+    }
+}
+
+/// Evaluates one template. All of its expressions share one limit on their size.
+struct Renderer<'a> {
+    scope: &'a Scope,
+    budget: Budget,
+}
+
+impl<'a> Renderer<'a> {
+    fn new(scope: &'a Scope) -> Self {
+        let budget = Budget::default();
+        Self { scope, budget }
+    }
+
+    fn value(&mut self, template: &Template) -> Result<Option<Value>, ExpressionError> {
+        match template {
+            Template::Whole(expression) => expression.value(self.scope, &mut self.budget),
+            other => self.defined_value(other).map(Some),
+        }
+    }
+
+    fn defined_value(&mut self, template: &Template) -> Result<Value, ExpressionError> {
+        match template {
+            Template::Literal(value) => Ok(value.clone()),
+            Template::Whole(expression) => self.evaluate(expression),
+            Template::Text(_) => self.text(template).map(Value::String),
+            Template::List(items) => items.iter().map(|item| self.defined_value(item)).collect(),
+            Template::Table(members) => {
+                let mut object = Map::new();
+                for (key, member) in members {
+                    if let Some(value) = self.value(member)? {
+                        object.insert(key.clone(), value);
+                    }
+                }
+                Ok(object.into())
+            }
+        }
+    }
+
+    fn text(&mut self, template: &Template) -> Result<String, ExpressionError> {
+        let fragments = self.fragments(template)?;
+        Ok(fragments.iter().map(Fragment::text).collect())
+    }
+
+    fn fragments<'t>(
+        &mut self,
+        template: &'t Template,
+    ) -> Result<Vec<Fragment<'t>>, ExpressionError> {
+        match template {
+            Template::Literal(value) => Ok(vec![Fragment::Written(as_text(value))]),
+            Template::Text(pieces) => pieces.iter().map(|piece| self.fragment(piece)).collect(),
+            other => Ok(vec![Fragment::Computed(self.defined_value(other)?)]),
+        }
+    }
+
+    fn fragment<'t>(&mut self, piece: &'t Piece) -> Result<Fragment<'t>, ExpressionError> {
+        match piece {
+            Piece::Written(text) => Ok(Fragment::Written(text.into())),
+            Piece::Computed(expression) => self.evaluate(expression).map(Fragment::Computed),
+        }
+    }
+
+    fn evaluate(&mut self, expression: &Expression) -> Result<Value, ExpressionError> {
+        let value = expression.value(self.scope, &mut self.budget)?;
+        value.ok_or_else(|| ExpressionError::Undefined {
+            expression: expression.source.clone(),
+        })
     }
 }
 
 impl Field<'_> {
     /// Whether it holds no expression.
     pub fn is_literal(self) -> bool {
-        match &self.node.data {
-            Data::Scalar(value) => !value
-                .as_str()
-                .is_some_and(|text| text.contains("{{") || text.contains("｛｛")),
-            Data::List(items) => items.iter().all(|node| Field { node, ..self }.is_literal()),
-            Data::Table(entries) => entries.iter().all(|entry| {
-                Field {
-                    node: &entry.node,
-                    ..self
-                }
-                .is_literal()
-            }),
-        }
+        is_literal(self.node)
     }
 
-    /// Reports an expression where a caller must have no say.
+    /// Gives the field if it holds no expression, and reports it otherwise.
+    ///
+    /// This is for values in which a caller must have no say.
     pub fn fixed(self) -> Option<Self> {
         if self.is_literal() {
             Some(self)
@@ -202,29 +255,46 @@ impl Field<'_> {
     }
 }
 
-fn defined(expression: &Expression, scope: &Scope) -> Result<Value, String> {
-    expression
-        .value(scope)?
-        .ok_or_else(|| format!("`{}` has no value", expression.source))
+fn is_literal(node: &Node) -> bool {
+    match &node.data {
+        Data::Scalar(value) => {
+            let text = value.as_str().unwrap_or_default();
+            !text.contains("{{") && !text.contains(FULL_WIDTH_OPENING)
+        }
+        Data::List(items) => items.iter().all(is_literal),
+        Data::Table(entries) => entries.iter().all(|entry| is_literal(&entry.node)),
+    }
 }
 
-/// Where the `}}` is that closes an expression, past any strings and `{…}` inside it.
+/// The parts, if every one was read. Reading them all first reports every mistake.
+fn all_or_none<T>(parts: Vec<Option<T>>) -> Option<Vec<T>> {
+    parts.into_iter().collect()
+}
+
+/// Finds the `}}` that closes an expression, past any strings and `{…}` inside it.
 fn expression_end(text: &str) -> Option<usize> {
     let mut depth = 0_usize;
-    for (offset, c) in unquoted(text) {
-        match c {
-            '}' if depth == 0 && text[offset..].starts_with("}}") => return Some(offset),
-            '}' => depth = depth.saturating_sub(1),
-            '{' => depth += 1,
+    let mut open_quote = None;
+    let mut characters = text.char_indices();
+
+    while let Some((offset, character)) = characters.next() {
+        match (open_quote, character) {
+            (Some(_), '\\') => _ = characters.next(),
+            (Some(quote), _) if character == quote => open_quote = None,
+            (None, '"' | '\'') => open_quote = Some(character),
+            (None, '}') if depth == 0 && text[offset..].starts_with("}}") => return Some(offset),
+            (None, '}') => depth = depth.saturating_sub(1),
+            (None, '{') => depth += 1,
             _ => {}
         }
     }
     None
 }
 
-/// A string as it is; anything else as JSON.
+/// A string as it is, and any other value as JSON.
 pub fn as_text(value: &Value) -> Cow<'_, str> {
-    value
-        .as_str()
-        .map_or_else(|| value.to_string().into(), Cow::Borrowed)
+    match value {
+        Value::String(text) => Cow::Borrowed(text),
+        other => Cow::Owned(other.to_string()),
+    }
 }

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::{Field, Names, Node, Problems, Scope, Source, Template};
 
-/// Renders a value. A `null` in `values` is a name that is known, and undefined.
-fn render(template: Value, values: Value) -> Result<Option<Value>, String> {
+/// Reads a template, and makes its scope. A `null` in `values` is a name that has no value.
+fn read(template: Value, values: Value) -> Result<(Template, Scope), String> {
     let problems = Problems::default();
     let source = Source {
         name: "test.toml".into(),
@@ -15,29 +15,41 @@ fn render(template: Value, values: Value) -> Result<Option<Value>, String> {
         used_at: None,
     };
     let node = Node::from_json(template, &Node::parse(source, &problems).unwrap().place);
+    let field = Field {
+        key: "value",
+        node: &node,
+        problems: &problems,
+    };
+
     let mut values = values.as_object().cloned().unwrap_or_default();
     let names = Names {
         variables: values.keys().cloned().collect(),
         ..Names::default()
     };
     values.retain(|_, value| !value.is_null());
-    let template = Template::read(
-        Field {
-            key: "value",
-            node: &node,
-            problems: &problems,
-        },
-        &names,
-    );
-    template
-        .ok_or_else(|| problems.to_string())?
-        .render(&Scope::from(&values))
+
+    let template = Template::read(field, &names).ok_or_else(|| problems.to_string())?;
+    Ok((template, Scope::of(values).unwrap()))
+}
+
+fn render(template: Value, values: Value) -> Result<Option<Value>, String> {
+    let (template, scope) = read(template, values)?;
+    template.render(&scope).map_err(|error| error.to_string())
+}
+
+fn in_braces(expression: &str) -> Value {
+    format!("{{{{ {expression} }}}}").into()
+}
+
+/// A condition's value, or `None` if it fails. `absent` has no value.
+fn condition(expression: &str) -> Option<bool> {
+    let values = json!({ "absent": null, "short": [9], "data": {} });
+    let (template, scope) = read(in_braces(expression), values).unwrap();
+    template.is_true(&scope).ok()
 }
 
 fn evaluate(expression: &str, values: Value) -> Value {
-    render(format!("{{{{ {expression} }}}}").into(), values)
-        .unwrap()
-        .unwrap()
+    render(in_braces(expression), values).unwrap().unwrap()
 }
 
 #[test]
@@ -174,9 +186,222 @@ fn what_cannot_be_worked_out_fails_instead_of_giving_a_wrong_number() {
         "[0] * 9999999",
         "'a' * 9999999999",
     ] {
-        let outcome = render(format!("{{{{ {expression} }}}}").into(), json!({}));
+        let outcome = render(in_braces(expression), json!({}));
         assert!(
             outcome.is_err_and(|error| error.contains("cannot be worked out")),
+            "{expression}"
+        );
+    }
+}
+
+#[test]
+fn a_condition_that_needs_an_absent_name_is_false() {
+    for expression in [
+        "absent > 3",
+        "not (absent + 1 > 3)",
+        "absent.member == 1",
+        "absent | length > 0",
+        "u16be(absent[0:2], 0) > 3",
+        "crc8([1, absent]) == 0",
+        "crc8(short, init=absent.x) == 0",
+        "short and (absent or absent) < 3",
+        "(u16be(short, 0) if absent else absent) > 1",
+    ] {
+        assert_eq!(condition(expression), Some(false), "{expression}");
+    }
+}
+
+#[test]
+fn an_absent_name_hides_no_other_failure_of_a_condition() {
+    for expression in [
+        "u16be(short, 0) > 3 or absent",
+        "absent or u16be(short, 0) > 3",
+        "absent is undefined and 1 // 0",
+        "u16be(short, absent | default(0)) > 3",
+        "absent or data.missing > 3",
+        "(absent if false else 1 // 0) > 1",
+    ] {
+        assert_eq!(condition(expression), None, "{expression}");
+    }
+}
+
+#[test]
+fn no_expression_takes_much_memory_whatever_its_arguments() {
+    let values = json!({ "text": "x\n".repeat(250_000), "n": 5000, "huge": 90_000_000 });
+    for expression in [
+        "[text] * n",
+        "([text] * n) | join",
+        "([text] * n) | string",
+        "([text] * n) ~ ''",
+        "([text] * n) in 'a'",
+        "([text] * n) | pprint",
+        "(text,) * n",
+        "[[[0] * n] * n] * n",
+        "[[0] * huge] == [[0] * huge]",
+        "[{'a': text}] * n",
+        "text * n",
+        "range(huge)",
+        "range(n) | join(text)",
+        "range(n) | map('string') | map('replace', text, '')",
+        "([none] * n) | map('default', text, true) | join",
+        "[1] | batch(n, text) | first | join",
+        "[1] | batch(huge, 0)",
+        "[1] | slice(n, text) | string",
+        "[1] | slice(huge)",
+        "text | indent(n)",
+        "text | replace('x', text)",
+        "text | trim(text)",
+        "('%' ~ huge ~ 'd') | format(1)",
+        "('%.' ~ huge ~ 'f') | format(1.5)",
+        "('%(a)s' * 1000) | format(a=text)",
+        "debug(text, text)",
+        "n ** huge",
+    ] {
+        let (template, scope) = read(in_braces(expression), values.clone()).unwrap();
+        let memory = allocation_counter::measure(|| {
+            assert!(template.render(&scope).is_err(), "{expression}");
+        });
+        assert!(memory.bytes_max < 4 << 20, "{expression}: {memory:?}");
+    }
+}
+
+#[test]
+fn the_expressions_of_one_value_share_one_limit() {
+    let values = json!({ "text": "x".repeat(1 << 20) });
+    for template in [json!("{{ text }}".repeat(9)), json!(vec!["{{ text }}"; 9])] {
+        let error = render(template, values.clone()).unwrap_err();
+        assert!(error.contains("limit of 8 MiB"), "{error}");
+    }
+    assert!(render(json!("{{ text }}".repeat(7)), values).is_ok());
+}
+
+#[test]
+fn a_value_cannot_be_nested_without_end() {
+    let deep = (0..128).fold(json!(0), |inner, _| json!([inner]));
+    assert_eq!(evaluate("x", json!({ "x": deep })), deep);
+    let error = render(in_braces("[x]"), json!({ "x": deep })).unwrap_err();
+    assert!(error.contains("limit of 128 levels"), "{error}");
+}
+
+#[test]
+fn a_scope_refuses_more_than_its_limit_and_counts_a_replaced_value_once() {
+    let large = json!("x".repeat(6 << 20));
+    let mut scope = Scope::default();
+    for name in ["a", "b", "a"] {
+        scope.set(name, &large).unwrap();
+    }
+    let error = scope.set("c", &large).unwrap_err().to_string();
+    assert!(error.contains("limit of 16 MiB"), "{error}");
+}
+
+#[test]
+fn the_checks_of_size_change_no_result() {
+    let values = json!({ "x": [3, 1, 2], "absent": null });
+    for (expression, expected) in [
+        (
+            "(x + [4] if x[1:] else x * 2) + [5]",
+            json!([3, 1, 2, 4, 5]),
+        ),
+        (
+            "[x[:0] | list or x * 2, x and [x[0] + 1]]",
+            json!([[3, 1, 2, 3, 1, 2], [4]]),
+        ),
+        ("0 < x[0] * 2 < x[1] + 9 < x | sum", json!(false)),
+        ("x[::-1][1:] * 2", json!([1, 3, 1, 3])),
+        ("x[1:] == [1, 2] and x[1:] | length == 2", json!(true)),
+        (
+            "dict(a=x | reverse, b=absent | d(1))",
+            json!({ "a": [2, 1, 3], "b": 1 }),
+        ),
+        ("dict(a=1)", json!({ "a": 1 })),
+        ("band(*x[:2])", json!(1)),
+        ("[] | first is undefined", json!(true)),
+    ] {
+        assert_eq!(
+            evaluate(expression, values.clone()),
+            expected,
+            "{expression}"
+        );
+    }
+}
+
+#[test]
+fn every_filter_gives_its_known_value() {
+    let values = json!({ "x": [3, 1, 1], "t": " a b ", "m": [{ "k": 1 }, { "k": 0 }] });
+    for (expression, expected) in [
+        (
+            "[-2 | abs, 1 | bool, '2' | int, '2.5' | float]",
+            json!([2, true, 2, 2.5]),
+        ),
+        (
+            "[x | first, x | last, x | min, x | max, x | sum]",
+            json!([3, 1, 1, 3, 5]),
+        ),
+        (
+            "[x | length, x | count, x | join('-'), 1 | string]",
+            json!([3, 3, "3-1-1", "1"]),
+        ),
+        (
+            "[x | sort, x | unique, x | reverse]",
+            json!([[1, 1, 3], [3, 1], [1, 1, 3]]),
+        ),
+        (
+            "[x | batch(2), x | slice(2)]",
+            json!([[[3, 1], [1]], [[3, 1], [1]]]),
+        ),
+        (
+            "[x | chain([7]), x | zip([7])]",
+            json!([[3, 1, 1, 7], [[3, 7]]]),
+        ),
+        (
+            "[x | select('gt', 1), x | reject('gt', 1)]",
+            json!([[3], [1, 1]]),
+        ),
+        (
+            "[m | selectattr('k'), m | rejectattr('k')]",
+            json!([[{ "k": 1 }], [{ "k": 0 }]]),
+        ),
+        (
+            "[m | map(attribute='k'), x | map('string')]",
+            json!([[1, 0], ["3", "1", "1"]]),
+        ),
+        (
+            "[m[0] | items, m[0] | dictsort, m[0] | attr('k')]",
+            json!([[["k", 1]], [["k", 1]], 1]),
+        ),
+        ("m | groupby('k') | map('first')", json!([0, 1])),
+        (
+            "[t | trim, t | trim(' a'), t | split]",
+            json!(["a b", "b", ["a", "b"]]),
+        ),
+        (
+            "[t | upper, 'A' | lower, t | title]",
+            json!([" A B ", "a", " A B "]),
+        ),
+        (
+            "['ab' | capitalize, 'ab' | list, 'ab' | safe]",
+            json!(["Ab", ["a", "b"], "ab"]),
+        ),
+        (
+            "['a\\nb' | lines, 'a\\nb' | indent(1)]",
+            json!([["a", "b"], "a\n b"]),
+        ),
+        (
+            "[t | replace(' ', ''), '<' | escape, '<' | e]",
+            json!(["ab", "&lt;", "&lt;"]),
+        ),
+        (
+            "['%02x' | format(10), '%(a)s' | format(a=1)]",
+            json!(["0a", "1"]),
+        ),
+        (
+            "[1 | pprint, debug(1), range(2), namespace(a=1).a]",
+            json!(["1", "1", [0, 1], 1]),
+        ),
+    ] {
+        assert_eq!(
+            evaluate(expression, values.clone()),
+            expected,
             "{expression}"
         );
     }
@@ -189,15 +414,20 @@ proptest! {
     fn integers_are_read_as_rust_reads_them(bytes: [u8; 5]) {
         let [_, a, b, c, d] = bytes;
         let expected = json!([
-            i16::from_be_bytes([a, b]), u16::from_le_bytes([a, b]), i32::from_le_bytes([a, b, c, 0]) << 8 >> 8,
-            u32::from_be_bytes([a, b, c, d]), i32::from_le_bytes([a, b, c, d]),
+            i16::from_be_bytes([a, b]),
+            u16::from_le_bytes([a, b]),
+            i32::from_le_bytes([a, b, c, 0]) << 8 >> 8,
+            u32::from_be_bytes([a, b, c, d]),
+            i32::from_le_bytes([a, b, c, d]),
         ]);
-        prop_assert_eq!(evaluate("[i16be(x, 1), u16le(x, 1), i24le(x, 1), u32be(x, 1), i32le(x, 1)]", json!({ "x": bytes })), expected);
+        let read = "[i16be(x, 1), u16le(x, 1), i24le(x, 1), u32be(x, 1), i32le(x, 1)]";
+        prop_assert_eq!(evaluate(read, json!({ "x": bytes })), expected);
     }
 
     #[test]
     fn bytes_come_back_as_the_number(n: i32) {
-        prop_assert_eq!(evaluate("[i32be(bytes_be(n, 4), 0), i32le(bytes_le(n, 4), 0)]", json!({ "n": n })), json!([n, n]));
+        let round_trips = "[i32be(bytes_be(n, 4), 0), i32le(bytes_le(n, 4), 0)]";
+        prop_assert_eq!(evaluate(round_trips, json!({ "n": n })), json!([n, n]));
     }
 
     #[test]
@@ -212,7 +442,9 @@ proptest! {
     }
 
     #[test]
-    fn any_text_gives_a_value_or_an_error_that_says_something(text in r#"\{\{(x| |\||is|not|[-+*/.,:()\[\]{}'"=0-9]|shl|round|“|）|\}\}){0,14}\}\}"#) {
+    fn any_text_gives_a_value_or_an_error_that_says_something(
+        text in r#"\{\{(x| |\||is|not|[-+*/.,:()\[\]{}'"=0-9]|shl|round|“|）|\}\}){0,14}\}\}"#
+    ) {
         let error = render(text.into(), json!({ "x": [1, 2] })).err();
         prop_assert_ne!(error, Some(String::new()));
     }

@@ -1,43 +1,64 @@
-//! Notes which outputs the daemon drives, for whoever must put them back after it was killed.
+//! Lists the outputs that the daemon drives, for whoever must put them back after it was killed.
 //!
 //! The configuration would not do: by then it may have been edited, or broken.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{fs, io};
 
-use serde_json::{Map, json};
+use serde_json::{Map, Value, json};
 
 use crate::config::Locations;
-use crate::tools::Registry;
+use crate::tools::{Device, Registry};
 
-/// A configuration that declares those outputs and nothing else. It has a folder of its own, so no `tools.d` joins it.
+/// The list's path. The list is a configuration that declares those outputs and nothing else.
+///
+/// It has a folder of its own, so that no `tools.d` joins it.
 pub fn file(locations: &Locations) -> PathBuf {
     locations.runtime.join("outputs/speakerd.toml")
 }
 
-/// Blocks, though under systemd the folder is in memory.
+/// Lists the outputs of `registry`. This blocks, though under systemd the folder is in memory.
 pub(super) fn note(registry: &Registry, locations: &Locations) {
-    let driven = registry
-        .devices
-        .iter()
-        .filter_map(|device| Some((device.name.clone(), device.output.clone()?)));
-    let (driven, path) = (driven.collect::<Map<_, _>>(), file(locations));
-    if driven.is_empty() && !path.exists() {
+    write_with_retiring(registry, &[], locations);
+}
+
+/// Lists the outputs of `registry`, and those of `previous` that a reload has yet to put back.
+pub(super) fn write_with_retiring(
+    registry: &Registry,
+    previous: &[Arc<Device>],
+    locations: &Locations,
+) {
+    let mut outputs = Map::new();
+    for device in &registry.devices {
+        if let Some(declaration) = &device.output {
+            outputs.insert(device.name.clone(), declaration.clone());
+        }
+    }
+
+    // The successor of a changed device has its name, so these get other names.
+    for (index, device) in previous.iter().enumerate() {
+        let is_kept = registry.devices.iter().any(|new| Arc::ptr_eq(new, device));
+        if let (Some(declaration), false) = (&device.output, is_kept) {
+            outputs.insert(format!("retiring-{index}"), declaration.clone());
+        }
+    }
+
+    let path = file(locations);
+    if outputs.is_empty() && !path.exists() {
         return;
     }
-    let write = || {
-        let draft = path.with_extension("new");
-        fs::create_dir_all(path.with_file_name(""))?;
-        fs::write(
-            &draft,
-            toml::to_string(&json!({ "device": driven })).map_err(io::Error::other)?,
-        )?;
-        fs::rename(draft, &path)
-    };
-    if let Err(error) = write() {
-        log::warn!(
-            "cannot write {}, so a kill would leave the outputs as they are: {error}",
-            path.display()
-        );
+    if let Err(error) = replace(&path, outputs) {
+        let path = path.display();
+        log::warn!("cannot write {path}, so a kill would leave the outputs as they are: {error}");
     }
+}
+
+fn replace(path: &Path, outputs: Map<String, Value>) -> io::Result<()> {
+    let text = toml::to_string(&json!({ "device": outputs })).map_err(io::Error::other)?;
+    let draft = path.with_extension("new");
+
+    fs::create_dir_all(path.with_file_name(""))?;
+    fs::write(&draft, text)?;
+    fs::rename(draft, path)
 }

@@ -1,34 +1,60 @@
 //! Turns a contact's changes into `press`, `release` and `long_press`.
 
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use serde_json::{Map, Value};
 use tokio::time::Instant;
 
-use super::{Declaration, Emitter};
+use super::event::Emitter;
+use crate::system::Lock;
 
-pub const EVENTS: &[&str] = &["press", "release", "long_press"];
+const PRESS: &str = "press";
+const RELEASE: &str = "release";
+const LONG_PRESS: &str = "long_press";
+/// The events of a button.
+pub const EVENTS: &[&str] = &[PRESS, RELEASE, LONG_PRESS];
 
 /// How often an absent input is looked for.
-pub const RETRY: Duration = Duration::from_secs(2);
+pub const SEARCH_INTERVAL: Duration = Duration::from_secs(2);
 
-pub fn long_press_setting(declaration: &Declaration<'_>) -> Duration {
-    declaration
-        .settings
-        .get("long_press")
-        .unwrap_or(Duration::from_secs(1))
-}
+/// The members of a button's events that tell one key from another.
+pub type Details = Map<String, Value>;
 
+/// Emits the events of one contact, or of a keyboard's keys one at a time.
+///
+/// Dropping it releases it. A reload therefore leaves nothing on that a rule holds on.
 pub struct Button {
     events: Emitter,
     long_press: Duration,
-    held: Option<Held>,
+    press: Option<Press>,
 }
 
-struct Held {
+/// A press that has not ended.
+struct Press {
     since: Instant,
-    long: bool,
-    details: Map<String, Value>,
+    is_long: bool,
+    details: Details,
+}
+
+impl Press {
+    fn new(details: Details, now: Instant) -> Self {
+        Self {
+            since: now,
+            is_long: false,
+            details,
+        }
+    }
+
+    /// The members of the `release` event that ends it.
+    fn into_release(self, now: Instant) -> Details {
+        let seconds = (now - self.since).as_millis() as f64 / 1000.0;
+        let mut details = self.details;
+        details.insert("long".into(), self.is_long.into());
+        details.insert("seconds".into(), seconds.into());
+        details
+    }
 }
 
 impl Button {
@@ -36,58 +62,86 @@ impl Button {
         Self {
             events,
             long_press,
-            held: None,
+            press: None,
         }
     }
 
-    pub fn press(&mut self, details: Map<String, Value>, now: Instant) {
-        if self
-            .held
-            .as_ref()
-            .is_some_and(|held| held.details == details)
-        {
+    /// Emits `press`, unless that key is already held. Another key that is held is released first.
+    pub fn press(&mut self, details: Details, now: Instant) {
+        if self.is_held(&details) {
             return;
         }
+
         self.release(now);
-        self.events.emit("press", details.clone().into());
-        self.held = Some(Held {
-            since: now,
-            long: false,
-            details,
-        });
+        self.events.emit(PRESS, details.clone().into());
+        self.press = Some(Press::new(details, now));
     }
 
-    /// Call this when the hardware vanishes too, so that nothing stays held for ever.
+    /// Emits `release` if it is held. Call it when the hardware vanishes too.
     pub fn release(&mut self, now: Instant) {
-        if let Some(Held {
-            since,
-            long,
-            mut details,
-        }) = self.held.take()
-        {
-            details.insert("long".into(), long.into());
-            details.insert(
-                "seconds".into(),
-                ((now - since).as_millis() as f64 / 1000.0).into(),
-            );
-            self.events.emit("release", details.into());
+        if let Some(press) = self.press.take() {
+            self.events.emit(RELEASE, press.into_release(now).into());
         }
     }
 
-    pub fn is_held(&self, details: &Map<String, Value>) -> bool {
-        self.held
+    pub fn is_held(&self, details: &Details) -> bool {
+        self.press
             .as_ref()
-            .is_some_and(|held| &held.details == details)
+            .is_some_and(|press| press.details == *details)
     }
 
-    /// Emits `long_press` when it is due. Pends while there is none to wait for.
+    /// Emits `long_press` when it is due. It never returns while there is none to wait for.
     pub async fn long_press(&mut self) {
-        let Some(held) = self.held.as_mut().filter(|held| !held.long) else {
+        let Some(press) = self.press.as_mut().filter(|press| !press.is_long) else {
             return std::future::pending().await;
         };
-        tokio::time::sleep_until(held.since + self.long_press).await;
-        held.long = true;
-        self.events.emit("long_press", held.details.clone().into());
+
+        tokio::time::sleep_until(press.since + self.long_press).await;
+        press.is_long = true;
+        self.events.emit(LONG_PRESS, press.details.clone().into());
+    }
+}
+
+impl Drop for Button {
+    fn drop(&mut self) {
+        self.release(Instant::now());
+    }
+}
+
+/// The state of a simulated button, which `speakerd trigger` moves.
+pub struct TwinButton {
+    is_down: AtomicBool,
+    press: Mutex<Option<Press>>,
+}
+
+impl TwinButton {
+    pub fn new(is_down: bool) -> Self {
+        Self {
+            is_down: is_down.into(),
+            press: Mutex::default(),
+        }
+    }
+
+    pub fn is_down(&self) -> bool {
+        self.is_down.load(Ordering::Relaxed)
+    }
+
+    /// Follows one of [`EVENTS`], and gives a `release` the members that it lacks.
+    pub fn follow(&self, event: &str, data: &mut Details) {
+        let now = Instant::now();
+        let mut present = self.press.locked();
+        let earlier = present.take().filter(|_| event != PRESS);
+        let mut press = earlier.unwrap_or_else(|| Press::new(Map::new(), now));
+
+        self.is_down.store(event != RELEASE, Ordering::Relaxed);
+        if event == RELEASE {
+            for (member, value) in press.into_release(now) {
+                data.entry(member).or_insert(value);
+            }
+        } else {
+            press.is_long = event == LONG_PRESS;
+            *present = Some(press);
+        }
     }
 }
 
@@ -113,6 +167,7 @@ mod tests {
             let _ = tokio::time::timeout(Duration::from_millis(held), holding).await;
             button.release(Instant::now());
         }
+
         let seen: Vec<_> = std::iter::from_fn(|| events.try_recv().ok())
             .map(|e| json!([e.name, e.data]))
             .collect();
@@ -124,5 +179,30 @@ mod tests {
             ["release", { "long": true, "seconds": 2.5 }],
         ]);
         assert_eq!(json!(seen), expected);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_held_button_is_released_when_it_is_no_longer_watched() {
+        let (sender, mut events) = tokio::sync::mpsc::channel(16);
+        let mut button = Button::new(Emitter::new("key", sender), Duration::from_secs(1));
+        button.press(Map::new(), Instant::now());
+        drop(button);
+
+        assert_eq!(events.recv().await.unwrap().name, "press");
+        assert_eq!(events.recv().await.unwrap().name, "release");
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_twin_is_down_until_its_release_which_tells_how_long_that_was() {
+        let twin = TwinButton::new(false);
+        let mut data = Map::new();
+        twin.follow("press", &mut data);
+        tokio::time::advance(Duration::from_secs(2)).await;
+        twin.follow("long_press", &mut data);
+        assert!(twin.is_down());
+
+        twin.follow("release", &mut data);
+        assert!(!twin.is_down());
+        assert_eq!(json!(data), json!({ "long": true, "seconds": 2.0 }));
     }
 }

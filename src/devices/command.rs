@@ -148,7 +148,7 @@ fn arguments(template: &Template, scope: &Scope) -> Result<Vec<String>, Failure>
                 .map(|item| vec![Fragment::Computed(item)])
                 .collect(),
             None => Vec::new(),
-            Some(_) => return Err(Failure::in_definition("`args` must be a list".into())),
+            Some(_) => return Err(Failure::in_definition("`args` must be a list")),
         },
     };
     let mut options_ended = false;

@@ -1,7 +1,17 @@
 //! Events: what happens on a device, who caused it, and how it reaches the rules.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use serde_json::Value;
 use tokio::sync::mpsc;
+use tokio::sync::mpsc::error::TrySendError;
+
+static DROPPED_EVENTS: AtomicU64 = AtomicU64::new(0);
+
+/// How many events of all devices were dropped because they came too fast.
+pub fn dropped_events() -> u64 {
+    DROPPED_EVENTS.load(Ordering::Relaxed)
+}
 
 /// Something that happened on a device, for rules to act on.
 #[derive(Clone, Debug, PartialEq)]
@@ -56,11 +66,14 @@ impl Emitter {
     ///
     /// The rules take events as fast as they come, so a full queue means a flood, which is dropped.
     pub fn emit_from(&self, source: EventSource, name: &str, data: Value) {
-        let _ = self.events.try_send(Event {
+        let event = Event {
             device: self.device.clone(),
             name: name.to_owned(),
             data,
             source,
-        });
+        };
+        if let Err(TrySendError::Full(_)) = self.events.try_send(event) {
+            DROPPED_EVENTS.fetch_add(1, Ordering::Relaxed);
+        }
     }
 }

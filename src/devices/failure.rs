@@ -1,5 +1,6 @@
 //! Why a call gave no result, in the one shape that every caller gets.
 
+use std::fmt::Display;
 use std::io;
 
 use serde_json::{Value, json};
@@ -119,8 +120,8 @@ impl Failure {
         }
     }
 
-    /// A mistake in the tool's own definition that showed only with these values.
-    pub fn in_definition(cause: String) -> Self {
+    /// A mistake in the tool's own definition, which showed only with these values.
+    pub fn in_definition(cause: impl Display) -> Self {
         Code::Failed.because(format!("{cause}."))
     }
 

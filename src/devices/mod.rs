@@ -26,11 +26,13 @@ mod variable;
 
 use std::sync::LazyLock;
 
+pub use button::EVENTS as BUTTON_EVENTS;
 pub use driver::{DeviceSnapshot, Driver, Pending};
-pub use event::{Emitter, Event, EventSource};
+pub use event::{Emitter, Event, EventSource, dropped_events};
 pub use failure::{Code, Failure, Outcome, PERMISSION_ADVICE, STORAGE_ADVICE};
+pub use input::ROTATE_EVENT;
 pub use kind::{Declaration, DeviceContext, Kind, ListedKind};
-pub use step::{Effect, Origin, Step};
+pub use step::{Effect, Origin, Step, ValueUse};
 
 /// Every kind that a `[device.NAME]` table can choose.
 pub static KINDS: LazyLock<Vec<ListedKind>> = LazyLock::new(|| {

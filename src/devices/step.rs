@@ -18,6 +18,17 @@ pub enum Origin {
     Local,
 }
 
+/// What a program does with a step's value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ValueUse {
+    /// The step has no `as`.
+    Unused,
+    /// It is only put into the result or into a text, as it is.
+    Shown,
+    /// An expression or another step works with it.
+    Computed,
+}
+
 /// One step on one device, as its driver gets it.
 pub struct Step<'a> {
     pub device: &'a str,
@@ -26,6 +37,7 @@ pub struct Step<'a> {
     pub scope: &'a Scope,
     pub effect: &'a Effect,
     pub origin: Origin,
+    pub value_use: ValueUse,
 }
 
 impl Step<'_> {

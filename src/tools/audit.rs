@@ -1,42 +1,52 @@
-//! One record for every call, however it ends.
+//! Writes one record for every call, however it ends.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use log::Level;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use tokio::time::Instant;
 
+use super::activity::ActivityFeed;
+use super::call::{Answer, Call};
 use super::policy::RULE;
-use super::tally::Tally;
+use super::rate::Throttle;
+use super::statistics::{CallCounter, CallStatistics};
 use super::tool::Tool;
-use super::{Answer, Call, Feed, Throttle};
+use crate::config::json::members;
 use crate::config::{as_text, excerpt};
-use crate::devices::{Code, Effect};
+use crate::devices::{Code, Effect, Outcome};
 use crate::system::Lock;
 
-/// Each caller gets this many refusals recorded singly in a period. Further ones are counted in one record.
-const REFUSALS: usize = 300;
-const PERIOD: Duration = Duration::from_secs(600);
+/// The refusals that are logged singly for each caller in a period. Further ones are counted.
+const MAX_LOGGED_REFUSALS: usize = 300;
+const REFUSAL_PERIOD: Duration = Duration::from_secs(600);
 const SUMMARY_DELAY: Duration = Duration::from_secs(10);
-/// What calls to tools that do not exist are counted under, as callers can make up any number of names.
-const UNKNOWN: &str = "(unknown)";
-const MAX_STRAY_ARGUMENTS: usize = 4;
+/// What calls to tools that do not exist are counted under. Callers can make up any name.
+const UNKNOWN_TOOL: &str = "(unknown)";
+const MAX_UNDECLARED_ARGUMENTS: usize = 4;
+const HIDDEN: &str = "[hidden]";
 
+/// Where records go: the log, the activity feed and the statistics.
 pub struct Audit {
-    feed: Feed,
-    refusals: Mutex<HashMap<String, Refusals>>,
-    tally: Mutex<Tally>,
+    feed: ActivityFeed,
+    /// By caller.
+    refusals: Mutex<HashMap<String, RefusalLog>>,
+    /// By tool.
+    counters: Mutex<HashMap<String, CallCounter>>,
 }
 
-struct Refusals {
+struct RefusalLog {
     throttle: Throttle,
-    summary_planned: bool,
+    is_summary_planned: bool,
 }
 
-/// Written when it is dropped, so that a cancelled call leaves its record too.
+/// One call's record. It is written when it is dropped, so that a cancelled call leaves one too.
 pub struct Record {
+    pub decision: Decision,
+    pub effect: Effect,
+    pub logging: Logging,
     audit: Arc<Audit>,
     caller: String,
     tool: String,
@@ -44,20 +54,11 @@ pub struct Record {
     arguments: String,
     arrived: Instant,
     /// An error may quote a device that echoes a secret argument.
-    hide_error: bool,
-    pub decision: Decision,
-    pub effect: Effect,
-    /// For a rule's uneventful run, which on a timer would wear out the SD card.
-    pub routine: bool,
+    hides_error: bool,
     ending: Option<Ending>,
 }
 
-struct Ending {
-    code: &'static str,
-    outcome: &'static str,
-    error: String,
-}
-
+/// What the dispatcher decided about a call.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Decision {
     Refused,
@@ -68,195 +69,239 @@ pub enum Decision {
     Replayed,
 }
 
+/// Which endings of a call are worth the log's level `info`. The others get `debug`.
+#[derive(Clone, Copy, Default)]
+pub enum Logging {
+    #[default]
+    Always,
+    /// Only a failure with another code than the last run's.
+    ///
+    /// This is for a rule that can repeat for ever, and would wear out the SD card.
+    NewFailures { last: Option<Code> },
+}
+
+struct Ending {
+    code: &'static str,
+    outcome: &'static str,
+    error: String,
+}
+
+impl Ending {
+    fn new(code: &'static str, outcome: &'static str) -> Self {
+        let error = String::new();
+        Self {
+            code,
+            outcome,
+            error,
+        }
+    }
+}
+
 impl Audit {
-    pub fn new(feed: Feed) -> Arc<Self> {
+    pub fn new(feed: ActivityFeed) -> Arc<Self> {
         Arc::new(Self {
             feed,
             refusals: Mutex::default(),
-            tally: Mutex::default(),
+            counters: Mutex::default(),
         })
     }
 
+    /// Starts the record of a call. Until a decision is set, the call counts as refused.
     pub fn begin(self: &Arc<Self>, call: &Call, tool: Option<&Tool>) -> Record {
         Record {
+            decision: Decision::Refused,
+            effect: Effect::default(),
+            logging: Logging::Always,
             audit: self.clone(),
             caller: call.caller.clone(),
             tool: one_line(&call.tool),
             is_declared: tool.is_some(),
             arguments: shown_arguments(tool, &call.arguments),
             arrived: Instant::now(),
-            hide_error: tool
-                .is_some_and(|tool| tool.parameters.0.iter().any(|parameter| parameter.secret)),
-            decision: Decision::Refused,
-            effect: Effect::default(),
-            routine: false,
+            hides_error: tool.is_some_and(|tool| tool.parameters.has_secret()),
             ending: None,
         }
     }
 
-    pub fn begin_rule(self: &Arc<Self>, name: &str) -> Record {
+    /// Starts the record of a rule's run.
+    pub fn begin_rule(self: &Arc<Self>, name: &str, logging: Logging) -> Record {
         let mut record = self.begin(&Call::new(RULE, name, Value::Null), None);
         record.is_declared = true;
+        record.decision = Decision::Allowed;
+        record.logging = logging;
         record
     }
 
-    pub fn tally(&self) -> Value {
-        self.tally.locked().to_json()
+    pub fn statistics(&self) -> BTreeMap<String, CallStatistics> {
+        let counters = self.counters.locked();
+        let counters = counters.iter();
+        counters
+            .map(|(tool, counter)| (tool.clone(), counter.statistics()))
+            .collect()
     }
 
-    fn has_room_for_refusal(self: &Arc<Self>, caller: &str) -> bool {
-        let mut all = self.refusals.locked();
-        let fresh = || Refusals {
-            throttle: Throttle::new(REFUSALS, PERIOD),
-            summary_planned: false,
-        };
-        let refusals = all.entry(caller.to_owned()).or_insert_with(fresh);
-        if let Some(unrecorded) = refusals.throttle.pass(Instant::now()) {
-            summarise(caller, unrecorded);
+    /// Whether one more refusal of `caller` may be logged. If not, it is counted in a later line.
+    fn may_log_refusal(self: &Arc<Self>, caller: &str) -> bool {
+        let mut logs = self.refusals.locked();
+        let log = logs.entry(caller.to_owned()).or_insert_with(|| RefusalLog {
+            throttle: Throttle::new(MAX_LOGGED_REFUSALS, REFUSAL_PERIOD),
+            is_summary_planned: false,
+        });
+
+        if let Some(unlogged) = log.throttle.pass(Instant::now()) {
+            log_summary(caller, unlogged);
             return true;
         }
-        if !std::mem::replace(&mut refusals.summary_planned, true) {
-            let (audit, caller) = (self.clone(), caller.to_owned());
-            tokio::spawn(async move {
-                tokio::time::sleep(SUMMARY_DELAY).await;
-                if let Some(refusals) = audit.refusals.locked().get_mut(&caller) {
-                    refusals.summary_planned = false;
-                    summarise(&caller, refusals.throttle.take_held_back());
-                }
-            });
+        if !log.is_summary_planned {
+            log.is_summary_planned = true;
+            tokio::spawn(self.clone().log_summary_later(caller.to_owned()));
         }
         false
     }
+
+    async fn log_summary_later(self: Arc<Self>, caller: String) {
+        tokio::time::sleep(SUMMARY_DELAY).await;
+        if let Some(log) = self.refusals.locked().get_mut(&caller) {
+            log.is_summary_planned = false;
+            log_summary(&caller, log.throttle.take_held_back());
+        }
+    }
 }
 
-/// The arguments as JSON, without secrets. Each is shortened by itself, so that a long one cannot push another out.
+/// The arguments as JSON, without secrets.
+///
+/// Each is shortened by itself, so that a long one cannot push another out.
 pub fn shown_arguments(tool: Option<&Tool>, arguments: &Value) -> String {
-    let mut strays = 0..MAX_STRAY_ARGUMENTS;
-    let shown = arguments
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter_map(|(key, value)| {
-            Some(match tool.and_then(|tool| tool.parameters.get(key)) {
-                Some(parameter) if !parameter.secret => {
-                    let whole = as_text(value);
-                    let short = excerpt(&whole);
-                    (
-                        key.clone(),
-                        if short == whole {
-                            value.clone()
-                        } else {
-                            short.into()
-                        },
-                    )
-                }
-                Some(_) => (key.clone(), "[hidden]".into()),
-                // An argument that no parameter declares may be a secret under a misspelt name.
-                None => strays.next().map(|_| (excerpt(key), "[hidden]".into()))?,
-            })
-        });
-    shown.collect::<Value>().to_string()
+    let mut shown = Map::new();
+    let mut undeclared = 0;
+
+    for (key, value) in members(arguments) {
+        match tool.and_then(|tool| tool.parameters.get(key)) {
+            Some(parameter) if parameter.secret => shown.insert(key.clone(), HIDDEN.into()),
+            Some(_) => shown.insert(key.clone(), shortened(value)),
+            None if undeclared == MAX_UNDECLARED_ARGUMENTS => continue,
+            // It may be a secret under a misspelt name.
+            None => {
+                undeclared += 1;
+                shown.insert(excerpt(key), HIDDEN.into())
+            }
+        };
+    }
+    Value::Object(shown).to_string()
 }
 
-/// Text from outside must not be able to pose as a record of its own.
-fn one_line(text: &str) -> String {
+fn shortened(value: &Value) -> Value {
+    let whole = as_text(value);
+    let short = excerpt(&whole);
+    if short == whole {
+        value.clone()
+    } else {
+        short.into()
+    }
+}
+
+/// Shortens a text from outside to one line, so that it cannot pose as a record of its own.
+pub fn one_line(text: &str) -> String {
     excerpt(text).replace(char::is_control, " ")
 }
 
-fn summarise(caller: &str, count: u64) {
+fn log_summary(caller: &str, count: u64) {
     if count > 0 {
         log::warn!(target: "audit", caller, count; "{count} more calls from {caller} were refused");
     }
 }
 
 impl Record {
-    /// Passes the answer through. Without an earlier decision, a failure is a refusal.
+    /// Writes the record with this answer, and passes the answer through.
     pub fn close(mut self, answer: Answer) -> Answer {
-        let ending = match &answer {
-            Ok(_) => Ending {
-                code: "ok",
-                outcome: "ok",
-                error: String::new(),
-            },
+        self.ending = Some(match &answer {
+            Ok(_) => Ending::new("ok", "ok"),
             Err(failure) => {
-                let error = if self.hide_error {
-                    String::new()
-                } else {
-                    one_line(&failure.error)
-                };
-                Ending {
-                    code: failure.code.name(),
-                    outcome: failure.outcome.name(),
-                    error,
+                let mut ending = Ending::new(failure.code.name(), failure.outcome.name());
+                if !self.hides_error {
+                    ending.error = one_line(&failure.error);
                 }
+                ending
             }
-        };
-        self.routine &= answer.is_ok();
-        self.ending = Some(ending);
+        });
         answer
     }
 
     pub fn close_as_unknown_tool(mut self) {
-        self.ending = Some(Ending {
-            code: "unknown_tool",
-            outcome: "not_run",
-            error: String::new(),
-        });
+        self.ending = Some(Ending::new("unknown_tool", Outcome::NotRun.name()));
     }
-}
 
-impl Drop for Record {
-    fn drop(&mut self) {
-        let outcome = self.effect.conclude().name();
+    fn count(&self, ending: &Ending, duration: Duration) {
+        let tool = if self.is_declared {
+            &self.tool
+        } else {
+            UNKNOWN_TOOL
+        };
+        let mut counters = self.audit.counters.locked();
+        let counter = counters.entry(tool.to_owned()).or_default();
+        counter.count(ending.code, duration);
+    }
+
+    /// The level to log it at, or `None` where its caller has had too many refusals logged.
+    fn level(&self, ending: &Ending) -> Option<Level> {
+        if let Logging::NewFailures { last } = self.logging
+            && (ending.code == "ok" || Some(ending.code) == last.map(Code::name))
+        {
+            return Some(Level::Debug);
+        }
+
+        let did_nothing = match self.decision {
+            Decision::Refused | Decision::Replayed => true,
+            Decision::Allowed => {
+                ending.outcome == Outcome::NotRun.name() && ending.code != Code::Timeout.name()
+            }
+            Decision::Confirmed => false,
+        };
+        (!did_nothing || self.audit.may_log_refusal(&self.caller)).then_some(Level::Info)
+    }
+
+    fn write(&self, ending: &Ending, duration: Duration) {
         let Ending {
             code,
             outcome,
             error,
-        } = self.ending.take().unwrap_or(Ending {
-            code: "cancelled",
-            outcome,
-            error: String::new(),
-        });
+        } = ending;
+        let caller = self.caller.as_str();
+        let tool = self.tool.as_str();
+        let arguments = self.arguments.as_str();
+        let duration_ms = duration.as_millis() as u64;
         let decision = match self.decision {
             Decision::Refused => code,
             Decision::Allowed => "allowed",
             Decision::Confirmed => "confirmed",
             Decision::Replayed => "replayed",
         };
-        let (caller, tool, arguments) = (
-            self.caller.as_str(),
-            self.tool.as_str(),
-            self.arguments.as_str(),
-        );
-        let took = self.arrived.elapsed();
-        let duration_ms = took.as_millis() as u64;
-        self.audit
-            .tally
-            .locked()
-            .count(if self.is_declared { tool } else { UNKNOWN }, code, took);
+
         self.audit.feed.publish("call", || {
             json!({
                 "caller": caller, "tool": tool, "arguments": arguments, "decision": decision,
                 "code": code, "outcome": outcome, "duration_ms": duration_ms, "error": error,
             })
         });
-        let did_nothing = match self.decision {
-            Decision::Refused | Decision::Replayed => true,
-            Decision::Allowed => outcome == "not_run" && code != Code::Timeout.name(),
-            Decision::Confirmed => false,
-        };
-        if did_nothing && !self.audit.has_room_for_refusal(caller) {
-            return;
+
+        if let Some(level) = self.level(ending) {
+            let separator = if error.is_empty() { "" } else { ": " };
+            log::log!(
+                target: "audit", level,
+                caller, tool, arguments, decision, code, outcome, duration_ms;
+                "audit: {caller} called {tool}: {code}{separator}{error}"
+            );
         }
-        let level = if self.routine {
-            Level::Debug
-        } else {
-            Level::Info
-        };
-        let separator = if error.is_empty() { "" } else { ": " };
-        log::log!(
-            target: "audit", level, caller, tool, arguments, decision, code, outcome, duration_ms;
-            "audit: {caller} called {tool}: {code}{separator}{error}"
-        );
+    }
+}
+
+impl Drop for Record {
+    fn drop(&mut self) {
+        let cancelled = Ending::new("cancelled", self.effect.conclude().name());
+        let ending = self.ending.take().unwrap_or(cancelled);
+        let duration = self.arrived.elapsed();
+
+        self.count(&ending, duration);
+        self.write(&ending, duration);
     }
 }

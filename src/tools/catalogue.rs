@@ -1,17 +1,13 @@
-//! One caller's tool list, frozen for the life of a connection so that its pages always add up.
+//! One caller's list of tools, frozen for the life of a connection so that its pages add up.
 
-use super::Registry;
-use super::tool::Audience;
+use super::call::Audience;
+use super::registry::Registry;
 
-/// Every frame to a voice cloud stays under this.
-pub const MAX_FRAME_BYTES: usize = 8000;
-
-/// What is left for one tool once the envelope, the request's id and the cursor have their share.
-pub const MAX_LISTING_BYTES: usize = MAX_FRAME_BYTES - 500;
-
+/// The tools that one caller may use, in the form that the voice clouds take.
 #[derive(Debug, Default, PartialEq)]
 pub struct Catalogue(Vec<Listed>);
 
+/// One tool of a [`Catalogue`].
 #[derive(Debug, PartialEq)]
 pub struct Listed {
     pub name: String,
@@ -22,13 +18,12 @@ pub struct Listed {
 
 impl Catalogue {
     pub fn of(registry: &Registry, caller: &str) -> Self {
-        let listed = registry
-            .visible(caller, Audience::User)
-            .map(|(tool, limits)| Listed {
-                name: tool.name.clone(),
-                audience: tool.audience,
-                json: tool.listing(limits).to_string(),
-            });
+        let visible = registry.visible(caller, Audience::User);
+        let listed = visible.map(|(tool, limits)| Listed {
+            name: tool.name.clone(),
+            audience: tool.audience,
+            json: tool.listing(limits).to_string(),
+        });
         Self(listed.collect())
     }
 
@@ -36,21 +31,21 @@ impl Catalogue {
         self.0.iter().any(|listed| listed.name == name)
     }
 
-    /// The tools from the one named `first` on, or all for an empty name. `None` where no tool has that name.
+    /// The tools for `reader`, from the one named `first` on. An empty name gives them all.
+    ///
+    /// It gives `None` if no tool has that name.
     pub fn starting_at(
         &self,
         first: &str,
         reader: Audience,
     ) -> Option<impl Iterator<Item = &Listed>> {
-        let start = if first.is_empty() {
-            0
-        } else {
-            self.0.iter().position(|listed| listed.name == first)?
+        let start = match first {
+            "" => 0,
+            name => self.0.iter().position(|listed| listed.name == name)?,
         };
-        Some(
-            self.0[start..].iter().filter(move |listed| {
-                listed.audience == Audience::Model || reader == Audience::User
-            }),
-        )
+
+        let is_for_reader =
+            move |listed: &&Listed| listed.audience == Audience::Model || reader == Audience::User;
+        Some(self.0[start..].iter().filter(is_for_reader))
     }
 }

@@ -1,11 +1,18 @@
-//! Gathers the devices, tools and rules of all files and plugins, and settles which one stands under each name.
+//! Gathers the devices, tools and rules of all files and plugins, and resolves their names.
 
 use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::{Map, Value};
 
-use crate::config::{Data, Field, Node, Problem, Problems, Table, closest};
+use crate::config::{Data, Field, Key, Node, Place, Problem, Problems, Table, Type, closest, keys};
+
+keys! {
+    /// The keys that devices, tools and rules all take.
+    pub const KEYS;
+    /// `false` removes it. That also removes a plugin's definition of the same name.
+    ENABLED = Key::new("enabled", Type::Boolean).default_boolean(true);
+}
 
 /// One device, tool or rule, not yet read.
 #[derive(Clone)]
@@ -16,7 +23,7 @@ pub struct Definition {
     /// The settings of the plugin that it came from.
     pub constants: Map<String, Value>,
     section: &'static str,
-    from_plugin: bool,
+    is_from_plugin: bool,
 }
 
 impl Definition {
@@ -28,21 +35,52 @@ impl Definition {
         }
     }
 
-    /// Only the settings that its expressions may use count, so that a new `label` does not drop a plugin's relay.
+    /// A number that changes when the definition does.
+    ///
+    /// Only the settings that its expressions may use count. A new `label` for a plugin therefore
+    /// does not switch off its relay.
     pub fn fingerprint(&self) -> u64 {
         let text = self.node.to_json().to_string();
         let expressions = text.find("{{").map_or("", |first| &text[first..]);
-        let used: Vec<_> = self
-            .constants
-            .iter()
-            .filter(|(name, _)| expressions.contains(*name))
-            .collect();
+        let constants = self.constants.iter();
+        let used = Vec::from_iter(constants.filter(|(name, _)| expressions.contains(*name)));
+
         let mut hasher = DefaultHasher::new();
         (self.node.fingerprint(), used).hash(&mut hasher);
         hasher.finish()
     }
+
+    /// Where the integrator can change it: its own place, or the `[[plugin]]` that brings it in.
+    pub fn integrators_place(&self) -> &Place {
+        self.node.place.users().last().unwrap_or(&self.node.place)
+    }
+
+    fn is_enabled(&self, problems: &Problems) -> bool {
+        let Some(node) = self.node.get(ENABLED.name) else {
+            return true;
+        };
+        let key = ENABLED.name;
+        Field {
+            key,
+            node,
+            problems,
+        }
+        .parse()
+        .unwrap_or(true)
+    }
+
+    /// Whether it says nothing but `enabled = false`.
+    fn only_removes(&self) -> bool {
+        let Data::Table(entries) = &self.node.data else {
+            return false;
+        };
+        let enabled = self.node.get(ENABLED.name).map(Node::to_json);
+        let mut keys = entries.iter().map(|entry| entry.key.as_str());
+        enabled == Some(false.into()) && keys.all(|key| key == "name" || key == ENABLED.name)
+    }
 }
 
+/// The definitions of all files and plugins, in the order in which they were added.
 #[derive(Default)]
 pub struct Definitions {
     pub devices: Vec<Definition>,
@@ -53,61 +91,55 @@ pub struct Definitions {
 }
 
 impl Definitions {
-    /// `settings` is present for a plugin.
+    /// Adds what one file defines. `settings` is present for a plugin.
     pub fn add(&mut self, file: Table<'_>, settings: Option<&Map<String, Value>>) {
         let define = |section, name: &str, field: Field<'_>| Definition {
             name: name.trim().to_owned(),
             node: field.node.clone(),
             constants: settings.cloned().unwrap_or_default(),
             section,
-            from_plugin: settings.is_some(),
+            is_from_plugin: settings.is_some(),
         };
-        let listed = |section| {
-            file.items_of(section).map(move |field| {
-                define(
-                    section,
-                    field
-                        .node
-                        .get("name")
-                        .and_then(Node::as_str)
-                        .unwrap_or_default(),
-                    field,
-                )
-            })
-        };
-        self.devices.extend(
-            file.fields_of("device")
-                .map(|field| define("device", field.key, field)),
-        );
-        self.tools.extend(listed("tool"));
-        self.rules.extend(listed("rule"));
+
+        for field in file.fields_of("device") {
+            self.devices.push(define("device", field.key, field));
+        }
+        for (section, list) in [("tool", &mut self.tools), ("rule", &mut self.rules)] {
+            for field in file.items_of(section) {
+                let name = field.node.get("name").and_then(Node::as_str);
+                list.push(define(section, name.unwrap_or_default(), field));
+            }
+        }
     }
 
+    /// Leaves one enabled definition under each name, and one event to each rule.
     pub fn settle(self, problems: &Problems) -> Self {
-        let settle = |all: Vec<Definition>| {
+        let resolve = |all: Vec<Definition>| {
             if !self.incomplete {
-                warn_of_idle_removals(&all, problems);
+                warn_of_useless_removals(&all, problems);
             }
-            settle(all, problems)
+            resolve_names(all, problems)
         };
+
+        let devices = resolve(self.devices);
+        let tools = resolve(self.tools);
+        let rules = resolve(self.rules).into_iter().flat_map(split_by_event);
         Self {
-            devices: settle(self.devices),
-            tools: settle(self.tools),
-            rules: settle(self.rules)
-                .into_iter()
-                .flat_map(one_for_each_event)
-                .collect(),
+            devices,
+            tools,
+            rules: rules.collect(),
             incomplete: self.incomplete,
         }
     }
 }
 
-/// A rule whose `on` is a list stands for several rules.
-fn one_for_each_event(rule: Definition) -> Vec<Definition> {
+/// Turns a rule whose `on` is a list into one rule for each event.
+fn split_by_event(rule: Definition) -> Vec<Definition> {
     let events = match rule.node.get("on").map(|on| &on.data) {
         Some(Data::List(events)) if !events.is_empty() => events,
         _ => return vec![rule],
     };
+
     let with_event = |event: &Node| {
         let mut single = rule.clone();
         single.node.set("on", event.clone());
@@ -116,100 +148,71 @@ fn one_for_each_event(rule: Definition) -> Vec<Definition> {
     events.iter().map(with_event).collect()
 }
 
-/// A misspelt `enabled = false` would leave a plugin's tool in place, and say nothing.
-fn warn_of_idle_removals(all: &[Definition], problems: &Problems) {
-    let from_plugins = || {
-        all.iter()
-            .filter(|other| other.from_plugin)
-            .map(|other| other.name.as_str())
-    };
-    for definition in all.iter().filter(|definition| !definition.from_plugin) {
-        let Data::Table(entries) = &definition.node.data else {
+/// Warns of an `enabled = false` under a name that no plugin has, which is probably misspelt.
+fn warn_of_useless_removals(all: &[Definition], problems: &Problems) {
+    let of_plugins = all.iter().filter(|definition| definition.is_from_plugin);
+    let of_plugins: Vec<&str> = of_plugins.map(|definition| &*definition.name).collect();
+
+    for definition in all {
+        let Definition { name, section, .. } = definition;
+        if definition.is_from_plugin || !definition.only_removes() || of_plugins.contains(&&**name)
+        {
             continue;
-        };
-        let only_removes = entries
-            .iter()
-            .all(|entry| ["name", "enabled"].contains(&entry.key.as_str()))
-            && definition
-                .node
-                .get("enabled")
-                .is_some_and(|enabled| enabled.to_json() == false);
-        if only_removes && !from_plugins().any(|name| name == definition.name) {
-            let message = format!(
-                "no plugin has a {} `{}` to remove",
-                definition.section, definition.name
-            );
-            let warning = Problem::warning(&definition.node.place, message);
-            problems.add(match closest(&definition.name, from_plugins()) {
-                Some(likely) => warning.help(format!("did you mean `{likely}`?")),
-                None => warning,
-            });
         }
+
+        let message = format!("no plugin has a {section} `{name}` to remove");
+        let mut warning = Problem::warning(&definition.node.place, message);
+        if let Some(likely) = closest(name, of_plugins.iter().copied()) {
+            warning = warning.help(format!("did you mean `{likely}`?"));
+        }
+        problems.add(warning);
     }
 }
 
-/// The integrator's definition replaces a plugin's, and takes its place in the order. Any other duplicate is an error.
-fn settle(all: Vec<Definition>, problems: &Problems) -> Vec<Definition> {
-    let is_enabled = |definition: &Definition| {
-        let field = definition.field(problems);
-        definition
-            .node
-            .get("enabled")
-            .and_then(|node| {
-                Field {
-                    key: "enabled",
-                    node,
-                    ..field
-                }
-                .parse()
-            })
-            .unwrap_or(true)
-    };
-    let mut settled: Vec<Option<Definition>> = Vec::new();
-    let mut positions: HashMap<String, usize> = HashMap::new();
-    let own: HashSet<String> = all
-        .iter()
-        .filter(|definition| !definition.from_plugin)
-        .map(|definition| definition.name.clone())
-        .collect();
-    for definition in all
-        .into_iter()
-        .filter(|definition| !definition.from_plugin || is_enabled(definition))
-    {
-        let named = !definition.name.is_empty();
-        let position = if named {
-            *positions
-                .entry(definition.name.clone())
-                .or_insert(settled.len())
-        } else {
-            settled.len()
-        };
-        if position == settled.len() {
-            settled.push(None);
+/// Keeps one definition for each name.
+///
+/// The integrator's replaces a plugin's, and takes its place in the order. Any other duplicate is
+/// an error.
+fn resolve_names(all: Vec<Definition>, problems: &Problems) -> Vec<Definition> {
+    let own = all.iter().filter(|definition| !definition.is_from_plugin);
+    let own_names: HashSet<String> = own.map(|definition| definition.name.clone()).collect();
+
+    let mut slots: Vec<Option<Definition>> = Vec::new();
+    let mut slot_indexes: HashMap<String, usize> = HashMap::new();
+    for definition in all {
+        if definition.is_from_plugin && !definition.is_enabled(problems) {
+            continue;
         }
-        match &settled[position] {
-            _ if named && definition.from_plugin && own.contains(&definition.name) => {}
-            None => settled[position] = Some(definition),
+        if definition.name.is_empty() {
+            slots.push(Some(definition));
+            continue;
+        }
+
+        let index = *slot_indexes
+            .entry(definition.name.clone())
+            .or_insert_with(|| {
+                slots.push(None);
+                slots.len() - 1
+            });
+        match &slots[index] {
+            _ if definition.is_from_plugin && own_names.contains(&definition.name) => {}
             Some(first) => problems.add(duplicate(first, &definition)),
+            None => slots[index] = Some(definition),
         }
     }
-    settled
-        .into_iter()
-        .flatten()
-        .filter(|definition| definition.from_plugin || is_enabled(definition))
+
+    let chosen = slots.into_iter().flatten();
+    chosen
+        .filter(|one| one.is_from_plugin || one.is_enabled(problems))
         .collect()
 }
 
-/// It points at the integrator's two lines, as that is where the cure is.
+/// The error for a name that is defined twice.
 fn duplicate(first: &Definition, second: &Definition) -> Problem {
-    let [first_place, place] = [first, second]
-        .map(|definition| &definition.node.place)
-        .map(|place| place.users().last().unwrap_or(place));
-    let problem = Problem::error(
-        place,
-        format!("the {} `{}` is defined twice", second.section, second.name),
-    );
-    let problem = problem.related(first_place, "first defined here");
+    let message = format!("the {} `{}` is defined twice", second.section, second.name);
+    let problem = Problem::error(second.integrators_place(), message)
+        .related(first.integrators_place(), "first defined here");
+
     if second.constants.contains_key("name") {
         problem.help("give each plugin a `name` of its own")
     } else {

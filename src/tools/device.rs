@@ -1,21 +1,30 @@
-//! A declared device: its driver, its `setup` steps, and how it last fared.
+//! A declared device while the daemon runs: its driver, its `setup`, and how it last fared.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use tokio::time::Instant;
+use tokio::sync::{mpsc, watch};
+use tokio::time::{Instant, timeout};
 
-use super::definitions::Definition;
-use super::program::{Program, Purpose, Run};
 use super::scheduler::Claim;
-use crate::config::{Names, Problems, Scope, Table};
 use crate::devices::{
-    Code, Declaration, DeviceContext, Driver, Failure, KINDS, ListedKind, Origin, speaker,
+    Code, DeviceSnapshot, Driver, Emitter, Event, Failure, ListedKind, Pending, speaker,
 };
 use crate::system::Lock;
 
-const COMMON_KEYS: &[&str] = &["kind", "setup", "simulate", "twin", "enabled"];
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// The values that a device's `setup` has read, by name.
+pub type SetupValues = Map<String, Value>;
+
+/// The steps that make a device ready for use.
+pub trait Setup: Send + Sync {
+    fn run<'a>(&'a self, device: &'a Device, deadline: Instant) -> Pending<'a, SetupValues>;
+}
+
+/// One `[device.NAME]`. A reload keeps it for as long as its declaration does not change.
 pub struct Device {
     pub name: String,
     pub kind: &'static ListedKind,
@@ -24,138 +33,220 @@ pub struct Device {
     /// For a real output: its kind and settings, as declared.
     pub output: Option<Value>,
     pub(super) fingerprint: u64,
-    setup: Program,
-    /// What `setup` read. `None` until it has run, and again after a failure.
-    prepared: Mutex<Option<Map<String, Value>>>,
+    pub(super) setup: Option<Box<dyn Setup>>,
+    /// `None` until `setup` has run, and again after a failure.
+    setup_values: Mutex<Option<SetupValues>>,
+    health: Mutex<Health>,
+    phase: watch::Sender<Phase>,
+}
+
+/// How far a reload has got in taking a device out of use.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub(super) enum Phase {
+    InUse,
+    /// It is no longer declared, but calls that have already arrived may finish.
+    Retiring,
+    /// No step runs on it any more.
+    Retired,
+}
+
+#[derive(Default)]
+struct Health {
     /// Why it was last found unusable.
-    trouble: Mutex<Option<String>>,
+    error: Option<String>,
+    /// Why its events may be missing.
+    watcher_error: Option<String>,
+}
+
+/// A device, as `status` shows it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct DeviceStatus {
+    pub kind: String,
+    pub simulated: bool,
+    pub error: Option<String>,
+    #[serde(flatten)]
+    pub snapshot: DeviceSnapshot,
+}
+
+/// Why `speakerd trigger` cannot make up an event.
+#[derive(Debug, thiserror::Error)]
+pub enum TriggerError {
+    #[error("{device} is real; only a simulated device can be triggered")]
+    Real { device: String },
+    #[error("{device} has no event {event}; it has: {}", known.join(", "))]
+    UnknownEvent {
+        device: String,
+        event: String,
+        known: &'static [&'static str],
+    },
 }
 
 impl Device {
-    pub(super) fn read(
-        definition: &Definition,
-        problems: &Problems,
-        device_context: &DeviceContext,
-    ) -> Option<Self> {
-        let table = definition.field(problems).open_table()?;
-        let name = &definition.name;
-        if name == speaker::NAME {
-            table.field.error("`speaker` is the daemon itself and needs no declaration; give this device another name");
-        } else if name.len() > 64
-            || name.is_empty()
-            || !name
-                .chars()
-                .all(|c| c.is_alphanumeric() || "_-".contains(c))
-        {
-            table.field.error(format!(
-                "`{name}` cannot name a device: use up to 64 letters, digits, `_` and `-`"
-            ));
-        }
-        let kinds: Vec<_> = KINDS.iter().map(|kind| (kind.name, kind)).collect();
-        let kind = table.need_at("kind")?.choice(&kinds)?;
-        table.allow_only("key", &[kind.settings, COMMON_KEYS].concat());
-        let simulated = table.flag("simulate") || device_context.simulate;
-        let mut device = Self::build(name, kind, table, simulated, device_context)?;
-        let mut names = Names {
-            variables: Vec::new(),
-            constants: definition.constants.clone(),
-        };
-        device.setup = Program::read(table.items_of("setup"), &mut names, Purpose::Setup(&device));
-        let wiring = table
-            .fields()
-            .filter(|field| field.key != "setup")
-            .map(|field| (field.key, field.node.to_json()));
-        device.output = (device.driver.is_output() && !simulated).then(|| wiring.collect());
-        device.fingerprint = definition.fingerprint();
-        Some(device)
-    }
-
-    pub(super) fn build(
+    pub(super) fn new(
         name: &str,
         kind: &'static ListedKind,
-        settings: Table<'_>,
+        driver: Arc<dyn Driver>,
         simulated: bool,
-        device_context: &DeviceContext,
-    ) -> Option<Self> {
-        Some(Self {
+    ) -> Self {
+        Self {
             name: name.to_owned(),
             kind,
-            driver: (kind.build)(&Declaration {
-                name,
-                settings,
-                simulated,
-                device_context,
-            })?,
+            driver,
             simulated,
             output: None,
             fingerprint: 0,
-            setup: Program::default(),
-            prepared: Mutex::default(),
-            trouble: Mutex::default(),
-        })
+            setup: None,
+            setup_values: Mutex::default(),
+            health: Mutex::default(),
+            phase: watch::Sender::new(Phase::InUse),
+        }
     }
 
     pub fn is_speaker(&self) -> bool {
         self.name == speaker::NAME
     }
 
-    pub(super) fn has_setup(&self) -> bool {
-        !self.setup.is_empty()
-    }
-
+    /// What a job must hold to use it. Steps on the speaker do not take turns, and need nothing.
     pub(super) fn claim(&self) -> Option<Claim> {
+        if self.is_speaker() {
+            return None;
+        }
+
         let name = self.driver.shares().unwrap_or_else(|| self.name.clone());
-        (!self.is_speaker()).then(|| Claim {
+        Some(Claim {
             name: name.into(),
             capacity: self.driver.concurrency(),
         })
     }
 
-    /// Runs `setup` unless it stands, and returns what it read. The caller holds the device.
-    pub(super) async fn prepare(&self, deadline: Instant) -> Result<Map<String, Value>, Failure> {
-        if let Some(values) = self
-            .prepared
-            .locked()
-            .clone()
-            .or_else(|| self.setup.is_empty().then(Map::new))
-        {
+    /// Runs `setup` unless its values are still valid, and gives them. The caller holds the claim.
+    pub(super) async fn prepare(&self, deadline: Instant) -> Result<SetupValues, Failure> {
+        if self.phase() == Phase::Retired {
+            return Err(self.retirement_failure());
+        }
+        let Some(setup) = &self.setup else {
+            return Ok(Map::new());
+        };
+        if let Some(values) = self.setup_values.locked().clone() {
             return Ok(values);
         }
-        // Setting a chip up is no part of what a caller asked for, so it has a run and an effect of its own.
-        let mut run = Run::new(Scope::default(), Origin::Local, deadline);
-        let values = Box::pin(self.setup.set_up(self, &mut run)).await;
-        self.note(values.as_ref().err());
-        Ok(self.prepared.locked().insert(values?).clone())
+
+        let values = setup.run(self, deadline).await;
+        self.record_step(values.as_ref().err());
+
+        let values = values?;
+        *self.setup_values.locked() = Some(values.clone());
+        Ok(values)
+    }
+
+    /// Puts it into its safe state, and lets go of the hardware. It gives up on one that hangs.
+    pub async fn close(&self) {
+        if timeout(CLOSE_TIMEOUT, self.driver.close()).await.is_err() {
+            let device = self.name.as_str();
+            log::error!(device; "{device} did not close, and may have been left as it was");
+        }
     }
 
     /// Makes `setup` run again before the next step, as the chip may have lost power.
-    pub(super) fn distrust(&self) {
-        self.prepared.locked().take();
+    pub(super) fn invalidate(&self) {
+        *self.setup_values.locked() = None;
     }
 
-    /// Keeps `status` current, and logs a device's going and coming once each.
-    pub(super) fn note(&self, failure: Option<&Failure>) {
-        let trouble = match failure {
-            Some(failure) if failure.code == Code::Offline => Some(failure.error.clone()),
-            Some(_) => return,
-            None => None,
-        };
-        self.set_trouble(trouble);
-    }
-
-    pub(super) fn set_trouble(&self, trouble: Option<String>) {
-        let device = self.name.as_str();
-        match (
-            std::mem::replace(&mut *self.trouble.locked(), trouble.clone()),
-            trouble,
-        ) {
-            (None, Some(trouble)) => log::warn!(device; "{trouble}"),
-            (Some(_), None) => log::info!(device; "{device} works again"),
-            _ => {}
+    /// Notes how a step ended. Of all failures, only `offline` says that the device is unusable.
+    pub(super) fn record_step(&self, failure: Option<&Failure>) {
+        if failure.is_none_or(|failure| failure.code == Code::Offline) {
+            self.set_error(failure);
         }
     }
 
+    /// Notes whether the device is usable, and logs each change of that once.
+    pub(super) fn set_error(&self, failure: Option<&Failure>) {
+        let device = self.name.as_str();
+        let mut health = self.health.locked();
+
+        match (&health.error, failure) {
+            (None, Some(failure)) => log::warn!(device; "{failure}"),
+            (Some(_), None) => log::info!(device; "{device} works again"),
+            _ => {}
+        }
+        health.error = failure.map(|failure| failure.error.clone());
+    }
+
+    /// Notes that the task that follows its events has crashed, or with `None` that it works.
+    pub fn set_watcher_error(&self, error: Option<String>) {
+        self.health.locked().watcher_error = error;
+    }
+
+    pub(super) fn phase(&self) -> Phase {
+        *self.phase.borrow()
+    }
+
+    pub(super) fn enter(&self, phase: Phase) {
+        self.phase.send_replace(phase);
+    }
+
+    /// Returns once it has reached `phase`, or a later one.
+    pub(super) async fn reaches(&self, phase: Phase) {
+        let mut phases = self.phase.subscribe();
+        let _ = phases.wait_for(|present| *present >= phase).await;
+    }
+
+    pub(super) fn retirement_failure(&self) -> Failure {
+        Code::Failed.because(format!("A reload has removed or changed {}.", self.name))
+    }
+
+    /// The emitter of its events, which carry the source that its driver names.
+    pub fn emitter(&self, events: mpsc::Sender<Event>) -> Emitter {
+        Emitter::new(&self.name, events).with_source(self.driver.event_source())
+    }
+
+    /// Makes a twin emit an event, as the real device would.
+    ///
+    /// Only a twin's events can be made up, so that a real button means a real person.
+    pub fn trigger(
+        &self,
+        event: &str,
+        mut data: Value,
+        events: mpsc::Sender<Event>,
+    ) -> Result<(), TriggerError> {
+        let device = self.name.clone();
+        let known = self.driver.events();
+        if !self.simulated {
+            return Err(TriggerError::Real { device });
+        }
+        if !known.contains(&event) {
+            let event = event.to_owned();
+            return Err(TriggerError::UnknownEvent {
+                device,
+                event,
+                known,
+            });
+        }
+
+        let mut unused = Map::new();
+        let members = data.as_object_mut().unwrap_or(&mut unused);
+        self.driver.simulate_event(event, members);
+        self.emitter(events).emit(event, data);
+        Ok(())
+    }
+
+    pub fn device_status(&self) -> DeviceStatus {
+        let snapshot = self.driver.snapshot();
+        let health = self.health.locked();
+
+        DeviceStatus {
+            kind: self.kind.name.to_owned(),
+            simulated: self.simulated,
+            error: health
+                .error
+                .clone()
+                .or_else(|| health.watcher_error.clone()),
+            snapshot,
+        }
+    }
+
+    /// [`Device::device_status`] as JSON.
     pub fn status(&self) -> Value {
-        json!({ "kind": self.kind.name, "simulated": self.simulated, "error": *self.trouble.locked() })
+        json!(self.device_status())
     }
 }

@@ -2,37 +2,49 @@
 //!
 //! Every call, from whatever front end, goes through [`Dispatcher::call`].
 
+mod activity;
 mod audit;
+mod background;
+mod body;
+mod call;
 mod catalogue;
-mod confirmation;
 mod definitions;
 mod device;
+mod device_definition;
 mod dispatcher;
-mod executor;
-mod feed;
-mod idempotency;
+mod listing;
 mod parameters;
 mod plugins;
 mod policy;
 mod program;
+mod queue;
 mod rate;
 mod registry;
+mod rule;
+mod rule_health;
 mod rules;
 mod scheduler;
-mod tally;
+mod statistics;
 #[cfg(test)]
 pub mod tests;
 mod tool;
 
-pub use catalogue::{Catalogue, MAX_FRAME_BYTES};
-pub use confirmation::{Approval, CONFIRM_WITHIN};
-pub use device::Device;
-pub use dispatcher::{Answer, Call, Dispatcher, UnknownTool};
-pub use feed::Feed;
-pub use parameters::Parameters;
+pub use activity::{ActivityFeed, ActivityFeed as Feed};
+pub use background::BackgroundStatus;
+pub use call::{Answer, Approval, Audience, Call, UnknownTool};
+pub use catalogue::Catalogue;
+pub use device::{Device, DeviceStatus};
+pub use device_definition::keys as device_keys;
+pub use dispatcher::{CONFIRM_WITHIN, Dispatcher};
+pub use listing::{ListingLimits, MAX_FRAME_BYTES};
+pub use parameters::{KEYS as PARAMETER_KEYS, Parameters};
 pub use plugins::Plugin;
-pub use policy::{CLOUD, ENDPOINT, LOCAL};
+pub use policy::{CLOUD, ENDPOINT, KEYS as CALLER_KEYS, LOCAL};
+pub use program::KEYS as STEP_KEYS;
 pub use rate::Throttle;
-pub use registry::{DEFINITION_KEYS, Registry};
+pub use registry::{DEFINITION_KEYS, EXECUTOR_KEYS, Registry};
+pub use rule::keys as rule_keys;
+pub use rule_health::RulesStatus;
 pub use rules::run_rules;
-pub use tool::Audience;
+pub use statistics::CallStatistics;
+pub use tool::keys as tool_keys;

@@ -1,4 +1,4 @@
-//! Who may call what.
+//! Who may call what: the `[caller.NAME]` tables.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,17 +6,48 @@ use std::sync::Arc;
 use serde_json::Value;
 use wildmatch::WildMatch;
 
-use super::Registry;
+use super::call::Audience;
 use super::rate::Rate;
-use super::tool::{Audience, RISKS, Risk, Tool};
-use crate::config::{Field, Problem, Secret, Table};
+use super::tool::{RISKS, Risk, Tool};
+use crate::config::{Field, Key, Problem, Secret, Table, Type, closest, keys, words};
 
+/// The voice cloud, and the rules that its events start.
 pub const CLOUD: &str = "cloud";
+/// The MCP endpoint that the speaker dials.
 pub const ENDPOINT: &str = "endpoint";
+/// The command line, and anything else on the control socket.
 pub const LOCAL: &str = "local";
+/// A rule.
 pub const RULE: &str = "rule";
 const BUILT_IN: [&str; 4] = [CLOUD, ENDPOINT, LOCAL, RULE];
 
+/// Each place to confirm at, and whether the caller's application may then ask its user.
+const CONFIRMATION_PLACES: &[(&str, bool)] = &[("client", true), ("speaker", false)];
+
+keys! {
+    /// The keys of a `[caller.NAME]`.
+    pub const KEYS;
+    /// The tools that it may call. `*` and `?` are wildcards.
+    ALLOW = Key::new("allow", Type::List(&Type::Text)).default_described("every tool");
+    /// The highest `risk` that it may call.
+    MAX_RISK = Key::new("max_risk", Type::Choice(|| words(RISKS)))
+        .default_described("`\"dangerous\"`, but `\"write\"` for an HTTP client");
+    /// For each name of a parameter, the only values that it may give.
+    ARGUMENTS = Key::new("arguments", Type::Map(&Type::List(&Type::Any)));
+    /// How often it may call, over all tools.
+    RATE = Key::new("rate", Type::Rate);
+    /// Where a dangerous call is confirmed. With `"speaker"`, its MCP client is never asked.
+    CONFIRM_AT = Key::new("confirm_at", Type::Choice(|| words(CONFIRMATION_PLACES)))
+        .default_text("client");
+    /// An HTTP client's bearer token.
+    TOKEN = Key::new("token", Type::Secret);
+    /// The OAuth scope that makes a token this caller's.
+    SCOPE = Key::new("scope", Type::Text);
+    /// Whether an HTTP client may read `/metrics`.
+    METRICS = Key::new("metrics", Type::Boolean).default_boolean(false);
+}
+
+/// What one caller may do.
 pub struct Caller {
     /// What an HTTP client proves itself with.
     pub token: Option<Secret>,
@@ -25,221 +56,166 @@ pub struct Caller {
     pub may_read_metrics: bool,
     /// Whether its application may take a person's confirmation, in place of the speaker.
     pub may_ask_its_user: bool,
-    allow: Option<Vec<WildMatch>>,
-    max_risk: Risk,
+    /// The only values that it may give, by the parameter's name.
     pub limits: Vec<(String, Vec<Value>)>,
     pub rate: Option<Rate>,
+    pub(super) max_risk: Risk,
+    /// The tools that it may call. `None` allows all.
+    allow: Option<Vec<WildMatch>>,
 }
 
 impl Caller {
+    fn unrestricted() -> Self {
+        Self {
+            token: None,
+            scope: None,
+            may_read_metrics: false,
+            may_ask_its_user: true,
+            limits: Vec::new(),
+            rate: None,
+            max_risk: Risk::Dangerous,
+            allow: None,
+        }
+    }
+
     pub fn may_call(&self, tool: &Tool, chooser: Audience) -> bool {
-        tool.risk <= self.max_risk
+        let is_allowed = match &self.allow {
+            Some(patterns) => patterns.iter().any(|pattern| pattern.matches(&tool.name)),
+            None => true,
+        };
+
+        is_allowed
+            && tool.risk <= self.max_risk
             && (tool.audience == Audience::Model || chooser == Audience::User)
-            && self
-                .allow
-                .as_ref()
-                .is_none_or(|patterns| patterns.iter().any(|pattern| pattern.matches(&tool.name)))
             && tool.parameters.are_usable(&self.limits)
     }
 }
 
-impl Registry {
-    /// The caller that a token with these scopes acts as. Of several, the one that may risk most, then the first by name.
-    pub fn caller_with_scope(&self, scopes: &[&str]) -> Option<&str> {
-        let matching = self.callers.iter().filter(|(_, caller)| {
-            caller
-                .scope
-                .as_deref()
-                .is_some_and(|own| scopes.contains(&own))
-        });
-        matching
-            .rev()
-            .max_by_key(|(_, caller)| caller.max_risk as u8)
-            .map(|(name, _)| name.as_str())
-    }
-
-    /// What a model may call, as standard MCP describes it, from the tool named `first` on. `None` if it sees no such tool.
-    pub fn standard_listings(
-        &self,
-        caller: &str,
-        first: Option<&str>,
-    ) -> Option<impl Iterator<Item = Value>> {
-        let caller = self.callers.get(caller)?;
-        let is_visible = |tool: &Tool| caller.may_call(tool, Audience::Model);
-        let start = first.map_or(Some(0), |name| {
-            self.tools
-                .iter()
-                .position(|tool| tool.name == name && is_visible(tool))
-        })?;
-        Some(
-            self.tools[start..]
-                .iter()
-                .filter(move |tool| is_visible(tool))
-                .map(|tool| tool.standard_listing(&caller.limits)),
-        )
-    }
-}
-
+/// The built-in callers, and those that `main` declares.
 pub fn read_callers(main: Table<'_>, tools: &[Arc<Tool>]) -> BTreeMap<String, Caller> {
-    let unrestricted = || Caller {
-        token: None,
-        scope: None,
-        may_read_metrics: false,
-        may_ask_its_user: true,
-        allow: None,
-        max_risk: Risk::Dangerous,
-        limits: Vec::new(),
-        rate: None,
-    };
-    let built_in = BUILT_IN.map(|name| (name.to_owned(), unrestricted()));
-    let declared = main
-        .fields_of("caller")
-        .filter_map(|field| Some((field.key.to_owned(), read_caller(field, main, tools)?)));
-    built_in.into_iter().chain(declared).collect()
+    let built_in = BUILT_IN.map(|name| (name.to_owned(), Caller::unrestricted()));
+    let mut callers = BTreeMap::from(built_in);
+
+    for field in main.fields_of("caller") {
+        if let Some(table) = field.table(KEYS) {
+            check_credentials(table, main);
+            callers.insert(field.key.to_owned(), read_caller(table, tools));
+        }
+    }
+    callers
 }
 
-fn read_caller(field: Field<'_>, main: Table<'_>, tools: &[Arc<Tool>]) -> Option<Caller> {
-    let table = field.table(&[
-        "token",
-        "scope",
-        "metrics",
-        "allow",
-        "max_risk",
-        "arguments",
-        "rate",
-        "confirm_at",
-    ])?;
-    let built_in = BUILT_IN.contains(&field.key);
-    if built_in {
-        table.forbid(
-            &["token", "scope", "metrics"],
-            &format!(
-                "is for HTTP clients, and `{}` is a built-in caller",
-                field.key
-            ),
-        );
-    } else if !table.has("token") && !table.has("scope") {
-        // A misspelt `[caller.clod]` must not leave the cloud unrestricted in silence.
-        let problem = Problem::error(
-            field.place(),
-            format!(
-                "the caller `{}` needs a `token`, or an OAuth `scope`",
-                field.key
-            ),
-        );
-        field.problems.add(problem.help(format!(
-            "the callers that need none are {}",
-            BUILT_IN.join(", ")
-        )));
-    }
-    if main
-        .at("mcp")
-        .and_then(|mcp| mcp.node.get("oauth"))
-        .is_none()
-        && !built_in
-    {
-        table.forbid(
-            &["scope"],
-            "needs an [mcp.oauth] section, which says where tokens are checked",
-        );
-    }
+fn read_caller(table: Table<'_>, tools: &[Arc<Tool>]) -> Caller {
+    let is_built_in = BUILT_IN.contains(&table.field.key);
+    let default_risk = if is_built_in {
+        Risk::Dangerous
+    } else {
+        Risk::Write
+    };
+    let limits = table.fields_of(ARGUMENTS);
+
     let caller = Caller {
-        token: table.get("token"),
-        scope: table.at("scope").and_then(read_scope),
-        may_read_metrics: table.flag("metrics"),
-        may_ask_its_user: table
-            .choice("confirm_at", &[("client", true), ("speaker", false)])
-            .unwrap_or(true),
-        allow: table.at("allow").map(|allow| {
-            allow
-                .items()
-                .filter_map(|item| read_pattern(item, tools))
-                .collect()
-        }),
-        max_risk: table.choice("max_risk", RISKS).unwrap_or(if built_in {
-            Risk::Dangerous
-        } else {
-            Risk::Write
-        }),
-        limits: table
-            .fields_of("arguments")
+        token: table.get(TOKEN),
+        scope: table.read(SCOPE, read_scope),
+        may_read_metrics: table.flag(METRICS),
+        may_ask_its_user: table.choice(CONFIRM_AT, CONFIRMATION_PLACES) == Some(true),
+        allow: table.at(ALLOW).map(|field| read_patterns(field, tools)),
+        max_risk: table.choice(MAX_RISK, RISKS).unwrap_or(default_risk),
+        limits: limits
             .filter_map(|limit| read_limit(limit, tools))
             .collect(),
-        rate: table.get("rate"),
+        rate: table.get(RATE),
     };
-    table
-        .fields_of("arguments")
-        .for_each(|limit| warn_of_other_spellings(limit, &caller, tools));
-    Some(caller)
+
+    for limit in table.fields_of(ARGUMENTS) {
+        warn_of_other_spellings(limit, &caller, tools);
+    }
+    caller
+}
+
+/// Checks that an HTTP client has a way to prove itself, and that a built-in caller has none.
+fn check_credentials(table: Table<'_>, main: Table<'_>) {
+    let name = table.field.key;
+    if BUILT_IN.contains(&name) {
+        let reason = format!("is for HTTP clients, and `{name}` is a built-in caller");
+        table.forbid(&[TOKEN, SCOPE, METRICS], &reason);
+        return;
+    }
+
+    // A misspelt `[caller.clod]` must not leave the cloud unrestricted in silence.
+    if !table.has(TOKEN) && !table.has(SCOPE) {
+        let message = format!("the caller `{name}` needs a `token`, or an OAuth `scope`");
+        let help = format!("the callers that need none are {}", BUILT_IN.join(", "));
+        let problem = Problem::error(table.field.place(), message).help(help);
+        table.field.problems.add(problem);
+    }
+
+    let oauth = main.at("mcp").and_then(|mcp| mcp.node.get("oauth"));
+    if oauth.is_none() {
+        let reason = "needs an [mcp.oauth] section, which says where tokens are checked";
+        table.forbid(&[SCOPE], reason);
+    }
 }
 
 fn read_scope(field: Field<'_>) -> Option<String> {
     let scope: String = field.parse()?;
-    let is_one_word = scope
-        .chars()
-        .all(|c| c.is_ascii_graphic() && !"\"\\".contains(c));
-    if is_one_word {
+    let is_allowed = |c: char| c.is_ascii_graphic() && c != '"' && c != '\\';
+
+    if scope.chars().all(is_allowed) {
         Some(scope)
     } else {
         field.expected("one OAuth scope, without spaces or quotes")
     }
 }
 
-/// A limit on `deviceId` does nothing for a tool that says `device_id`, which would be a way to another tenant's device.
-fn warn_of_other_spellings(limit: Field<'_>, caller: &Caller, tools: &[Arc<Tool>]) {
-    let plain = |name: &str| name.replace('_', "").to_lowercase();
-    let escapes = |name: &str| {
-        plain(name) == plain(limit.key) && caller.limits.iter().all(|(limited, _)| limited != name)
+fn read_patterns(field: Field<'_>, tools: &[Arc<Tool>]) -> Vec<WildMatch> {
+    let read = |item: Field<'_>| {
+        let pattern = WildMatch::new(&item.parse::<String>()?);
+        if !tools.iter().any(|tool| pattern.matches(&tool.name)) {
+            item.warn("this matches no tool");
+        }
+        Some(pattern)
     };
-    let loophole = tools.iter().find_map(|tool| {
-        let parameter = tool
-            .parameters
-            .0
-            .iter()
-            .find(|parameter| escapes(&parameter.name))?;
-        caller
-            .may_call(tool, Audience::User)
-            .then_some((&tool.name, &parameter.name))
-    });
-    if let Some((tool, name)) = loophole {
-        limit.warn(format!(
-            "this does not limit `{name}` of {tool}, which the caller may also use"
-        ));
-    }
+    field.items().filter_map(read).collect()
 }
 
-fn read_pattern(field: Field<'_>, tools: &[Arc<Tool>]) -> Option<WildMatch> {
-    let pattern = WildMatch::new(&field.parse::<String>()?);
-    if !tools.iter().any(|tool| pattern.matches(&tool.name)) {
-        field.warn("this matches no tool");
-    }
-    Some(pattern)
-}
-
+/// Reads one entry of `arguments`.
+///
+/// A misspelt name would limit nothing, so a name that is close to a real one is an error.
 fn read_limit(field: Field<'_>, tools: &[Arc<Tool>]) -> Option<(String, Vec<Value>)> {
-    // A misspelt name would limit nothing, so where it looks like a slip it is an error.
-    if !tools
-        .iter()
-        .any(|tool| tool.parameters.get(field.key).is_some())
-    {
-        let known = || {
-            tools
-                .iter()
-                .flat_map(|tool| &tool.parameters.0)
-                .map(|parameter| parameter.name.as_str())
-        };
-        match crate::config::closest(field.key, known()) {
-            Some(_) => field.problems.add(Problem::unknown(
-                field.place(),
-                "parameter",
-                field.key,
-                known(),
-            )),
-            None => field.warn(format!(
-                "no tool has a parameter `{}`, so this limits nothing",
-                field.key
-            )),
+    let name = field.key;
+    let known = || tools.iter().flat_map(|tool| tool.parameters.names());
+
+    if !known().any(|parameter| parameter == name) {
+        if closest(name, known()).is_some() {
+            let problem = Problem::unknown(field.place(), "parameter", name, known());
+            field.problems.add(problem);
+        } else {
+            field.warn(format!(
+                "no tool has a parameter `{name}`, so this limits nothing"
+            ));
         }
     }
-    Some((field.key.to_owned(), field.parse()?))
+    Some((name.to_owned(), field.parse()?))
+}
+
+/// Warns of a tool that says `device_id` where the limit says `deviceId`.
+///
+/// Such a tool would be a way to another tenant's device.
+fn warn_of_other_spellings(limit: Field<'_>, caller: &Caller, tools: &[Arc<Tool>]) {
+    let normalized = |name: &str| name.replace('_', "").to_lowercase();
+    let is_limited = |name: &str| caller.limits.iter().any(|(limited, _)| limited == name);
+    let escapes = |name: &&str| normalized(name) == normalized(limit.key) && !is_limited(name);
+
+    for tool in tools {
+        if let Some(name) = tool.parameters.names().find(escapes)
+            && caller.may_call(tool, Audience::User)
+        {
+            limit.warn(format!(
+                "this does not limit `{name}` of {}, which the caller may also use",
+                tool.name
+            ));
+            return;
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! "At most N in any period", with the time passed in.
+//! Limits of the form "at most N in any period". The time is passed in.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -7,32 +7,37 @@ use tokio::time::Instant;
 
 use crate::config::{Field, FromField, parse_duration};
 
+const MAX_COUNT: usize = 100_000;
+
+/// At most `count` uses in any `period`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Rate {
     pub count: usize,
     pub period: Duration,
 }
 
+impl Rate {
+    /// Reads `10/min` or `1/5s`.
+    fn parse(text: &str) -> Option<Self> {
+        let (count, period) = text.split_once('/')?;
+        let count = count.trim().parse().ok()?;
+        let one_unit = || parse_duration(&format!("1{}", period.trim()));
+        let period = parse_duration(period).or_else(one_unit)?;
+
+        (1..=MAX_COUNT)
+            .contains(&count)
+            .then_some(Self { count, period })
+    }
+}
+
 impl FromField for Rate {
     fn from_field(field: Field<'_>) -> Option<Self> {
-        let parse = |text: &str| {
-            let (count, period) = text.split_once('/')?;
-            let period = parse_duration(period)
-                .or_else(|| parse_duration(&format!("1{}", period.trim())))?;
-            Some(Self {
-                count: count
-                    .trim()
-                    .parse()
-                    .ok()
-                    .filter(|count| (1..=100_000).contains(count))?,
-                period,
-            })
-        };
-        field
-            .node
-            .as_str()
-            .and_then(parse)
-            .or_else(|| field.expected("a rate such as \"10/min\" or \"1/5s\", of at most 100000"))
+        let rate = field.node.as_str().and_then(Self::parse);
+        rate.or_else(|| {
+            field.expected(format!(
+                "a rate such as \"10/min\" or \"1/5s\", of at most {MAX_COUNT}"
+            ))
+        })
     }
 }
 
@@ -41,15 +46,13 @@ impl FromField for Rate {
 pub struct Window(VecDeque<Instant>);
 
 impl Window {
-    /// How long until there is room, or `None` if there is room now.
+    /// How long it is until there is room for one more use, or `None` if there is room now.
     pub fn wait(&mut self, rate: Rate, now: Instant) -> Option<Duration> {
-        while self
-            .0
-            .pop_front_if(|used| *used + rate.period <= now)
-            .is_some()
-        {}
-        let blocking = self.0.len().checked_sub(rate.count)?;
-        self.0.get(blocking).map(|used| *used + rate.period - now)
+        let expired = self.0.partition_point(|used| *used + rate.period <= now);
+        self.0.drain(..expired);
+
+        let blocking = self.0.get(self.0.len().checked_sub(rate.count)?)?;
+        Some(*blocking + rate.period - now)
     }
 
     pub fn record(&mut self, now: Instant) {
@@ -57,7 +60,7 @@ impl Window {
     }
 }
 
-/// Bounds something that others can cause at will, such as a log line, and counts what it held back.
+/// Limits something that others can cause at will, such as a log line, and counts the excess.
 pub struct Throttle {
     rate: Rate,
     window: Window,
@@ -73,14 +76,20 @@ impl Throttle {
         }
     }
 
-    /// `None` to hold this one back; otherwise how many were held back since the last one that passed.
+    /// Lets one pass, and gives how many were held back before it. `None` holds this one back.
     pub fn pass(&mut self, now: Instant) -> Option<u64> {
-        if self.window.wait(self.rate, now).is_some() {
+        if self.wait(now).is_some() {
             self.held_back += 1;
             return None;
         }
+
         self.window.record(now);
-        Some(std::mem::take(&mut self.held_back))
+        Some(self.take_held_back())
+    }
+
+    /// How long it is until one can pass, or `None` if one can now.
+    pub fn wait(&mut self, now: Instant) -> Option<Duration> {
+        self.window.wait(self.rate, now)
     }
 
     /// How many were held back and not yet reported.

@@ -1,198 +1,215 @@
-//! One checked generation of devices, tools, rules and callers. A reload builds a new one and swaps it in.
+//! One checked set of devices, tools, rules and callers. A reload builds a new one and swaps it in.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::catalogue::MAX_LISTING_BYTES;
+use serde_json::Value;
+
+use super::call::Audience;
 use super::definitions::{Definition, Definitions};
+use super::device::Device;
+use super::device_definition::read_devices;
+use super::listing::{self, ListingLimits, MAX_FRAME_BYTES};
 use super::parameters::Limits;
-use super::policy::{self, CLOUD, Caller, ENDPOINT};
-use super::program::Devices;
-use super::rules::Rule;
+use super::plugins;
+use super::policy::{self, Caller};
+use super::program::Declared;
+use super::rule::Rule;
 use super::scheduler::Capacity;
-use super::tool::{Audience, Tool};
-use super::{Device, plugins};
-use crate::config::{Field, Problem, Problems, Table};
-use crate::devices::{DeviceContext, SPEAKER_KIND, speaker};
+use super::tool::{self, Tool};
+use crate::config::{Field, Key, Table, Type, keys};
+use crate::devices::DeviceContext;
 
 /// The sections that any configuration file may hold.
 pub const DEFINITION_KEYS: &[&str] = &["device", "tool", "rule", "plugin"];
 
 const MAX_TOOLS: usize = 5000;
-/// Past this many, Xiaozhi's Java server and its MQTT gateway drop tools without a word.
-const TOOLS_EVERY_SERVER_TAKES: usize = 32;
 
+keys! {
+    /// The keys of `[executor]`.
+    pub const EXECUTOR_KEYS;
+    /// How many calls run at once. Rules have workers of their own.
+    WORKERS = Key::new("workers", Type::Integer(1, 256)).default_integer(4);
+    /// How many calls may wait. One more is answered `busy`.
+    QUEUE = Key::new("queue", Type::Integer(0, 4096)).default_integer(16);
+    /// The timeout of a tool that sets none.
+    TIMEOUT = Key::new("timeout", Type::Duration).default_text("4s");
+}
+
+/// Everything that the configuration defines for the dispatcher.
 pub struct Registry {
     pub devices: Vec<Arc<Device>>,
-    pub(super) tools: Vec<Arc<Tool>>,
-    positions: HashMap<String, usize>,
-    pub(super) rules: Vec<Arc<Rule>>,
     pub callers: BTreeMap<String, Caller>,
+    pub(super) tools: Vec<Arc<Tool>>,
+    pub(super) rules: Vec<Arc<Rule>>,
     pub(super) capacity: Capacity,
     pub(super) default_timeout: Duration,
+    /// Each tool's index in `tools`, by its name.
+    tool_indexes: HashMap<String, usize>,
 }
 
 impl Registry {
-    /// `files` starts with the main one. Devices that are unchanged since `previous` are taken over as they are.
+    /// Like [`Registry::read_with`], for a Xiaozhi cloud.
     pub fn read(
         files: &[Table<'_>],
         device_context: &DeviceContext,
         previous: Option<&Self>,
     ) -> Option<Self> {
+        let limits = ListingLimits {
+            max_tool_bytes: MAX_FRAME_BYTES - 500,
+            max_tools: 32,
+            too_many_tools: "some Xiaozhi servers drop the rest",
+        };
+        Self::read_with(files, device_context, previous, &limits)
+    }
+
+    /// Reads `files`, of which the first is the main one, and checks the tools against `limits`.
+    ///
+    /// A device that is unchanged since `previous` is taken over as it is.
+    pub fn read_with(
+        files: &[Table<'_>],
+        device_context: &DeviceContext,
+        previous: Option<&Self>,
+        limits: &ListingLimits,
+    ) -> Option<Self> {
         let main = *files.first()?;
         let problems = main.field.problems;
-        let executor = main.section("executor", &["workers", "queue", "timeout"]);
-        let capacity = Capacity {
-            workers: executor.within("workers", 1..=256).unwrap_or(4),
-            queue: executor.within("queue", 0..=4096).unwrap_or(16),
+        let (capacity, default_timeout) = read_executor(main);
+
+        let definitions = gather_definitions(files)?;
+        let previous = previous.map_or(&[][..], |registry| &registry.devices);
+        let declared = Declared {
+            devices: read_devices(&definitions.devices, main, device_context, previous),
+            background_tools: tool::background_tools(&definitions.tools),
         };
-        let default_timeout = executor.get("timeout").unwrap_or(Duration::from_secs(4));
 
-        let mut definitions = Definitions::default();
-        for file in files {
-            for usage in file.items_of("plugin").filter_map(Field::open_table) {
-                plugins::add(usage, &main.field.place().source.folder, &mut definitions);
-            }
-            definitions.add(*file, None);
-        }
-        let definitions = definitions.settle(problems);
-        if let Some(extra) = definitions.tools.get(MAX_TOOLS) {
-            extra
-                .field(problems)
-                .error(format!("this tool is past the limit of {MAX_TOOLS} tools"));
-            return None;
-        }
+        let read_tool = |definition| {
+            let tool = Tool::read(definition, problems, &declared, default_timeout)?;
+            Some((Arc::new(tool), definition))
+        };
+        let defined: Vec<_> = definitions.tools.iter().filter_map(read_tool).collect();
+        let tools: Vec<_> = defined.iter().map(|(tool, _)| tool.clone()).collect();
 
-        let devices = read_devices(&definitions.devices, main, device_context, previous);
-        let (tools, sources): (Vec<_>, Vec<_>) = (definitions.tools.iter())
-            .filter_map(|source| {
-                Some((
-                    Arc::new(Tool::read(source, problems, &devices, default_timeout)?),
-                    source,
-                ))
-            })
-            .unzip();
-        let rules = definitions
-            .rules
-            .iter()
-            .filter_map(|rule| Rule::read(rule, problems, &devices, &tools))
-            .map(Arc::new);
-        let registry = Self {
-            rules: rules.collect(),
-            devices: devices.into_values().flatten().collect(),
-            positions: tools
+        let read_rule = |rule: &Definition| Rule::read(rule, problems, &declared, &tools);
+        let rules = definitions.rules.iter().filter_map(read_rule);
+        let rules = rules.map(Arc::new).collect();
+
+        let callers = policy::read_callers(main, &tools);
+        listing::check_names(&defined, problems);
+        limits.check(&defined, &callers, problems);
+
+        Some(Self {
+            devices: declared.devices.into_values().flatten().collect(),
+            callers,
+            tool_indexes: tools
                 .iter()
-                .enumerate()
-                .map(|(position, tool)| (tool.name.clone(), position))
+                .map(|tool| tool.name.clone())
+                .zip(0..)
                 .collect(),
-            callers: policy::read_callers(main, &tools),
             tools,
+            rules,
             capacity,
             default_timeout,
-        };
-        registry.check_listing(&sources, problems);
-        Some(registry)
+        })
     }
 
     pub fn tool(&self, name: &str) -> Option<&Arc<Tool>> {
-        self.tools.get(*self.positions.get(name)?)
+        self.tools.get(*self.tool_indexes.get(name)?)
     }
 
     pub fn tool_count(&self) -> usize {
         self.tools.len()
     }
 
-    /// The tools that a caller may call, in the order of their declaration, each with the caller's limits.
+    /// The tools that a caller may call, in the order of their declaration, with its limits.
     pub fn visible(
         &self,
         caller: &str,
         chooser: Audience,
     ) -> impl Iterator<Item = (&Arc<Tool>, &Limits)> {
-        self.callers
-            .get(caller)
-            .into_iter()
-            .flat_map(move |caller| {
-                self.tools
-                    .iter()
-                    .filter(move |tool| caller.may_call(tool, chooser))
-                    .map(|tool| (tool, &caller.limits[..]))
-            })
+        let caller = self.callers.get(caller);
+        self.tools.iter().filter_map(move |tool| {
+            let caller = caller.filter(|caller| caller.may_call(tool, chooser))?;
+            Some((tool, &caller.limits[..]))
+        })
     }
 
-    /// Reports what would go wrong when a voice cloud lists the tools.
-    fn check_listing(&self, sources: &[&Definition], problems: &Problems) {
-        let mut rewritten: HashMap<String, &Definition> = HashMap::new();
-        let mut offered = 0;
-        for (tool, source) in self.tools.iter().zip(sources) {
-            let place = &source.node.place;
-            if let Some(other) = rewritten.insert(tool.name.replace('.', "_"), source) {
-                let message = format!(
-                    "`{}` and `{}` are one name to a cloud, which turns `.` into `_`",
-                    other.name, tool.name
-                );
-                problems.add(
-                    Problem::error(place, message).related(&other.node.place, "the other one"),
-                );
-            }
-            let mut views: Vec<&Limits> = [CLOUD, ENDPOINT]
-                .iter()
-                .map(|name| &self.callers[*name].limits[..])
-                .collect();
-            views.dedup();
-            let size = views
-                .iter()
-                .map(|limits| tool.listing(limits).to_string().len())
-                .max()
-                .unwrap_or(0);
-            if size > MAX_LISTING_BYTES {
-                let message = format!(
-                    "this tool lists as {size} bytes, and one page of a cloud's list holds {MAX_LISTING_BYTES}"
-                );
-                problems.add(
-                    Problem::error(place, message).help("shorten its descriptions or its `enum`"),
-                );
-            }
-            if self.callers[CLOUD].may_call(tool, Audience::Model) {
-                offered += 1;
-                if offered == TOOLS_EVERY_SERVER_TAKES + 1 {
-                    let message = format!(
-                        "the cloud is offered more than {TOOLS_EVERY_SERVER_TAKES} tools, and some Xiaozhi servers drop the rest"
-                    );
-                    problems.add(
-                        Problem::warning(place, message)
-                            .help("narrow them with `allow` under [caller.cloud]"),
-                    );
-                }
-            }
+    /// What a model may call, as standard MCP describes it, from the tool named `first` on.
+    ///
+    /// It gives `None` if the caller sees no such tool.
+    pub fn standard_listings(
+        &self,
+        caller: &str,
+        first: Option<&str>,
+    ) -> Option<impl Iterator<Item = Value>> {
+        let caller = self.callers.get(caller)?;
+        let is_visible = |tool: &&Arc<Tool>| caller.may_call(tool, Audience::Model);
+
+        let start = match first {
+            Some(name) => self
+                .tool(name)
+                .filter(is_visible)
+                .map(|_| self.tool_indexes[name])?,
+            None => 0,
+        };
+        let visible = self.tools[start..].iter().filter(is_visible);
+        Some(visible.map(|tool| tool.standard_listing(&caller.limits)))
+    }
+
+    /// The caller that a token with these scopes acts as.
+    ///
+    /// Of several, it is the one that may risk most, and then the first by name.
+    pub fn caller_with_scope(&self, scopes: &[&str]) -> Option<&str> {
+        let has_scope = |caller: &Caller| {
+            let scope = caller.scope.as_deref();
+            scope.is_some_and(|scope| scopes.contains(&scope))
+        };
+        let matching = self.callers.iter().filter(|(_, caller)| has_scope(caller));
+
+        // Of equal ones, `max_by_key` takes the last.
+        let (name, _) = matching.rev().max_by_key(|(_, caller)| caller.max_risk)?;
+        Some(name)
+    }
+
+    /// Makes every device read the state folder again, which another process may have changed.
+    ///
+    /// No call may be running.
+    pub fn forget_stored_state(&self) {
+        for device in &self.devices {
+            device.driver.forget_stored_state();
         }
     }
 }
 
-fn read_devices(
-    definitions: &[Definition],
-    main: Table<'_>,
-    device_context: &DeviceContext,
-    previous: Option<&Registry>,
-) -> Devices {
-    let existing: HashMap<&str, &Arc<Device>> = previous
-        .iter()
-        .flat_map(|registry| &registry.devices)
-        .map(|device| (device.name.as_str(), device))
-        .collect();
-    let declared = definitions.iter().map(|definition| {
-        let unchanged = existing
-            .get(definition.name.as_str())
-            .filter(|device| device.fingerprint == definition.fingerprint());
-        let read = || Device::read(definition, main.field.problems, device_context).map(Arc::new);
-        (
-            definition.name.clone(),
-            unchanged.map(|&device| device.clone()).or_else(read),
-        )
-    });
-    let speaker =
-        Device::build(speaker::NAME, &SPEAKER_KIND, main, false, device_context).map(Arc::new);
-    declared
-        .chain([(speaker::NAME.to_owned(), speaker)])
-        .collect()
+/// The capacity and the default timeout.
+fn read_executor(main: Table<'_>) -> (Capacity, Duration) {
+    let table = main.section("executor", EXECUTOR_KEYS);
+    let capacity = Capacity {
+        workers: table.integer(WORKERS).unwrap_or(1),
+        queue: table.integer(QUEUE).unwrap_or_default(),
+    };
+
+    // After a wrong value, the longest timeout keeps the tools' waits from being blamed too.
+    (capacity, table.get(TIMEOUT).unwrap_or(Duration::MAX))
+}
+
+fn gather_definitions(files: &[Table<'_>]) -> Option<Definitions> {
+    let main = files.first()?.field;
+
+    let mut definitions = Definitions::default();
+    for file in files {
+        for usage in file.items_of("plugin").filter_map(Field::open_table) {
+            plugins::add(usage, &main.place().source.folder, &mut definitions);
+        }
+        definitions.add(*file, None);
+    }
+
+    let definitions = definitions.settle(main.problems);
+    if let Some(extra) = definitions.tools.get(MAX_TOOLS) {
+        let message = format!("this tool is past the limit of {MAX_TOOLS} tools");
+        extra.field(main.problems).error(message);
+        return None;
+    }
+    Some(definitions)
 }

@@ -4,34 +4,49 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::definitions::Definition;
-use super::parameters::{Limits, Parameter, Parameters};
-use super::program::{Devices, Program, Purpose, Run};
+use super::body::{self, Body};
+use super::call::Audience;
+use super::definitions::{self, Definition};
+use super::parameters::{Limits, PARAMETER_TYPE, Parameter, Parameters};
+use super::program::{Declared, Purpose};
 use super::rate::Rate;
 use super::scheduler::Claim;
-use crate::config::{Field, Names, Problems, Table, Template};
-use crate::devices::Failure;
+use crate::config::{Field, Key, Names, Problems, Table, Template, Type, keys, words};
 
-/// The keys that a tool shares with a rule that has steps.
-pub const BODY_KEYS: &[&str] = &["steps", "timeout", "say_before", "say_after"];
-const TOOL_KEYS: &[&str] = &[
-    "name",
-    "description",
-    "params",
-    "result",
-    "risk",
-    "audience",
-    "rate",
-    "confirm",
-    "idempotency_key",
-    "background",
-    "enabled",
-];
+const MAX_NAME_BYTES: usize = 64;
 
-/// The name under which `say_after` finds the result.
-pub const RESULT: &str = "result";
+keys! {
+    const OWN_KEYS;
+    /// Such as `self.lamp.set`: up to 64 ASCII letters, digits, `.`, `_` and `-`, starting with a
+    /// letter. No two names may differ only in `.` and `_`.
+    NAME = Key::new("name", Type::Text).required();
+    /// All that the model knows of the tool: what it does, when to use it, its units and range.
+    DESCRIPTION = Key::new("description", Type::Text).required();
+    /// Its parameters, by name.
+    PARAMS = Key::new("params", Type::Map(&PARAMETER_TYPE));
+    /// A table, which the caller gets as JSON.
+    RESULT = Key::new(body::RESULT, Type::Map(&Type::Any)).default_described("`{\"ok\":true}`");
+    /// What it can do. A dangerous call runs only after a person has confirmed it.
+    RISK = Key::new("risk", Type::Choice(|| words(RISKS))).default_text("write");
+    /// Who may choose it. `"user"` keeps it from models.
+    AUDIENCE = Key::new("audience", Type::Choice(|| words(AUDIENCES))).default_text("model");
+    /// How often it may be called, by all callers together.
+    RATE = Key::new("rate", Type::Rate);
+    /// The question that a dangerous call asks.
+    CONFIRM = Key::new("confirm", Type::Any);
+    /// An expression. For 10 minutes, the same caller and key get the first answer again.
+    IDEMPOTENCY_KEY = Key::new("idempotency_key", Type::Any);
+    /// Whether it answers at once and then runs on. The speaker announces its end.
+    BACKGROUND = Key::new("background", Type::Boolean).default_boolean(false);
+}
 
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+/// The keys of a `[[tool]]`.
+pub fn keys() -> Vec<Key> {
+    [OWN_KEYS, definitions::KEYS, body::KEYS].concat()
+}
+
+/// What a tool can do, from least to most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Risk {
     Read,
     Write,
@@ -44,14 +59,9 @@ pub const RISKS: &[(&str, Risk)] = &[
     ("dangerous", Risk::Dangerous),
 ];
 
-/// Who chose the tool.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Audience {
-    Model,
-    /// A person at a console or the command line, or a rule that one wrote.
-    User,
-}
+const AUDIENCES: &[(&str, Audience)] = &[("model", Audience::Model), ("user", Audience::User)];
 
+/// One `[[tool]]`.
 pub struct Tool {
     pub name: String,
     pub description: String,
@@ -65,91 +75,66 @@ pub struct Tool {
     pub body: Body,
 }
 
-/// What runs, for a tool or a rule.
-pub struct Body {
-    program: Program,
-    result: Option<Template>,
-    pub claims: Vec<Claim>,
-    pub timeout: Duration,
-    pub say_before: Option<Template>,
-    pub say_after: Option<Template>,
-}
-
 impl Tool {
     pub fn read(
         definition: &Definition,
         problems: &Problems,
-        devices: &Devices,
-        timeout: Duration,
+        declared: &Declared,
+        default_timeout: Duration,
     ) -> Option<Self> {
-        let table = definition
-            .field(problems)
-            .table(&[TOOL_KEYS, BODY_KEYS].concat())?;
-        let name = table.need_at("name").and_then(read_name);
-        let parameters = Parameters(table.fields_of("params").map(Parameter::read).collect());
-        for field in table
-            .fields_of("params")
-            .filter(|field| definition.constants.contains_key(field.key))
-        {
-            field.error(format!(
-                "`{}` is both a parameter and a setting of this plugin",
-                field.key
-            ));
-        }
-        let variables = parameters
-            .0
-            .iter()
-            .map(|parameter| parameter.name.clone())
-            .collect();
+        let table = definition.field(problems).table(&keys())?;
+        let name = table.need_at(NAME).and_then(read_name);
+        let parameters = read_parameters(table, definition);
         let names = Names {
-            variables,
+            variables: parameters.names().map(str::to_owned).collect(),
             constants: definition.constants.clone(),
         };
-        let template = |key| Template::read(table.at(key)?, &names);
-        let risk = table.choice("risk", RISKS).unwrap_or(Risk::Write);
+
+        let risk = table.choice(RISK, RISKS).unwrap_or(Risk::Write);
         if risk != Risk::Dangerous {
-            table.forbid(&["confirm"], "is asked only where risk = \"dangerous\"");
+            table.forbid(&[CONFIRM], "is asked only where risk = \"dangerous\"");
         }
-        if !table.has("steps") && !table.has(RESULT) {
-            table
-                .field
-                .error("this tool does nothing: it needs `steps` or a `result`");
+        if !table.has(body::STEPS) && !table.has(RESULT) {
+            let message = "this tool does nothing: it needs `steps` or a `result`";
+            table.field.error(message);
         }
-        let audiences = [("model", Audience::Model), ("user", Audience::User)];
-        let audience = table
-            .choice("audience", &audiences)
-            .unwrap_or(Audience::Model);
-        let (confirm, idempotency_key) = (template("confirm"), template("idempotency_key"));
-        if let Some(field) = table
-            .at("idempotency_key")
-            .filter(|field| field.is_literal())
-        {
-            field.error("every call would share this key: take it from a parameter, as in \"{{ idempotencyKey }}\"");
-        }
-        let (rate, background, description) = (
-            table.get("rate"),
-            table.flag("background"),
-            table.need("description"),
-        );
-        let body = Body::read(table, &names, devices, Purpose::Tool(devices), timeout);
-        let (name, description) = (name?, description.unwrap_or_default());
+
+        // The name comes last, so that a tool with a wrong one has its other mistakes reported.
         Some(Self {
-            name,
-            description,
             parameters,
             risk,
-            audience,
-            rate,
-            confirm,
-            idempotency_key,
-            background,
-            body,
+            audience: table.choice(AUDIENCE, AUDIENCES).unwrap_or(Audience::Model),
+            confirm: table.read(CONFIRM, |field| Template::read(field, &names)),
+            idempotency_key: table.read(IDEMPOTENCY_KEY, |field| read_key(field, &names)),
+            rate: table.get(RATE),
+            background: table.flag(BACKGROUND),
+            description: table.need(DESCRIPTION).unwrap_or_default(),
+            body: Body::read(table, &names, Purpose::Tool(declared), default_timeout),
+            name: name?,
         })
+    }
+
+    /// What a call must hold to run.
+    ///
+    /// A tool without a device can hang too. It claims its own name, so that it cannot take every
+    /// worker.
+    pub fn claims(&self) -> Vec<Claim> {
+        if !self.body.claims.is_empty() {
+            return self.body.claims.clone();
+        }
+        vec![Claim {
+            name: self.name.as_str().into(),
+            capacity: usize::MAX,
+        }]
     }
 
     /// The tool as the voice clouds take it: only what their models' APIs are known to accept.
     pub fn listing(&self, limits: &Limits) -> Value {
-        let mut listing = json!({ "name": self.name, "description": self.description, "inputSchema": self.parameters.schema(limits) });
+        let mut listing = json!({
+            "name": self.name,
+            "description": self.description,
+            "inputSchema": self.parameters.schema(limits),
+        });
         if self.audience == Audience::User {
             listing["annotations"] = json!({ "audience": ["user"] });
         }
@@ -165,76 +150,53 @@ impl Tool {
     }
 }
 
-/// Model APIs take no more than this, once a server has turned the dots into underscores.
-fn read_name(field: Field<'_>) -> Option<String> {
-    let name: String = field.parse()?;
-    let valid = name.len() <= 64
-        && name.starts_with(|c: char| c.is_ascii_alphabetic())
-        && name
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
-    if valid {
-        Some(name)
-    } else {
-        field.expected("up to 64 ASCII letters, digits, `.`, `_` and `-`, starting with a letter")
-    }
+/// The names of the tools that have `background = true`.
+pub fn background_tools(definitions: &[Definition]) -> Vec<String> {
+    let is_background = |definition: &&Definition| {
+        let flag = definition.node.get(BACKGROUND.name);
+        flag.is_some_and(|flag| flag.to_json() == true)
+    };
+    let chosen = definitions.iter().filter(is_background);
+    chosen.map(|definition| definition.name.clone()).collect()
 }
 
-impl Body {
-    /// `given` holds the names that have values before the first step.
-    pub fn read(
-        table: Table<'_>,
-        given: &Names,
-        devices: &Devices,
-        purpose: Purpose<'_>,
-        timeout: Duration,
-    ) -> Self {
-        let is_own_name = |name: &str| {
-            given.variables.iter().any(|own| own == name) || given.constants.contains_key(name)
-        };
-        let say_before = table
-            .at("say_before")
-            .and_then(|field| Template::read(field, given));
-        let mut names = given.clone();
-        names
-            .variables
-            .extend(Program::setup_names(devices).filter(|name| !is_own_name(name)));
-        let mut program = Program::read(table.items_of("steps"), &mut names, purpose);
-        let result = table
-            .at(RESULT)
-            .and_then(Field::open_table)
-            .and_then(|result| Template::read(result.field, &names));
-        names.variables.push(RESULT.to_owned());
-        let say_after = table
-            .at("say_after")
-            .and_then(|field| Template::read(field, &names));
-        program.consult(
-            devices,
-            &result.iter().chain(&say_after).collect::<Vec<_>>(),
-            &is_own_name,
-        );
-        let timeout = table.get("timeout").unwrap_or(timeout);
-        if let Some(steps) = table.at("steps") {
-            program.check_waits(timeout, steps);
-        }
-        Self {
-            claims: program.claims(),
-            program,
-            result,
-            timeout,
-            say_before,
-            say_after,
-        }
-    }
+/// Reads a name that model APIs accept, once a server has turned its dots into underscores.
+fn read_name(field: Field<'_>) -> Option<String> {
+    let name: String = field.parse()?;
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
 
-    pub async fn run(&self, run: &mut Run) -> Result<Value, Failure> {
-        self.program.run(run).await?;
-        match &self.result {
-            Some(result) => Ok(result
-                .render(&run.scope)
-                .map_err(Failure::in_definition)?
-                .unwrap_or_default()),
-            None => Ok(json!({ "ok": true })),
+    if name.len() <= MAX_NAME_BYTES
+        && name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.chars().all(is_allowed)
+    {
+        return Some(name);
+    }
+    field.expected(format!(
+        "up to {MAX_NAME_BYTES} ASCII letters, digits, `.`, `_` and `-`, starting with a letter"
+    ))
+}
+
+fn read_parameters(table: Table<'_>, definition: &Definition) -> Parameters {
+    let mut parameters = Vec::new();
+    for field in table.fields_of(PARAMS) {
+        parameters.push(Parameter::read(field));
+
+        let name = field.key;
+        if definition.constants.contains_key(name) {
+            field.error(format!(
+                "`{name}` is both a parameter and a setting of this plugin"
+            ));
         }
     }
+    Parameters(parameters)
+}
+
+fn read_key(field: Field<'_>, names: &Names) -> Option<Template> {
+    if field.is_literal() {
+        field.error(
+            "every call would share this key: \
+             take it from a parameter, as in \"{{ idempotencyKey }}\"",
+        );
+    }
+    Template::read(field, names)
 }

@@ -1,10 +1,14 @@
+//! The schedule on virtual time, and the plugin's tools.
+
 use std::time::Duration;
 
 use jiff::civil::{date, time};
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 
-use super::schedule::{MAX_ENTRIES, Now, Schedule, When};
+use super::entry::{Now, When};
+use super::schedule::{MAX_ENTRIES, Schedule};
+use super::view;
 use crate::tools::tests::Rig;
 
 const BERLIN: &str = "CET-1CEST,M3.5.0,M10.5.0/3";
@@ -63,7 +67,7 @@ impl Board {
                     if due.rings { "rings" } else { "missed" }
                 )
             }));
-            self.schedule.settle();
+            self.schedule.mark_answered();
         }
         happened
     }
@@ -72,7 +76,7 @@ impl Board {
         self.schedule
             .entries()
             .iter()
-            .filter_map(|entry| entry.missed_at(&self.now))
+            .filter_map(|entry| entry.miss(&self.now))
             .count()
     }
 }
@@ -360,4 +364,114 @@ fn a_full_schedule_gives_up_only_what_was_missed() {
     board.run(0);
     board.add(once(7));
     assert_eq!(board.missed(), MAX_ENTRIES - 1);
+}
+
+/// A board at a time of the night in which 02:00 to 03:00 comes twice, given in UTC.
+fn in_the_repeated_hour(utc: &str) -> Board {
+    let mut board = Board::at("2027-10-31 00:00");
+    board.now.wall = format!("2027-10-31T{utc}Z").parse().unwrap();
+    board
+}
+
+fn at_quarter_to_three(date: Option<jiff::civil::Date>) -> When {
+    let time = time(2, 45, 0, 0);
+    When::Once { time, date }
+}
+
+#[test]
+fn an_alarm_set_in_the_repeated_hour_rings_once_when_the_clock_next_shows_its_time() {
+    let dated = at_quarter_to_three(Some(date(2027, 10, 31)));
+    for when in [dated, at_quarter_to_three(None), daily(2, 45)] {
+        for (utc, minutes_left) in [("00:15", 30), ("00:50", 55), ("01:15", 30)] {
+            let mut board = in_the_repeated_hour(utc);
+            assert!(!when.has_passed(&board.now));
+            board.add(when.clone());
+
+            assert!(
+                board.run((minutes_left - 1) * MINUTE).is_empty(),
+                "{when:?} at {utc}"
+            );
+            assert_eq!(
+                board.run(MINUTE),
+                ["1 rings Sun 31 02:45"],
+                "{when:?} at {utc}"
+            );
+            assert!(board.run(12 * HOUR).is_empty(), "{when:?} at {utc}");
+        }
+    }
+}
+
+#[test]
+fn a_time_that_was_shown_twice_has_passed() {
+    let dated = at_quarter_to_three(Some(date(2027, 10, 31)));
+    assert!(dated.has_passed(&in_the_repeated_hour("01:50").now));
+}
+
+#[test]
+fn an_alarm_for_a_time_that_the_clock_has_just_jumped_over_is_for_the_next_night() {
+    for when in [at_quarter_to_three(None), daily(2, 45)] {
+        let mut board = Board::at("2027-03-28 03:10");
+        board.add(when);
+        assert_eq!(board.run(DAY), ["1 rings Mon 29 02:45"]);
+    }
+}
+
+#[test]
+fn the_fullest_list_fits_one_frame_with_every_pending_entry() {
+    for character in ["a", "药", "😀", "\"", "\u{1}"] {
+        let mut board = Board::at("2027-01-04 22:00");
+        for _ in 0..MAX_ENTRIES {
+            board
+                .schedule
+                .add(daily(7, 0), Some(character.repeat(60)), &board.now);
+        }
+        board.reboot("2027-01-05 12:00");
+        board.run(0);
+
+        let mut list = view::list(&board.schedule, board.schedule.entries(), &board.now);
+        view::fit_frame(&mut list);
+        assert!(json!(list.to_string()).to_string().len() <= 7000, "{list}");
+        assert_eq!(list["pending"].as_array().unwrap().len(), MAX_ENTRIES);
+        for part in ["missed", "ringing"] {
+            let omitted = list[format!("{part}_omitted")].as_u64().unwrap_or(0) as usize;
+            assert_eq!(list[part].as_array().unwrap().len() + omitted, MAX_ENTRIES);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_short_list_keeps_its_labels_whole() {
+    let rig = Rig::new(PLUGIN);
+    let label = "药".repeat(60);
+    rig.call(
+        "self.clock.set_timer",
+        json!({ "seconds": 600, "label": label }),
+    )
+    .await;
+    assert_eq!(pending(&rig).await[0]["label"], label);
+}
+
+#[tokio::test]
+async fn what_another_process_stored_is_seen_after_forgetting() {
+    let rig = Rig::new(PLUGIN);
+    rig.call("self.clock.set_timer", json!({ "seconds": 600 }))
+        .await;
+    rig.device_context
+        .store
+        .save("clock-clock", &Schedule::default())
+        .unwrap();
+    assert_eq!(pending(&rig).await.len(), 1);
+
+    rig.dispatcher.registry().forget_stored_state();
+    assert!(pending(&rig).await.is_empty());
+}
+
+#[test]
+fn only_a_clock_without_a_zone_shows_the_systems_offset() {
+    let offset = |toml: &str| {
+        let registry = Rig::new(toml).dispatcher.registry();
+        registry.devices[0].driver.snapshot().system_offset_minutes
+    };
+    assert!(offset(PLUGIN).is_some());
+    assert_eq!(offset(&format!("{PLUGIN}\ntime_zone = 'UTC'")), None);
 }

@@ -1,190 +1,120 @@
 //! `kind = "gpio"`: one line, as an input with events or as an output that can switch itself back.
 
+mod edges;
 mod line;
+mod settings;
+mod timed;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use gpiocdev::line::{Bias, EdgeKind};
-use line::{Address, Direction, Line, Wiring};
 use serde_json::{Map, Value};
-use tokio::io::unix::AsyncFd;
-use tokio::sync::watch;
-use tokio::time::Instant;
 
-use super::button::{self, Button};
+use self::line::Line;
+use self::settings::Settings;
+use self::timed::TimedLine;
+use super::button::{self, Button, TwinButton};
 use super::step::Operand;
-use super::{Code, Declaration, Driver, Emitter, Failure, Kind, Pending, Step};
-use crate::config::Table;
-use crate::system::{Blocking, until};
+use super::{Code, Declaration, Driver, Emitter, EventSource, Failure, Kind, Pending, Step};
+use crate::config::{Field, Key, Table, Type, keys};
+use crate::system::{Blocking, BlockingError};
 
-pub const KIND: Kind = Kind {
+pub const KIND: Kind<Key> = Kind {
     name: "gpio",
-    settings: &[
-        "line",
-        "chip",
-        "offset",
-        "direction",
-        "active_low",
-        "bias",
-        "debounce",
-        "long_press",
-        "initial",
-        "max_on",
-    ],
-    verbs: &["set", "for"],
+    settings: settings::KEYS,
+    verbs: VERBS,
     build,
 };
 
+keys! {
+    const VERBS;
+    /// An output's new level: true or false.
+    SET = Key::new("set", Type::Any);
+    /// Switches the output back after this long, whatever becomes of the call.
+    FOR = Key::new("for", Type::Text);
+}
+
 fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
-    let settings = declaration.settings;
-    let is_output = settings
-        .choice("direction", &[("input", false), ("output", true)])
-        .unwrap_or(false);
-    let max_on: Option<Duration> = settings.get("max_on");
-    let direction = if is_output {
-        settings.forbid(&["debounce", "long_press"], "is for inputs");
-        let initial = settings.flag("initial");
-        if initial {
-            settings.forbid(
-                &["max_on"],
-                "cannot hold for an output whose `initial` is true",
-            );
-        }
-        Direction::Output { initial }
-    } else {
-        settings.forbid(&["initial", "max_on"], "needs direction = \"output\"");
-        Direction::Input {
-            debounce: settings.get("debounce"),
-        }
-    };
-    let biases = [
-        ("pull-up", Bias::PullUp),
-        ("pull-down", Bias::PullDown),
-        ("disabled", Bias::Disabled),
-        ("pull_up", Bias::PullUp),
-        ("pull_down", Bias::PullDown),
-    ];
-    let (active_low, bias) = (
-        settings.flag("active_low"),
-        settings.choice("bias", &biases),
-    );
-    let twin = declaration
-        .twin()
-        .and_then(|field| field.parse())
-        .unwrap_or(false);
-    let long_press = button::long_press_setting(declaration);
-    let address = if settings.has("chip") {
-        settings.forbid(
-            &["line"],
-            "and `chip` are two ways to name a line: keep one",
-        );
-        Address::Offset {
-            chip: settings.need("chip")?,
-            offset: settings.need_at("offset")?.within(0..=65535)?,
-        }
-    } else {
-        settings.forbid(&["offset"], "needs `chip`");
-        Address::Name(settings.need("line")?)
-    };
-    let wiring = Wiring {
-        address,
-        direction,
-        active_low,
-        bias,
-    };
-    let line = Line::new(
-        declaration.name,
+    let twin_level = declaration.twin().and_then(Field::parse).unwrap_or(false);
+    let Settings {
         wiring,
-        declaration.simulated.then_some(twin),
-    );
-    let state = State {
-        line,
+        long_press,
         max_on,
-        on_since: None,
-        reversion: watch::Sender::new(None),
-        timer_runs: false,
-    };
+    } = Settings::read(declaration.settings)?;
+
+    let is_output = wiring.initial_level().is_some();
+    let is_twin_input = declaration.simulated && !is_output;
+    let hardware = wiring.address.to_string();
+    let line = Line::new(declaration.name, wiring, declaration.simulated);
+
     Some(Arc::new(Gpio {
         name: declaration.name.to_owned(),
+        hardware,
         is_output,
         long_press,
-        state: Blocking::new(state),
+        line: Blocking::new(TimedLine::new(line, max_on)),
+        twin_input: is_twin_input.then(|| TwinButton::new(twin_level)),
     }))
 }
 
 struct Gpio {
     name: String,
+    /// Its line, in words.
+    hardware: String,
     is_output: bool,
     long_press: Duration,
-    state: Blocking<State>,
+    line: Blocking<TimedLine>,
+    twin_input: Option<TwinButton>,
 }
 
-struct State {
-    line: Line,
-    max_on: Option<Duration>,
-    on_since: Option<Instant>,
-    reversion: watch::Sender<Option<Reversion>>,
-    timer_runs: bool,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-struct Reversion {
-    at: Instant,
-    to: bool,
-}
-
-impl State {
-    /// Sets the level and plans the way back in one move, so that no cancellation can come between them.
-    fn switch(&mut self, level: bool, lasting: Option<Duration>) -> Result<(), Failure> {
-        let planned = self.reversion.borrow().map(|reversion| reversion.to);
-        // A timer switches on only what would have been on without it.
-        let to = !level && lasting.is_some() && planned.map_or_else(|| self.line.get(), Ok)?;
-        self.line.set(level)?;
-        let now = Instant::now();
-        // Switching on again does not restart `max_on`: it limits the time that the load is powered.
-        self.on_since = level.then(|| self.on_since.unwrap_or(now));
-        let limit = self
-            .on_since
-            .zip(self.max_on)
-            .map(|(since, max_on)| since + max_on);
-        let at = lasting
-            .map(|lasting| now + lasting)
-            .into_iter()
-            .chain(limit)
-            .min();
-        self.reversion
-            .send_replace(at.map(|at| Reversion { at, to }));
-        Ok(())
-    }
-
-    fn revert(&mut self, due: Reversion) -> Result<(), Failure> {
-        if *self.reversion.borrow() == Some(due) {
-            self.switch(due.to, None)
-        } else {
-            Ok(())
+impl Gpio {
+    async fn get(&self) -> Result<bool, Failure> {
+        match &self.twin_input {
+            Some(twin) => Ok(twin.is_down()),
+            None => self.with_line(|timed| timed.line.get()).await,
         }
     }
-}
 
-/// Carries out reversions until the output is closed, which replaces the channel.
-async fn run_timer(
-    name: String,
-    state: Blocking<State>,
-    mut planned: watch::Receiver<Option<Reversion>>,
-) {
-    loop {
-        let next = *planned.borrow_and_update();
-        tokio::select! {
-            changed = planned.changed() => if changed.is_err() { return },
-            () = until(next.map(|reversion| reversion.at)) => {
-                let Some(due) = next else { continue };
-                let reverted = state.run(move |state| state.revert(due)).await;
-                if let Err(failure) = reverted.map_err(|error| Failure::blocked(&name, error)).flatten() {
-                    log::error!(device = name.as_str(); "cannot switch {name} back, and will try again: {failure}");
-                    tokio::time::sleep(button::RETRY * 5).await;
-                }
+    async fn set(&self, level: bool, step: &Step<'_>) -> Result<(), Failure> {
+        let lasting = step.get(FOR)?;
+        let name = self.name.clone();
+        let shared = self.line.clone();
+
+        let switching = step.blocking(&self.line, move |timed, effect| {
+            timed.line.open()?;
+            effect.begin()?;
+            timed.start_timer(name, shared);
+
+            let switched = timed.switch(level, lasting);
+            if matches!(&switched, Err(failure) if failure.code == Code::Offline) {
+                effect.retract();
+            }
+            switched
+        });
+        switching.await
+    }
+
+    async fn with_line<R: Send + 'static>(
+        &self,
+        job: fn(&mut TimedLine) -> Result<R, Failure>,
+    ) -> Result<R, Failure> {
+        let done = self.line.run(job).await;
+        done.map_err(|error| Failure::blocked(&self.name, error))?
+    }
+
+    /// Runs a job that makes the line safe.
+    ///
+    /// It waits for the system call of a step that was just cancelled. The caller limits the time.
+    async fn make_safe(
+        &self,
+        job: fn(&mut TimedLine) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
+        loop {
+            match self.line.run(job).await {
+                Err(BlockingError::Stuck) => {}
+                Err(error) => return Err(Failure::blocked(&self.name, error)),
+                Ok(done) => return done,
             }
         }
     }
@@ -193,140 +123,87 @@ async fn run_timer(
 impl Driver for Gpio {
     fn check(&self, step: Table<'_>) {
         if !self.is_output {
-            step.forbid(
-                &["set"],
-                &format!(
-                    "needs an output, and {} has direction = \"input\"",
-                    self.name
-                ),
+            let reason = format!(
+                "needs an output, and {} has direction = \"input\"",
+                self.name
             );
+            step.forbid(&[SET], &reason);
         }
-        if !step.has("set") {
-            step.forbid(&["for"], "needs `set`");
+        if !step.has(SET) {
+            step.forbid(&[FOR], "needs `set`");
         }
-        bool::check(step, "set");
-        Duration::check(step, "for");
+
+        bool::check(step, SET);
+        Duration::check(step, FOR);
     }
 
     fn run<'a>(&'a self, step: Step<'a>) -> Pending<'a, Value> {
         Box::pin(async move {
-            let (level, lasting) = (step.get::<bool>("set")?, step.get::<Duration>("for")?);
-            let (name, shared) = (self.name.clone(), self.state.clone());
-            step.blocking(&self.state, move |state, effect| {
-                let Some(level) = level else {
-                    return state.line.get().map(Value::from);
-                };
-                state.line.open()?;
-                effect.begin()?;
-                if !std::mem::replace(&mut state.timer_runs, true) {
-                    tokio::spawn(run_timer(name, shared, state.reversion.subscribe()));
-                }
-                state
-                    .switch(level, lasting)
-                    .map(|()| level.into())
-                    .inspect_err(|failure| {
-                        if failure.code == Code::Offline {
-                            effect.retract();
-                        }
-                    })
-            })
-            .await
+            let Some(level) = step.get(SET)? else {
+                return Ok(self.get().await?.into());
+            };
+            self.set(level, &step).await?;
+            Ok(level.into())
         })
     }
 
     fn open(&self) -> Pending<'_, ()> {
-        Box::pin(async { self.with_line(Line::open).await })
+        Box::pin(self.with_line(|timed| timed.line.open()))
     }
 
     fn close(&self) -> BoxFuture<'_, ()> {
         Box::pin(async {
-            let closed = self.state.run(|state| {
-                (state.reversion, state.timer_runs, state.on_since) =
-                    (watch::Sender::new(None), false, None);
-                state.line.close()
-            });
-            if let Err(failure) = closed
-                .await
-                .map_err(|error| Failure::blocked(&self.name, error))
-                .flatten()
-            {
-                log::error!(device = self.name.as_str(); "cannot put {} back to its initial level: {failure}", self.name);
+            if let Err(failure) = self.make_safe(TimedLine::close).await {
+                let device = self.name.as_str();
+                log::error!(device; "cannot put {device} back to its initial level: {failure}");
             }
         })
+    }
+
+    fn reset(&self) -> Pending<'_, ()> {
+        Box::pin(self.make_safe(TimedLine::reset))
     }
 
     fn is_output(&self) -> bool {
         self.is_output
     }
 
+    fn exclusive_hardware(&self) -> Option<String> {
+        Some(self.hardware.clone())
+    }
+
     fn events(&self) -> &'static [&'static str] {
         if self.is_output { &[] } else { button::EVENTS }
     }
 
+    fn event_source(&self) -> EventSource {
+        EventSource::Physical
+    }
+
+    /// An output has no edges. It is watched all the same, to request it again if its chip returns.
     fn watch(&self, events: Emitter) -> BoxFuture<'_, ()> {
         Box::pin(async move {
-            let mut button = Button::new(events, self.long_press);
+            let device = self.name.as_str();
             loop {
-                match self.with_line(Line::edges).await {
+                match self.with_line(|timed| timed.line.edges()).await {
                     Ok(None) => return,
                     Ok(Some(request)) => {
-                        let lost = follow_edges(request, &mut button).await;
-                        log::warn!(device = self.name.as_str(); "{} is gone: {lost}", self.name);
-                        button.release(Instant::now());
-                        let _ = self.with_line(Line::close).await;
+                        let button = Button::new(events.clone(), self.long_press);
+                        let Err(lost) = edges::follow(request, button).await;
+                        log::warn!(device; "{device} is gone: {lost}");
+                        let _ = self.with_line(|timed| timed.line.close()).await;
                     }
                     // Opening the device reports why.
                     Err(_) => {}
                 }
-                tokio::time::sleep(button::RETRY).await;
+                tokio::time::sleep(button::SEARCH_INTERVAL).await;
             }
         })
     }
-}
 
-impl Gpio {
-    async fn with_line<R: Send + 'static>(
-        &self,
-        job: fn(&mut Line) -> Result<R, Failure>,
-    ) -> Result<R, Failure> {
-        self.state
-            .run(move |state| job(&mut state.line))
-            .await
-            .map_err(|error| Failure::blocked(&self.name, error))?
-    }
-}
-
-/// Returns why it had to stop.
-async fn follow_edges(
-    request: Arc<gpiocdev::Request>,
-    button: &mut Button,
-) -> Box<dyn std::error::Error + Send + Sync> {
-    let follow = async {
-        #[expect(
-            deprecated,
-            reason = "sound here: a request keeps one descriptor for as long as it lives"
-        )]
-        let edges = AsyncFd::with_interest(request, tokio::io::Interest::READABLE)?;
-        loop {
-            let mut ready = tokio::select! {
-                ready = edges.readable() => ready?,
-                () = button.long_press() => continue,
-            };
-            if ready.ready().is_read_closed() {
-                return Err::<std::convert::Infallible, _>("its chip was removed".into());
-            }
-            if !edges.get_ref().has_edge_event()? {
-                ready.clear_ready();
-                continue;
-            }
-            match edges.get_ref().read_edge_event()?.kind {
-                EdgeKind::Rising => button.press(Map::new(), Instant::now()),
-                EdgeKind::Falling => button.release(Instant::now()),
-            }
-            // A chattering line must leave the event loop to others.
-            tokio::task::yield_now().await;
+    fn simulate_event(&self, event: &str, data: &mut Map<String, Value>) {
+        if let Some(twin) = &self.twin_input {
+            twin.follow(event, data);
         }
-    };
-    let Err(lost) = follow.await;
-    lost
+    }
 }

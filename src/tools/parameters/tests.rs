@@ -154,3 +154,35 @@ proptest! {
         prop_assert_eq!(&check(&parameters, json!((low + offset).to_string())).ok(), &expected);
     }
 }
+
+#[test]
+fn an_empty_text_means_absent_where_it_is_no_valid_value() {
+    for (declaration, expected) in [
+        ("type = 'integer', default = 4", json!(4)),
+        ("type = 'boolean', optional = true", Value::Null),
+        ("type = 'string', enum = ['a'], default = 'a'", json!("a")),
+        (
+            "type = 'string', pattern = '^a', optional = true",
+            Value::Null,
+        ),
+        (
+            "type = 'array', items.type = 'string', optional = true",
+            Value::Null,
+        ),
+        ("type = 'string', default = 'a'", json!("")),
+    ] {
+        assert_eq!(
+            check(&declare(declaration), json!("")),
+            Ok(expected),
+            "{declaration}"
+        );
+    }
+}
+
+#[test]
+fn an_empty_text_is_no_way_around_a_callers_limits() {
+    let parameters = declare("type = 'integer', default = 4");
+    let limits = [("x".to_owned(), vec![json!(5)])];
+    let refusal = parameters.check(&json!({ "x": "" }), &limits).unwrap_err();
+    assert_eq!(refusal.code.name(), "denied");
+}

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
@@ -107,4 +108,33 @@ async fn setup_runs_once_and_again_after_a_failure() {
     ] {
         assert_eq!(rig.call("t", json!({ "n": n })).await["runs"], runs);
     }
+}
+
+#[tokio::test]
+async fn doubling_a_value_through_let_fails_at_a_stated_limit() {
+    for doubled in [
+        "'{{ a }}{{ a }}'",
+        "'{{ [a, a] }}'",
+        "{ x = '{{ a }}', y = '{{ a }}' }",
+    ] {
+        let doubling = format!("{{ let.a = {doubled} }},").repeat(60);
+        let body =
+            format!("timeout = '10min'\nsteps = [{{ let.a = '{{{{ \"x\" * n }}}}' }}, {doubling}]");
+        let answer = run(&body, json!({ "n": 10_000 })).await;
+        assert!(
+            answer["error"].as_str().unwrap().contains("limit of 8 MiB"),
+            "{answer}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn heavy_steps_let_other_tasks_run() {
+    let rig = rig("steps = [{ let.a = '{{ [0] * n }}' }, { let.b = 1 }]");
+    assert!(rig.call("t", json!({ "n": 1 })).now_or_never().is_some());
+    assert!(
+        rig.call("t", json!({ "n": 20_000 }))
+            .now_or_never()
+            .is_none()
+    );
 }

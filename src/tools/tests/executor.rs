@@ -1,4 +1,4 @@
-//! Section 4 of the design, on virtual time.
+//! Deadlines, the queue and timed outputs, on virtual time.
 
 use std::time::Duration;
 
@@ -27,7 +27,11 @@ const TOML: &str = r#"
     name = "slow"
     description = "Adds one to a, slowly."
     params.ms = { type = "integer", default = 1500 }
-    steps = [{ device = "a", as = "n" }, { wait = "{{ ms }}ms" }, { device = "a", set = "{{ n + 1 }}" }]
+    steps = [
+      { device = "a", as = "n" },
+      { wait = "{{ ms }}ms" },
+      { device = "a", set = "{{ n + 1 }}" },
+    ]
     result.n = "{{ n + 1 }}"
     [[tool]]
     name = "read_a"
@@ -47,7 +51,10 @@ const TOML: &str = r#"
     name = "relay"
     description = "d"
     params.on = { type = "boolean", optional = true }
-    steps = [{ device = "relay", set = "{{ on }}", if = "{{ on is defined }}" }, { device = "relay", as = "level" }]
+    steps = [
+      { device = "relay", set = "{{ on }}", if = "{{ on is defined }}" },
+      { device = "relay", as = "level" },
+    ]
     result.on = "{{ level }}"
     [[tool]]
     name = "pause"
@@ -109,7 +116,8 @@ async fn two_hundred_hung_calls_get_one_answer_each_and_leave_room_for_another_d
             .filter(|answer| **answer == (verdict.into(), after))
             .count()
     };
-    assert!((2..=17).contains(&count("timeout not_run", 2000)));
+    // One runs, and the device may have half of the queue.
+    assert_eq!(count("timeout not_run", 2000), 1 + 8);
     assert_eq!(
         count("timeout not_run", 2000) + count("busy not_run", 0),
         200

@@ -1,8 +1,10 @@
 //! A dispatcher on simulated devices, and the tests that go through it.
 
+mod background;
 mod executor;
 pub mod http;
 mod policy;
+mod retirement;
 mod rules;
 
 use std::sync::Arc;

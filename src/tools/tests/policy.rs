@@ -44,7 +44,7 @@ name = "door.unlock"
 description = "Dangerous."
 risk = "dangerous"
 confirm = "Unlock the {{ door }} door?"
-params.dispatcher = { type = "string" }
+params.door = { type = "string" }
 params.pin = { type = "string", secret = true, optional = true }
 steps = [{ device = "runs", as = "runs" }, { device = "runs", set = "{{ runs + 1 }}" }]
 result = { unlocked = "{{ door }}" }

@@ -1,0 +1,161 @@
+//! One rule while the daemon runs: its timer, and the limit on how often it starts.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::task::AbortHandle;
+use tokio::time::Instant;
+
+use super::backlog::Backlog;
+use super::firing::Firing;
+use super::run::RuleRunner;
+use crate::config::Scope;
+use crate::devices::Event;
+use crate::system::Lock;
+use crate::tools::dispatcher::Dispatcher;
+use crate::tools::rate::Throttle;
+use crate::tools::registry::Registry;
+use crate::tools::rule::{EVENT, Rule, Trigger};
+
+/// More than a hand can press a button, and few enough that rules in a loop cost little.
+const MAX_STARTS_PER_SECOND: usize = 50;
+
+/// A rule with what it remembers.
+pub struct ArmedRule {
+    runner: RuleRunner,
+    throttle: Throttle,
+    /// The latest event that came too fast, and when the rule has room for it.
+    deferred: Option<(Firing, Instant)>,
+    next_tick: Option<Instant>,
+    last_task: Option<AbortHandle>,
+}
+
+impl ArmedRule {
+    /// Arms `rule`. `previous` is the same rule before a reload, whose state it takes over.
+    pub fn new(
+        dispatcher: &Arc<Dispatcher>,
+        registry: &Arc<Registry>,
+        rule: &Arc<Rule>,
+        previous: Option<Self>,
+    ) -> Self {
+        if let Some(mut armed) = previous {
+            armed.runner.registry = registry.clone();
+            armed.runner.rule = rule.clone();
+            return armed;
+        }
+
+        let next_tick = match rule.trigger {
+            Trigger::Every(period) => Some(Instant::now() + period),
+            Trigger::On { .. } => None,
+        };
+        Self {
+            runner: RuleRunner {
+                dispatcher: dispatcher.clone(),
+                registry: registry.clone(),
+                rule: rule.clone(),
+                thresholds: Arc::default(),
+                backlog: Arc::new(Mutex::new(Backlog::default())),
+            },
+            throttle: Throttle::new(MAX_STARTS_PER_SECOND, Duration::from_secs(1)),
+            deferred: None,
+            next_tick,
+            last_task: None,
+        }
+    }
+
+    pub fn fingerprint(&self) -> u64 {
+        self.runner.rule.fingerprint
+    }
+
+    pub fn listens_to(&self, happened: &Event) -> bool {
+        match &self.runner.rule.trigger {
+            Trigger::On { device, event, .. } => {
+                *device == happened.device && *event == happened.name
+            }
+            Trigger::Every(_) => false,
+        }
+    }
+
+    /// When its timer or its deferred event is due.
+    pub fn next_deadline(&self) -> Option<Instant> {
+        let deferred = self.deferred.as_ref().map(|(_, due)| *due);
+        self.next_tick.or(deferred)
+    }
+
+    /// Starts it if its timer is due. A tick is skipped while the last run goes on.
+    pub fn tick(&mut self, now: Instant) {
+        let Trigger::Every(period) = self.runner.rule.trigger else {
+            return;
+        };
+        let Some(due) = self.next_tick.filter(|due| *due <= now) else {
+            return;
+        };
+
+        // Ticks that were missed are not made up for.
+        let has_missed_ticks = due + period <= now;
+        self.next_tick = Some(if has_missed_ticks { now } else { due } + period);
+
+        if self.last_task.as_ref().is_none_or(AbortHandle::is_finished) {
+            let firing = Firing::of_tick();
+            let mut scope = Scope::default();
+            if scope.set(EVENT, &firing.event).is_ok() && self.runner.accepts(&scope) {
+                self.spawn(firing);
+            }
+        }
+    }
+
+    /// Whether an event starts it now. One that comes too fast is deferred.
+    pub fn should_start(&mut self, firing: &Firing, scope: &Scope) -> bool {
+        if !self.runner.accepts(scope) {
+            return false;
+        }
+        let now = Instant::now();
+        let Some(wait) = self.throttle.wait(now) else {
+            return true;
+        };
+
+        let mut firing = firing.clone();
+        if let Some((earlier, _)) = self.deferred.take() {
+            let is_added = self.runner.rule.uses_event && firing.add_turn(&earlier);
+            if !is_added {
+                self.runner.record_dropped_run();
+            }
+        }
+        self.deferred = Some((firing, now + wait));
+        false
+    }
+
+    /// Its deferred event, if the rule has room for that now.
+    pub fn due_firing(&self, now: Instant) -> Option<&Firing> {
+        let (firing, due) = self.deferred.as_ref()?;
+        (*due <= now).then_some(firing)
+    }
+
+    pub fn take_deferred_if(&mut self, test: impl Fn(&Firing) -> bool) -> Option<Firing> {
+        let (firing, _) = self.deferred.take_if(|(firing, _)| test(firing))?;
+        Some(firing)
+    }
+
+    /// Starts a run for an event, and counts it against the rule's limit.
+    pub fn start(&mut self, firing: Firing) {
+        self.throttle.pass(Instant::now());
+        self.spawn(firing);
+    }
+
+    fn spawn(&mut self, firing: Firing) {
+        // Taking the place in the queue here keeps the runs of all rules in order.
+        let Some(reservation) = self.runner.reserve() else {
+            return;
+        };
+
+        let mut backlog = self.runner.backlog.locked();
+        backlog.push(firing, |id| {
+            let task = tokio::spawn(self.runner.clone().run(id, reservation)).abort_handle();
+            self.last_task = Some(task.clone());
+            task
+        });
+        if backlog.trim(self.runner.rule.uses_event) {
+            self.runner.record_dropped_run();
+        }
+    }
+}
