@@ -1,10 +1,11 @@
 //! speakerd turns a Linux board into a voice speaker that an AI can operate.
 //!
-//! Its interface is its configuration and its command line. `docs/architecture.md` is the map of this crate.
+//! Its interface is its configuration and its command line. `docs/architecture.md` is the map of
+//! this crate.
 
 mod audio;
+mod backend;
 mod cli;
-mod cloud;
 mod config;
 mod conversation;
 mod daemon;
@@ -16,6 +17,7 @@ mod mcp;
 mod mock;
 mod system;
 mod tools;
+mod voice;
 
 #[cfg(feature = "simulation")]
 pub use audio::simulation;

@@ -1,521 +1,293 @@
-//! The state machine. Every state but idle has a deadline, so that no cloud can leave the speaker deaf.
+//! The conversation's state, and the transitions that several kinds of input share.
 
 use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::inputs::{Action, State};
+use super::messages::{Activity, BackendCommand, Capabilities};
+use super::playout::Playout;
+use super::settings::{Listen, Mode, Settings};
+use super::turn::{CancelledTurn, Turn};
 use super::utterance::{Phase, Utterance};
-use super::{Action, BackendCommand, BackendEvent, Input, Listen, Mode, Settings, State};
-use crate::audio::{Microphone, Packet, Sound};
+use crate::audio::Microphone;
 
-const CONNECT_WAIT: Duration = Duration::from_secs(10);
-/// Noise or a jammed button cannot keep the microphone open for longer.
+/// How long a turn waits for a connection.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long noise or a jammed button can keep the microphone open.
 const LONGEST_UTTERANCE: Duration = Duration::from_secs(60);
-/// Xiaozhi says nothing at all when it recognises nothing.
-const TRANSCRIPT_WAIT: Duration = Duration::from_secs(10);
-/// Longer than the 30 s that a server waits for a tool.
-const REPLY_WAIT: Duration = Duration::from_secs(35);
-const SPEECH_WAIT: Duration = Duration::from_secs(4);
-/// After this long without a voice, a speaker that always listens may be disturbed.
-const LULL: Duration = Duration::from_secs(2);
+/// How long a transcript may take. A cloud that recognises nothing may say nothing at all.
+pub(super) const TRANSCRIPT_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long a reply may pause. That is more than the 30 s that servers give a tool of their own.
+pub(super) const REPLY_TIMEOUT: Duration = Duration::from_secs(35);
+/// How long the cloud may take to begin reading a text out.
+pub(super) const READ_OUT_TIMEOUT: Duration = Duration::from_secs(4);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-enum Reply {
-    #[default]
-    None,
-    Open,
-    /// All of it has come, and the loudspeaker owes this mark.
-    Draining(u64),
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum LinkState {
+    Offline,
+    /// The back end replaces its connection, and should be back in a moment.
+    Renewing,
+    Online,
 }
 
-/// What lasts from one start of listening, or one question, to the next.
-#[derive(Default)]
-struct Turn {
-    reply: Reply,
-    /// Whether the microphone opens again after the reply.
-    follow_up: bool,
-    /// A typed question that waits for the connection.
-    unsent_question: Option<String>,
-    /// The cloud was asked to read a text out, and [`Action::Said`] is owed.
-    saying: bool,
-    deadline: Option<Instant>,
-    /// What no voice can push the deadline past.
-    listen_until: Option<Instant>,
-    /// When the audio that has come will have been played.
-    audio_until: Option<Instant>,
-    audio_length: Duration,
-}
-
+/// The state machine.
 pub struct Conversation {
-    settings: Settings,
-    state: State,
-    turn: Turn,
-    utterance: Option<Utterance>,
-    /// While online: the longest text that the cloud reads out.
-    link: Option<usize>,
-    /// While a turn waits for the connection.
-    connect_by: Option<Instant>,
-    muted: bool,
-    announcing: bool,
-    last_voice: Option<Instant>,
-    microphone: Microphone,
+    pub(super) settings: Settings,
+    /// The time of the input that is being handled.
+    pub(super) now: Instant,
+    pub(super) state: State,
+    pub(super) turn: Turn,
+    pub(super) cancelled: Option<CancelledTurn>,
+    pub(super) utterance: Option<Utterance>,
+
+    pub(super) link: LinkState,
+    /// Those of the latest connection.
+    pub(super) capabilities: Capabilities,
+    /// Set while a turn waits for the connection.
+    pub(super) connect_deadline: Option<Instant>,
+    /// True until one has been played, or a connection has come and gone.
+    pub(super) may_play_greeting: bool,
+    /// When the present connection replaced an idle one, if it did.
+    pub(super) renewed_at: Option<Instant>,
+    pub(super) has_calls_running: bool,
+
+    pub(super) is_muted: bool,
+    pub(super) is_announcing: bool,
+    pub(super) is_ringing: bool,
+    pub(super) last_voice: Option<Instant>,
+    /// The last press of the button or end of a reply, after which somebody may well speak.
+    pub(super) last_prompt: Option<Instant>,
+    pub(super) microphone: Microphone,
+
     /// Numbers streams and marks, so that a late one is not taken for the present one.
     serial: u64,
-    actions: Vec<Action>,
+    pub(super) actions: Vec<Action>,
 }
 
 impl Conversation {
-    pub fn new(settings: Settings, muted: bool) -> Self {
+    pub fn new(settings: Settings, is_muted: bool, now: Instant) -> Self {
         Self {
             settings,
+            now,
             state: State::Idle,
             turn: Turn::default(),
+            cancelled: None,
             utterance: None,
-            link: None,
-            connect_by: None,
-            muted,
-            announcing: false,
+            link: LinkState::Offline,
+            capabilities: Capabilities::default(),
+            connect_deadline: None,
+            may_play_greeting: true,
+            renewed_at: None,
+            has_calls_running: false,
+            is_muted,
+            is_announcing: false,
+            is_ringing: false,
             last_voice: None,
+            last_prompt: None,
             microphone: Microphone::Closed,
             serial: 0,
             actions: Vec::new(),
         }
     }
 
-    pub fn state(&self) -> State {
-        self.state
-    }
-
     pub fn is_muted(&self) -> bool {
-        self.muted
+        self.is_muted
     }
 
-    /// When it needs an [`Input::Tick`].
+    pub fn is_online(&self) -> bool {
+        self.link == LinkState::Online
+    }
+
+    /// Whether the present turn waits for a connection.
+    pub fn awaits_link(&self) -> bool {
+        self.connect_deadline.is_some()
+    }
+
+    /// When it needs an `Input::Tick`.
     pub fn deadline(&self) -> Option<Instant> {
-        self.connect_by.or(self.turn.deadline)
+        self.connect_deadline.or(self.turn.deadline)
     }
 
-    /// Whether nobody would notice if the connection were renewed now.
-    pub fn is_quiet(&self, now: Instant) -> bool {
+    pub fn activity(&self) -> Activity {
         match self.state {
-            State::Idle => true,
-            State::Listening => {
-                self.listens_always() && self.last_voice.is_none_or(|voice| now >= voice + LULL)
-            }
-            State::Thinking | State::Speaking => false,
+            State::Idle => Activity::Idle,
+            State::Listening if self.mode() != Mode::Manual => Activity::Listening {
+                quiet_since: self.last_voice.max(self.last_prompt),
+                is_endless: self.listens_always(),
+            },
+            _ => Activity::Busy,
         }
     }
 
-    pub fn handle(&mut self, input: Input, now: Instant) -> Vec<Action> {
-        match input {
-            Input::Talk => self.talk(false, now),
-            Input::Wake => self.talk(true, now),
-            Input::Send => self.send(now),
-            Input::Stop => {
-                self.interrupt(false);
-                self.rest();
-            }
-            Input::Ask(question) => self.ask(question, now),
-            Input::Say(text) => self.say(text, now),
-            Input::Mute(muted) => self.mute(muted),
-            Input::Announcing(announcing) => {
-                // All of the reply may have been waiting behind the announcement.
-                if std::mem::replace(&mut self.announcing, announcing)
-                    && self.state == State::Speaking
-                {
-                    self.turn.audio_until = Some(now + self.turn.audio_length);
-                    self.wait_for_more(now);
-                }
-            }
-            Input::Cloud(news) => self.hear(news, now),
-            Input::Captured {
-                stream,
-                packet,
-                voiced,
-            } => self.capture(stream, packet, voiced, now),
-            Input::CaptureEnded { stream } => {
-                if let Some(utterance) = self
-                    .utterance
-                    .as_mut()
-                    .filter(|it| it.stream == stream && it.phase == Phase::Closing)
-                {
-                    utterance.phase = Phase::Complete;
-                    self.deliver();
-                }
-            }
-            Input::Drained(mark) if self.turn.reply == Reply::Draining(mark) => {
-                self.finish_turn(now)
-            }
-            Input::Tick if self.deadline().is_some_and(|deadline| now >= deadline) => {
-                self.time_out(now)
-            }
-            Input::Drained(_) | Input::Tick => {}
+    /// The configured mode, as far as the back end can follow it.
+    pub(super) fn mode(&self) -> Mode {
+        match self.settings.mode() {
+            Mode::Realtime if !self.capabilities.listens_while_speaking => Mode::Auto,
+            mode => mode,
         }
-        if self.state == State::Idle && self.listens_always() && self.link.is_some() && !self.muted
-        {
-            self.listen(false, now);
-        }
-        self.steer_microphone();
-        std::mem::take(&mut self.actions)
     }
 
-    fn talk(&mut self, by_wake_word: bool, now: Instant) {
-        if self.muted {
-            return self.actions.push(Action::Sound(Sound::Error));
-        }
-        if self.state != State::Listening {
-            self.interrupt(by_wake_word);
-        }
-        self.actions.push(Action::Sound(Sound::Wake));
-        self.listen(true, now);
+    pub(super) fn listens_always(&self) -> bool {
+        self.settings.listen == Listen::Always
     }
 
-    /// Goes on with the present stream where there is one.
-    fn listen(&mut self, is_wanted: bool, now: Instant) {
-        match &mut self.utterance {
-            Some(utterance) if utterance.phase == Phase::Capturing => {
-                utterance.is_wanted |= is_wanted
-            }
-            _ => self.utterance = Some(Utterance::new(self.next_serial(), is_wanted)),
+    /// Whether the microphone has given a voice that the cloud has not acted on.
+    pub(super) fn has_voice(&self) -> bool {
+        self.utterance.as_ref().is_some_and(Utterance::has_voice)
+    }
+
+    /// Whether a person expects an answer. To a microphone that is always open, a voice alone may
+    /// be any noise.
+    pub(super) fn is_somebody_waiting(&self) -> bool {
+        self.turn.is_requested || (self.has_voice() && !self.listens_always())
+    }
+
+    /// Begins a spoken turn. It goes on with the present stream where there is one.
+    pub(super) fn listen(&mut self, is_requested: bool) {
+        let phase = self.utterance.as_ref().map(|utterance| utterance.phase);
+        if phase != Some(Phase::Capturing) {
+            self.utterance = Some(Utterance::new(self.next_serial()));
         }
+
         self.begin_turn(State::Listening);
-        self.turn.follow_up = self.settings.mode() != Mode::Manual;
+        self.turn.is_requested = is_requested;
+        self.turn.has_follow_up = self.mode() != Mode::Manual;
         if !self.listens_always() {
-            let wait = if self.settings.mode() == Mode::Manual {
-                LONGEST_UTTERANCE
-            } else {
-                self.settings.silence
+            let timeout = match self.mode() {
+                Mode::Manual => LONGEST_UTTERANCE,
+                Mode::Auto | Mode::Realtime => self.settings.silence,
             };
-            self.turn.deadline = Some(now + wait);
-            self.turn.listen_until = Some(now + wait.max(LONGEST_UTTERANCE));
+            self.turn.deadline = Some(self.now + timeout);
+            self.turn.listen_limit = Some(self.now + timeout.max(LONGEST_UTTERANCE));
         }
-        self.need_link(now);
+
+        self.await_link();
         self.deliver();
     }
 
-    fn capture(&mut self, stream: u64, packet: Vec<u8>, voiced: bool, now: Instant) {
-        let Some(utterance) = self
-            .utterance
-            .as_mut()
-            .filter(|utterance| utterance.stream == stream)
-        else {
-            return;
-        };
-        // Without echo cancelling, the cloud would answer the speaker's own announcement.
-        let hears_itself = self.announcing && self.settings.mode() == Mode::Auto;
-        if !hears_itself {
-            utterance.push(packet);
-            utterance.is_wanted |= voiced && self.state == State::Listening;
-        }
-        if voiced || hears_itself {
-            self.last_voice = Some(now);
-            if let (State::Listening, Some(limit)) = (self.state, self.turn.listen_until) {
-                self.turn.deadline = self
-                    .turn
-                    .deadline
-                    .max(Some(limit.min(now + self.settings.silence)));
-            }
-        }
-        self.deliver();
-    }
-
-    /// In the other modes the cloud needs the silence that follows, to notice the end by itself.
-    fn send(&mut self, now: Instant) {
-        if let (State::Listening, Mode::Manual, Some(utterance)) =
-            (self.state, self.settings.mode(), &mut self.utterance)
-        {
-            utterance.phase = Phase::Closing;
-            self.enter(State::Thinking);
-            self.turn.deadline = Some(now + TRANSCRIPT_WAIT);
-        }
-    }
-
-    fn ask(&mut self, question: String, now: Instant) {
-        if self.state != State::Listening {
-            self.interrupt(false);
-        }
-        self.utterance = None;
-        self.begin_turn(State::Thinking);
-        self.turn.unsent_question = Some(question);
-        self.turn.deadline = Some(now + REPLY_WAIT);
-        self.need_link(now);
-        self.deliver();
-    }
-
-    /// The cloud's voice would cut off a turn, so it is used only between them.
-    fn say(&mut self, text: String, now: Instant) {
-        if !self.is_quiet(now) || self.link.is_none_or(|most| text.len() > most) {
-            return self.actions.push(Action::Said(false));
-        }
-        self.utterance = None;
-        self.begin_turn(State::Thinking);
-        self.turn.saying = true;
-        self.turn.deadline = Some(now + SPEECH_WAIT);
-        self.actions.push(Action::Tell(BackendCommand::Speak(text)));
-    }
-
-    fn mute(&mut self, muted: bool) {
-        self.muted = muted;
-        if muted && self.state == State::Listening {
-            self.rest();
-        }
-        self.utterance
-            .take_if(|utterance| muted && utterance.phase == Phase::Capturing);
-    }
-
-    fn hear(&mut self, news: BackendEvent, now: Instant) {
-        match news {
-            BackendEvent::Online { speaks_bytes } => self.go_online(speaks_bytes, now),
-            BackendEvent::Offline => self.go_offline(now),
-            BackendEvent::Unreachable if self.connect_by.is_some() => self.give_up(),
-            // Only the button ends a held utterance. What comes meanwhile belongs to an earlier turn.
-            BackendEvent::Heard(_) | BackendEvent::ReplyStart
-                if self.state == State::Listening && self.settings.mode() == Mode::Manual => {}
-            BackendEvent::Heard(_) => self.heard(now),
-            BackendEvent::NothingHeard if self.state == State::Thinking => self.finish_turn(now),
-            BackendEvent::ReplyStart => self.start_reply(now),
-            BackendEvent::Audio(packet) if self.turn.reply == Reply::Open => self.play(packet, now),
-            BackendEvent::Caption(_) if self.turn.reply == Reply::Open => self.wait_for_more(now),
-            BackendEvent::ReplyEnd if self.turn.reply == Reply::Open => self.end_reply(now),
-            BackendEvent::Superseded if self.state == State::Speaking => self.drop_audio(),
-            BackendEvent::Interrupted if self.turn.reply != Reply::None => {
-                self.drop_audio();
-                self.finish_turn(now);
-            }
-            BackendEvent::Exit => {
-                self.turn.follow_up = false;
-                if self.state == State::Listening {
-                    self.rest();
-                }
-            }
-            _ => {}
-        }
-    }
-
-    fn go_online(&mut self, speaks_bytes: usize, now: Instant) {
-        self.link = Some(speaks_bytes);
-        if self.connect_by.take().is_some() {
-            let wait = if self.state == State::Listening {
-                self.settings.silence
-            } else {
-                TRANSCRIPT_WAIT
-            };
-            self.turn.deadline = self.turn.deadline.map(|deadline| deadline.max(now + wait));
-        }
-        self.deliver();
-    }
-
-    fn go_offline(&mut self, now: Instant) {
-        self.link = None;
-        let unanswered = self
-            .utterance
-            .as_mut()
-            .filter(|utterance| utterance.is_wanted && self.turn.reply == Reply::None);
-        match self.state {
-            // A farewell is followed by a close, which ends the conversation once it has been heard.
-            State::Speaking => {
-                (self.utterance, self.turn.follow_up) = (None, false);
-                if self.turn.reply == Reply::Open {
-                    self.end_reply(now);
-                }
-            }
-            State::Listening if unanswered.is_none() || self.settings.listen == Listen::Always => {
-                self.rest()
-            }
-            State::Idle => {}
-            State::Thinking if self.turn.saying => self.rest(),
-            State::Listening | State::Thinking => {
-                if unanswered.is_some_and(Utterance::rewind) {
-                    self.need_link(now)
-                } else {
-                    self.give_up()
-                }
-            }
-        }
-    }
-
-    fn heard(&mut self, now: Instant) {
-        let spoke_over_reply =
-            self.state == State::Speaking && self.settings.mode() == Mode::Realtime;
-        if spoke_over_reply {
-            self.drop_audio();
-            self.turn.reply = if self.turn.reply == Reply::Open {
-                Reply::Open
-            } else {
-                Reply::None
-            };
-        }
-        if spoke_over_reply || matches!(self.state, State::Listening | State::Thinking) {
-            self.think(now);
-        }
-    }
-
-    fn start_reply(&mut self, now: Instant) {
-        // A greeting can come before the link is ready. It must not cost the words that are waiting to be sent.
-        if self.connect_by.is_some() {
-            return;
-        }
-        self.turn.reply = Reply::Open;
-        self.actions.push(Action::Prepare);
-        if self.state != State::Speaking {
-            self.think(now);
-        }
-        self.wait_for_more(now);
-    }
-
-    fn think(&mut self, now: Instant) {
-        self.utterance
-            .take_if(|_| self.settings.mode() != Mode::Realtime);
-        self.utterance.iter_mut().for_each(Utterance::acknowledge);
-        self.enter(State::Thinking);
-        self.wait_for_more(now);
-    }
-
-    fn play(&mut self, packet: Packet, now: Instant) {
-        self.turn.audio_until =
-            Some(self.turn.audio_until.map_or(now, |until| until.max(now)) + packet.duration());
-        self.turn.audio_length += packet.duration();
-        self.enter(State::Speaking);
-        self.wait_for_more(now);
-        self.actions.push(Action::Play(packet));
-    }
-
-    fn wait_for_more(&mut self, now: Instant) {
-        let wait = if self.turn.saying && self.state != State::Speaking {
-            SPEECH_WAIT
-        } else {
-            REPLY_WAIT
-        };
-        self.turn.deadline = Some(self.turn.audio_until.map_or(now, |until| until.max(now)) + wait);
-    }
-
-    fn end_reply(&mut self, now: Instant) {
-        if self.state != State::Speaking {
-            return self.finish_turn(now);
-        }
-        let mark = self.next_serial();
-        self.turn.reply = Reply::Draining(mark);
-        self.actions.push(Action::Mark(mark));
-    }
-
-    fn finish_turn(&mut self, now: Instant) {
+    /// Ends a turn that went well, and listens for the next where that is wanted.
+    pub(super) fn finish_turn(&mut self) {
+        self.last_prompt = Some(self.now);
         if self.expects_follow_up() {
-            self.listen(false, now)
+            self.listen(false);
         } else {
-            self.rest()
+            self.go_idle();
         }
     }
 
-    fn expects_follow_up(&self) -> bool {
-        (self.turn.follow_up || self.listens_always()) && self.link.is_some() && !self.muted
+    pub(super) fn expects_follow_up(&self) -> bool {
+        let is_wanted = self.turn.has_follow_up || self.listens_always();
+        is_wanted && self.link != LinkState::Offline && !self.is_muted
     }
 
-    fn time_out(&mut self, now: Instant) {
-        match self.state {
-            _ if self.connect_by.is_some() => self.give_up(),
-            State::Speaking if self.announcing => self.wait_for_more(now),
-            State::Listening if self.settings.mode() == Mode::Manual => self.send(now),
-            State::Listening => {
-                self.rest();
-                self.actions.push(Action::Sound(Sound::Done));
-            }
-            _ => {
-                if !self.turn.saying {
-                    self.actions.push(Action::Sound(Sound::Error));
-                }
-                self.abandon_reply(false);
-                self.rest();
-            }
-        }
+    /// Sets the deadline for the next part of the reply.
+    pub(super) fn await_more_of_reply(&mut self) {
+        let timeout = if self.turn.is_reading_out && self.state != State::Speaking {
+            READ_OUT_TIMEOUT
+        } else {
+            REPLY_TIMEOUT
+        };
+        self.turn.deadline = Some(self.now + self.turn.playout.remaining() + timeout);
     }
 
-    fn give_up(&mut self) {
-        self.rest();
-        self.actions.push(Action::NoConnection);
-    }
-
-    /// Somebody wants quiet, so a text that the cloud was to read out is not made up for.
-    fn interrupt(&mut self, by_wake_word: bool) {
-        if std::mem::take(&mut self.turn.saying) {
-            self.actions.push(Action::Said(true));
-        }
-        self.abandon_reply(by_wake_word);
-    }
-
-    fn abandon_reply(&mut self, by_wake_word: bool) {
+    /// Silences the reply, and tells the cloud to stop working on the turn.
+    pub(super) fn abort_turn(&mut self, by_wake_word: bool) {
+        let played = self.turn.playout.played();
         if self.state == State::Speaking {
             self.drop_audio();
         }
-        if self.state != State::Idle && self.link.is_some() {
-            self.actions
-                .push(Action::Tell(BackendCommand::Abort { by_wake_word }));
+        if self.state != State::Idle && self.is_online() {
+            self.command(BackendCommand::Abort {
+                by_wake_word,
+                played,
+            });
         }
     }
 
-    fn drop_audio(&mut self) {
-        self.turn.audio_until = None;
+    pub(super) fn drop_audio(&mut self) {
+        self.turn.playout = Playout::default();
         self.actions.push(Action::Clear);
     }
 
-    fn rest(&mut self) {
-        (self.utterance, self.connect_by) = (None, None);
+    /// Ends a turn for want of a connection.
+    pub(super) fn give_up(&mut self) {
+        let is_somebody_waiting = self.is_somebody_waiting();
+        self.go_idle();
+        if is_somebody_waiting {
+            self.actions.push(Action::NoConnection);
+        }
+    }
+
+    pub(super) fn go_idle(&mut self) {
+        self.utterance = None;
+        self.connect_deadline = None;
         self.begin_turn(State::Idle);
     }
 
-    fn begin_turn(&mut self, state: State) {
-        if std::mem::take(&mut self.turn).saying {
-            self.actions
-                .push(Action::Said(self.state == State::Speaking));
+    pub(super) fn begin_turn(&mut self, state: State) {
+        if self.turn.is_reading_out {
+            let was_read_out = self.state == State::Speaking;
+            self.actions.push(Action::Said(was_read_out));
         }
+        self.turn = Turn::default();
         self.enter(state);
     }
 
-    fn enter(&mut self, state: State) {
-        if std::mem::replace(&mut self.state, state) != state {
+    pub(super) fn enter(&mut self, state: State) {
+        if self.state != state {
+            self.state = state;
             self.actions.push(Action::Enter(state));
         }
     }
 
-    fn need_link(&mut self, now: Instant) {
-        if self.link.is_none() && self.connect_by.is_none() {
-            self.connect_by = Some(now + CONNECT_WAIT);
+    /// Makes the turn wait for a connection, if there is none.
+    ///
+    /// Only a person cuts the back end's pause short. A fleet that always listens would otherwise
+    /// dial in step when its server restarts.
+    pub(super) fn await_link(&mut self) {
+        if self.is_online() {
+            return;
+        }
+
+        self.connect_deadline = Some(self.now + CONNECT_TIMEOUT);
+        if self.is_somebody_waiting() {
             self.actions.push(Action::Connect);
         }
     }
 
-    fn deliver(&mut self) {
-        if self.link.is_some() {
-            self.actions.extend(
-                self.turn
-                    .unsent_question
-                    .take()
-                    .map(|question| Action::Tell(BackendCommand::Ask(question))),
-            );
-            self.utterance
-                .iter_mut()
-                .for_each(|utterance| utterance.deliver(&mut self.actions));
+    /// Sends what the turn holds for the cloud, if that is connected.
+    pub(super) fn deliver(&mut self) {
+        if !self.is_online() {
+            return;
+        }
+
+        self.deliver_question();
+        if let Some(utterance) = &mut self.utterance {
+            utterance.deliver(&mut self.actions);
         }
     }
 
-    /// The microphone follows from the state, so no path can forget to close it.
-    fn steer_microphone(&mut self) {
-        let wanted = match (&self.utterance, self.turn.reply) {
-            (Some(utterance), _) if utterance.phase == Phase::Capturing => {
-                Microphone::Streaming(utterance.stream)
-            }
-            (_, Reply::Draining(_)) if self.expects_follow_up() => Microphone::Standby,
-            _ => Microphone::Closed,
+    fn deliver_question(&mut self) {
+        let Some(question) = &mut self.turn.question else {
+            return;
         };
-        if std::mem::replace(&mut self.microphone, wanted) != wanted {
-            self.actions.push(Action::Microphone(wanted));
+
+        if question.text.len() > self.capabilities.max_question_bytes {
+            self.actions.push(Action::QuestionRefused);
+            self.go_idle();
+        } else if !question.is_sent {
+            question.is_sent = true;
+            let ask = BackendCommand::Ask(question.text.clone());
+            self.command(ask);
         }
     }
 
-    fn listens_always(&self) -> bool {
-        self.settings.listen == Listen::Always
+    pub(super) fn command(&mut self, command: BackendCommand) {
+        self.actions.push(Action::Command(command));
     }
 
-    fn next_serial(&mut self) -> u64 {
+    pub(super) fn next_serial(&mut self) -> u64 {
         self.serial += 1;
         self.serial
     }

@@ -1,9 +1,35 @@
-//! `[conversation]`.
+//! The section `[conversation]` of the configuration.
 
 use std::time::Duration;
 
 use crate::audio::{EchoMode, WakeWord};
-use crate::config::Table;
+use crate::config::{Key, Table, Type, keys, words};
+
+keys! {
+    /// The keys of `[conversation]`.
+    pub const KEYS;
+    /// What starts a conversation: a tap of the talk button, holding that button, the wake word,
+    /// or nothing, as the microphone is always open.
+    LISTEN = Key::new("listen", Type::Choice(|| words(LISTEN_CHOICES))).default_text("button");
+    /// With `"full"`, the microphone is sent during a reply too, so a voice can interrupt it.
+    DUPLEX = Key::new("duplex", Type::Choice(|| words(DUPLEX_CHOICES))).default_text("half");
+    /// What to listen for, with `listen = "wake-word"`.
+    WAKE_WORD = Key::new("wake_word", WakeWord::TYPE);
+    /// `"hardware"` is for a sound card that cancels its own echo.
+    ECHO_CANCELLATION = Key::new("echo_cancellation", Type::Choice(|| words(CANCELLER_CHOICES)))
+        .default_text("software");
+    /// How long the microphone stays open for somebody who says nothing.
+    SILENCE = Key::new("silence", Type::Duration).default_text("10s");
+}
+
+const LISTEN_CHOICES: &[(&str, Listen)] = &[
+    ("button", Listen::Button),
+    ("hold", Listen::Hold),
+    ("wake-word", Listen::WakeWord),
+    ("always", Listen::Always),
+];
+const DUPLEX_CHOICES: &[(&str, bool)] = &[("half", false), ("full", true)];
+const CANCELLER_CHOICES: &[(&str, bool)] = &[("software", false), ("hardware", true)];
 
 /// What starts a conversation.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -29,76 +55,33 @@ pub enum Mode {
 pub struct Settings {
     pub listen: Listen,
     pub full_duplex: bool,
-    /// Only where `listen` asks for it.
+    /// The wake word, where `listen` asks for one.
     pub wake_word: Option<WakeWord>,
     pub hardware_cancels_echo: bool,
     /// How long the microphone stays open for somebody who says nothing.
     pub silence: Duration,
 }
 
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            listen: Listen::Button,
-            full_duplex: false,
-            wake_word: None,
-            hardware_cancels_echo: false,
-            silence: Duration::from_secs(10),
-        }
-    }
-}
-
 impl Settings {
     pub fn read(main: Table<'_>) -> Self {
-        let table = main.section(
-            "conversation",
-            &[
-                "listen",
-                "duplex",
-                "silence",
-                "wake_word",
-                "echo_cancellation",
-            ],
-        );
-        let starts = [
-            ("button", Listen::Button),
-            ("hold", Listen::Hold),
-            ("wake-word", Listen::WakeWord),
-            ("always", Listen::Always),
-        ];
-        let usual = Self::default();
-        let listen = table.choice("listen", &starts).unwrap_or(usual.listen);
-        match (
-            table.at("listen").filter(|_| listen == Listen::WakeWord),
-            table.at("wake_word"),
-        ) {
-            (Some(field), None) => {
-                field.error("this needs a `wake_word`, such as { model = \"okay_nabu.json\" }")
-            }
-            (None, Some(field)) => {
-                field.warn("`wake_word` is used only with listen = \"wake-word\"")
-            }
-            _ => {}
-        }
-        let cancellers = [("software", false), ("hardware", true)];
+        let table = main.section("conversation", KEYS);
+        let listen = table.choice(LISTEN, LISTEN_CHOICES);
+        let listen = listen.unwrap_or(Listen::Button);
+
         Self {
             listen,
-            wake_word: table
-                .get("wake_word")
-                .filter(|_| listen == Listen::WakeWord),
-            hardware_cancels_echo: table
-                .choice("echo_cancellation", &cancellers)
-                .unwrap_or(usual.hardware_cancels_echo),
-            full_duplex: table
-                .choice("duplex", &[("half", false), ("full", true)])
-                .unwrap_or(usual.full_duplex),
-            silence: table.get("silence").unwrap_or(usual.silence),
+            wake_word: read_wake_word(table, listen),
+            hardware_cancels_echo: table.choice(ECHO_CANCELLATION, CANCELLER_CHOICES) == Some(true),
+            full_duplex: table.choice(DUPLEX, DUPLEX_CHOICES) == Some(true),
+            silence: table.get(SILENCE).unwrap_or_default(),
         }
     }
 
-    /// In half duplex only the wake word has to be heard over a reply.
+    /// What to take out of the microphone. In half duplex only the wake word has to be heard over
+    /// a reply.
     pub fn echo_mode(&self) -> EchoMode {
         match (self.hardware_cancels_echo, self.mode(), self.listen) {
+            (true, _, _) => EchoMode::Hardware,
             (false, Mode::Realtime, _) => EchoMode::EchoAndNoise,
             (false, _, Listen::WakeWord) => EchoMode::Echo,
             _ => EchoMode::Nothing,
@@ -112,4 +95,19 @@ impl Settings {
             (_, false) => Mode::Auto,
         }
     }
+}
+
+fn read_wake_word(table: Table<'_>, listen: Listen) -> Option<WakeWord> {
+    let is_wanted = listen == Listen::WakeWord;
+    let Some(field) = table.at(WAKE_WORD) else {
+        if is_wanted && let Some(field) = table.at(LISTEN) {
+            field.error("this needs a `wake_word`, such as { model = \"okay_nabu.json\" }");
+        }
+        return None;
+    };
+
+    if !is_wanted {
+        field.warn("`wake_word` is used only with listen = \"wake-word\"");
+    }
+    field.parse().filter(|_| is_wanted)
 }

@@ -1,22 +1,30 @@
 //! What the microphone has given, on its way to a cloud that may not be connected yet.
+//!
+//! Packets are kept after they were sent, so that a new connection can be given them again.
 
 use std::collections::VecDeque;
 
-use super::{Action, BackendCommand};
+use super::inputs::Action;
+use super::messages::BackendCommand;
 
-/// Twelve seconds, which outlasts the wait for a connection.
-const KEPT_PACKETS: usize = 200;
+/// The most that is kept: 30 s. That is the longest that speech can put a renewal off by default.
+pub const MAX_PACKETS: usize = 500;
+/// The 2 s before a voice that are kept with it, as its first sounds are too soft to be noticed.
+/// A pause of this length also separates one request from the next.
+pub const LEAD_IN_PACKETS: usize = 33;
+/// The 10 s after which a voice that got no transcript counts as noise.
+const UNANSWERED_PACKETS: usize = 167;
 
+/// One stream of the microphone.
 pub struct Utterance {
     pub stream: u64,
     pub phase: Phase,
-    /// Whether somebody asked for it or spoke into it, and so expects an answer.
-    pub is_wanted: bool,
-    /// Kept after they were sent, in case the connection turns out to have been dead.
-    packets: VecDeque<Vec<u8>>,
+    packets: VecDeque<Captured>,
+    /// How many of `packets` this connection has been given.
     sent: usize,
     is_announced: bool,
-    can_rewind: bool,
+    /// False once it has outgrown [`MAX_PACKETS`] and lost its beginning.
+    is_whole: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,63 +36,106 @@ pub enum Phase {
     Delivered,
 }
 
+struct Captured {
+    samples: Vec<i16>,
+    voiced: bool,
+}
+
 impl Utterance {
-    pub fn new(stream: u64, is_wanted: bool) -> Self {
-        let (packets, phase) = (VecDeque::new(), Phase::Capturing);
+    pub fn new(stream: u64) -> Self {
         Self {
             stream,
-            phase,
-            is_wanted,
-            packets,
+            phase: Phase::Capturing,
+            packets: VecDeque::new(),
             sent: 0,
             is_announced: false,
-            can_rewind: true,
+            is_whole: true,
         }
     }
 
-    pub fn push(&mut self, packet: Vec<u8>) {
-        if self.packets.len() == KEPT_PACKETS {
+    pub fn is_whole(&self) -> bool {
+        self.is_whole
+    }
+
+    /// Whether it holds a voice that the cloud has not acted on.
+    pub fn has_voice(&self) -> bool {
+        self.packets.iter().any(|packet| packet.voiced)
+    }
+
+    pub fn push(&mut self, samples: Vec<i16>, voiced: bool) {
+        if self.packets.len() == MAX_PACKETS {
             self.packets.pop_front();
-            self.can_rewind = false;
             self.sent = self.sent.saturating_sub(1);
+            self.is_whole = false;
         }
-        self.packets.push_back(packet);
+        self.packets.push_back(Captured { samples, voiced });
     }
 
-    /// Sends a backlog at twice the pace of speech, as clouds dislike bursts; once complete, all at once.
+    /// Sends what is due. A backlog goes a little with each packet, as clouds dislike bursts.
     pub fn deliver(&mut self, actions: &mut Vec<Action>) {
-        if !std::mem::replace(&mut self.is_announced, true) {
-            actions.push(Action::Tell(BackendCommand::StartListening));
+        if !self.is_announced {
+            self.is_announced = true;
+            actions.push(Action::Command(BackendCommand::StartListening));
         }
-        let until = if self.phase == Phase::Complete {
-            self.packets.len()
-        } else {
-            self.packets.len().min(self.sent + 2)
+
+        let backlog = self.packets.len() - self.sent;
+        let count = match self.phase {
+            Phase::Complete => backlog,
+            _ => backlog.min(2).max(backlog / 16),
         };
-        actions.extend(
-            self.packets
-                .range(self.sent..until)
-                .map(|packet| Action::Tell(BackendCommand::Audio(packet.clone()))),
-        );
-        self.sent = until;
+        for packet in self.packets.range(self.sent..self.sent + count) {
+            let audio = BackendCommand::Audio(packet.samples.clone());
+            actions.push(Action::Command(audio));
+        }
+        self.sent += count;
+
         if self.phase == Phase::Complete {
             self.phase = Phase::Delivered;
-            actions.push(Action::Tell(BackendCommand::StopListening));
+            actions.push(Action::Command(BackendCommand::StopListening));
         }
     }
 
-    /// The cloud has acted on what was sent, so it must never be sent again.
+    /// Drops what was sent. The cloud has acted on it, so it must never be sent again.
     pub fn acknowledge(&mut self) {
-        self.packets.drain(..std::mem::take(&mut self.sent));
-        (self.is_wanted, self.can_rewind) = (false, true);
+        self.drop_sent(self.sent);
     }
 
-    /// Makes it ready for a new connection. That works only while it is whole, and once, as it may be what ends them.
-    pub fn rewind(&mut self) -> bool {
-        (self.sent, self.is_announced) = (0, false);
+    /// Drops what was sent before the latest request, or all but a lead-in if there is none.
+    pub fn keep_latest_speech(&mut self) {
+        let start = self.start_of_latest_speech().unwrap_or(self.sent);
+        self.drop_sent(start.saturating_sub(LEAD_IN_PACKETS));
+    }
+
+    /// Makes the next delivery start from the beginning, for a new connection.
+    pub fn rewind(&mut self) {
+        self.sent = 0;
+        self.is_announced = false;
         if self.phase == Phase::Delivered {
             self.phase = Phase::Complete;
         }
-        std::mem::take(&mut self.can_rewind)
+    }
+
+    fn start_of_latest_speech(&self) -> Option<usize> {
+        let mut start = self.packets.iter().rposition(|packet| packet.voiced)?;
+        if self.packets.len() - start > UNANSWERED_PACKETS {
+            return None;
+        }
+
+        for index in (0..start).rev() {
+            if start - index > LEAD_IN_PACKETS {
+                break;
+            }
+            if self.packets[index].voiced {
+                start = index;
+            }
+        }
+        Some(start)
+    }
+
+    fn drop_sent(&mut self, most: usize) {
+        let count = most.min(self.sent);
+        self.packets.drain(..count);
+        self.sent -= count;
+        self.is_whole |= count > 0;
     }
 }

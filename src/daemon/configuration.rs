@@ -9,7 +9,7 @@ use crate::devices::DeviceContext;
 use crate::devices::speaker::{Request, Responder, SpeakerHandle};
 use crate::mcp::{HTTP_KEYS, HttpSettings};
 use crate::tools::{DEFINITION_KEYS, Registry};
-use crate::{cloud, conversation};
+use crate::{backend, conversation};
 
 /// The sections that only the main file may hold.
 const SECTIONS: &[&str] = &[
@@ -28,8 +28,8 @@ const SECTIONS: &[&str] = &[
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
     pub speaker: identity::Settings,
-    pub cloud: Option<cloud::Settings>,
-    pub endpoint: Option<cloud::Settings>,
+    pub cloud: Option<backend::Settings>,
+    pub endpoint: Option<backend::Settings>,
     pub audio: audio::Settings,
     pub conversation: conversation::Settings,
     pub sounds: Sounds,
@@ -41,8 +41,8 @@ impl Settings {
     fn read(main: Table<'_>, mcp: Table<'_>) -> Self {
         let speaker = identity::Settings::read(main);
         Self {
-            cloud: cloud::Settings::read(main),
-            endpoint: cloud::Settings::read_endpoint(mcp, main),
+            cloud: backend::Settings::read(main),
+            endpoint: backend::Settings::read_endpoint(mcp, main),
             audio: audio::Settings::read(main),
             conversation: conversation::Settings::read(main),
             sounds: Sounds::read(main),
@@ -52,8 +52,8 @@ impl Settings {
         }
     }
 
-    pub(super) fn profile(&self, identity: &identity::Identity) -> cloud::Profile {
-        cloud::Profile {
+    pub(super) fn profile(&self, identity: &identity::Identity) -> backend::Profile {
+        backend::Profile {
             name: self.speaker.name.clone(),
             language: self.speaker.language.clone(),
             device_id: identity.device_id.clone(),

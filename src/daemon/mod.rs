@@ -1,6 +1,5 @@
 //! Assembles the parts from the configuration, and keeps them running until it is told to stop.
 
-mod announcer;
 mod configuration;
 pub mod control;
 pub mod doctor;
@@ -11,12 +10,10 @@ mod mute;
 pub mod outputs;
 mod reload;
 mod requests;
-mod ringer;
 mod run;
 mod status;
 mod supervisor;
 mod systemd;
-mod voice;
 
 use std::io;
 use std::sync::{Arc, Mutex};
@@ -30,15 +27,15 @@ use supervisor::Supervisor;
 pub use supervisor::close_all;
 use tokio::sync::{Notify, mpsc};
 use tokio::task::JoinSet;
-use voice::{Inboxes, Snapshot, Voice};
 
 use crate::audio::{Capture, CaptureProcessor, Codec, EVENT_QUEUE, Playback, Progress, loopback};
-use crate::cloud::{self, Link};
+use crate::backend::{self, Link};
 use crate::config::Locations;
-use crate::devices::{DeviceContext, Event};
+use crate::devices::{DeviceContext, Emitter, Event, speaker};
 use crate::mcp::Listener;
 use crate::system::Blocking;
 use crate::tools::{Dispatcher, Feed, run_rules};
+use crate::voice::{Inboxes, Parts, Publisher, Snapshot, Voice};
 
 pub struct Daemon {
     /// As they were at the start. The dispatcher has the present tools.
@@ -59,13 +56,13 @@ pub struct Daemon {
     playback: Arc<Progress>,
     /// For the self-test.
     cards: (Capture, Playback),
-    voice: Mutex<Snapshot>,
+    voice: Arc<Mutex<Snapshot>>,
     /// Held for the length of a reload, so that there is one at a time.
     supervisor: tokio::sync::Mutex<Supervisor>,
     reader: Blocking<()>,
     last_reload: Mutex<ReloadOutcome>,
     /// Notified when the audio's health changes.
-    changed: Notify,
+    changed: Arc<Notify>,
 }
 
 impl Daemon {
@@ -94,18 +91,15 @@ impl Daemon {
         tasks.spawn(run_rules(dispatcher.clone(), happened, feed.clone()));
 
         let (audio_events, audio) = mpsc::channel(EVENT_QUEUE);
-        let codec = settings
-            .cloud
-            .as_ref()
-            .map_or(Codec::Opus, cloud::Settings::codec);
         let (tap, reference) = loopback();
-        let echo_mode = if settings.conversation.hardware_cancels_echo {
-            crate::audio::EchoMode::Hardware
-        } else {
-            settings.conversation.echo_mode()
-        };
+        let echo_mode = settings.conversation.echo_mode();
         let ear = CaptureProcessor::new(echo_mode, reference);
-        let capture = Capture::start(settings.audio.clone(), codec, ear, audio_events.clone())?;
+        let capture = Capture::start(
+            settings.audio.clone(),
+            Codec::Pcm,
+            ear,
+            audio_events.clone(),
+        )?;
         if let Some(word) = settings.conversation.wake_word.clone() {
             tasks.spawn(word.keep_listening(capture.clone(), audio_events.clone()));
         }
@@ -118,7 +112,7 @@ impl Daemon {
 
         let profile = settings.profile(&identity);
         let (report, reports) = mpsc::channel(64);
-        let mut dial = |peer: &Option<cloud::Settings>, reports| {
+        let mut dial = |peer: &Option<backend::Settings>, reports| {
             let (link, running) = Link::new(
                 peer.as_ref()?,
                 profile.clone(),
@@ -153,21 +147,47 @@ impl Daemon {
             capture: capture.progress.clone(),
             playback: playback.progress.clone(),
             cards: (capture.clone(), playback.clone()),
-            voice: Mutex::default(),
+            voice: Arc::default(),
             supervisor: supervisor.into(),
             reader: Blocking::new(()),
             last_reload: Mutex::default(),
-            changed: Notify::new(),
+            changed: Arc::default(),
         });
         let observed = daemon.clone();
         tasks.spawn(listener.run(Arc::new(move || {
             metrics::render(&observed.status_with_calls())
         })));
-        tasks.spawn(Voice::new(daemon.clone(), capture, playback).run(Inboxes {
+
+        let (voice_requests, routed) = mpsc::channel(64);
+        tasks.spawn(requests::route(daemon.clone(), requests, voice_requests));
+        tasks.spawn(daemon.build_voice(capture, playback).run(Inboxes {
             audio,
             reports,
-            requests,
+            requests: routed,
         }));
         Ok((daemon, tasks))
+    }
+
+    /// Reads the sounds and the mute switch from the disk.
+    fn build_voice(&self, capture: Capture, playback: Playback) -> Voice {
+        let publisher = Publisher::new(
+            self.voice.clone(),
+            self.changed.clone(),
+            self.feed.clone(),
+            Emitter::new(speaker::NAME, self.events.clone()),
+            logging::transcript,
+        );
+
+        Voice::new(Parts {
+            conversation: &self.settings.conversation,
+            sounds: &self.settings.sounds,
+            synthesiser: &self.settings.speech,
+            language: &self.settings.speaker.language,
+            is_muted: mute::load(&self.device_context.store),
+            capture,
+            playback,
+            link: self.cloud.clone(),
+            publisher,
+        })
     }
 }

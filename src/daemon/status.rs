@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use serde_json::{Map, Value, json};
 
 use super::Daemon;
-use crate::cloud::Link;
+use crate::backend::Link;
 use crate::system::Lock;
 
 impl Daemon {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use sd_notify::NotifyState;
 
 use super::Daemon;
-use crate::cloud::Link;
+use crate::backend::Link;
 
 fn notify(states: &[NotifyState<'_>]) {
     if let Err(error) = sd_notify::notify(states) {

@@ -1,4 +1,6 @@
-//! The device `speaker`: the daemon itself. It reaches upward only through the [`SpeakerHandle`] that the daemon answers.
+//! The device `speaker`: the daemon itself.
+//!
+//! It reaches upward only through the [`SpeakerHandle`], whose requests the daemon answers.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -8,7 +10,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::step::Operand;
 use super::{Code, Declaration, Driver, Failure, Kind, Origin, Outcome, Pending, Step};
-use crate::config::{Table, Template};
+use crate::config::{Fragment, Table, Template};
 use crate::system::{Blocking, interfaces};
 
 pub const NAME: &str = "speaker";
@@ -53,13 +55,19 @@ const EVENTS: &[&str] = &[
 /// As much as is reasonable to say or ask in one go, and small enough for one frame.
 pub const MAX_TEXT_BYTES: usize = 3000;
 
+/// What a step, a command or another device asks of the daemon.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Request {
     Status,
+    /// Starts listening.
     Talk,
+    /// Ends a held utterance.
     Send,
+    /// Ends the turn, and silences everything that is playing or queued.
     Stop,
+    /// Runs the dangerous call that waits for a person.
     Confirm,
+    /// A typed turn.
     Ask(String),
     Say(String),
     /// Speech about a call, which goes ahead of other audio.
@@ -70,12 +78,14 @@ pub enum Request {
     /// Sounds the alarm until the request is dropped. It is answered when a person stops that.
     Ring,
     MuteMicrophone(bool),
+    /// Calls one of the cloud's own tools.
     CallCloud {
         tool: String,
         arguments: Value,
     },
 }
 
+/// What is said about a call. The daemon has its own words for all but `Text`.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Announcement {
     Text(String),
@@ -85,62 +95,73 @@ pub enum Announcement {
     Unconfirmed,
 }
 
+/// Where the answer to a [`Request`] goes.
 pub type Responder = oneshot::Sender<Result<Value, Failure>>;
 
+/// The result of a request that has nothing more to tell.
+pub fn done() -> Value {
+    json!({ "ok": true })
+}
+
+/// Sends requests to the daemon.
 #[derive(Clone)]
 pub struct SpeakerHandle(mpsc::Sender<(Request, Responder)>);
 
 impl SpeakerHandle {
-    /// Drop the receiver where no daemon runs: requests then fail as `offline`.
+    /// Returns the handle and its requests. Where no daemon runs, drop the receiver: requests then
+    /// fail as `offline`.
     pub fn new() -> (Self, mpsc::Receiver<(Request, Responder)>) {
         let (requests, receiver) = mpsc::channel(64);
         (Self(requests), receiver)
     }
 
+    /// Sends a request, and waits for its answer.
     pub async fn request(&self, request: Request) -> Result<Value, Failure> {
         if let Request::Ask(text) | Request::Say(text) = &request
             && (text.trim().is_empty() || text.len() > MAX_TEXT_BYTES)
         {
-            return Err(Code::InvalidArguments.because(format!(
-                "The text must have from 1 to {MAX_TEXT_BYTES} bytes."
-            )));
+            let error = format!("The text must have from 1 to {MAX_TEXT_BYTES} bytes.");
+            return Err(Code::InvalidArguments.because(error));
         }
+
         let absent = || Code::Offline.because("The speaker is offline: the daemon is not running.");
         let (responder, response) = oneshot::channel();
-        self.0
-            .send((request, responder))
-            .await
-            .map_err(|_| absent())?;
-        response
-            .await
-            .map_err(|_| absent().with_outcome(Outcome::Unknown))?
+        if self.0.send((request, responder)).await.is_err() {
+            return Err(absent());
+        }
+
+        match response.await {
+            Ok(answer) => answer,
+            Err(_) => Err(absent().with_outcome(Outcome::Unknown)),
+        }
     }
 
-    /// Neither waits nor fails: an announcement must not hold up the call that it is about.
+    /// Sends a request without waiting or failing. An announcement must not hold up the call that
+    /// it is about.
     pub fn tell(&self, request: Request) {
         let _ = self.0.try_send((request, oneshot::channel().0));
     }
 }
 
 fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
-    let folder = declaration.settings.field.place().source.folder.clone();
     Some(Arc::new(Speaker {
-        port: declaration.device_context.speaker.clone(),
-        folder,
+        handle: declaration.device_context.speaker.clone(),
+        folder: declaration.settings.field.place().source.folder.clone(),
         sysfs: Blocking::new(()),
     }))
 }
 
 struct Speaker {
-    port: SpeakerHandle,
-    /// Where a computed name of a sound starts: beside the main configuration file.
+    handle: SpeakerHandle,
+    /// The folder of the main configuration file, where a relative path of a sound starts.
     folder: PathBuf,
     sysfs: Blocking<()>,
 }
 
-struct Action(Request);
+/// The value of the verb `do`.
+struct DoOperand(Request);
 
-impl Operand for Action {
+impl Operand for DoOperand {
     const EXPECTED: &'static str = "\"talk\", \"send\", \"stop\" or \"confirm\"";
 
     fn convert(value: &Value) -> Option<Self> {
@@ -156,76 +177,89 @@ impl Operand for Action {
 
 /// Whether a step on the speaker confirms a dangerous call.
 pub fn confirms(step: Table<'_>) -> bool {
-    step.at("do")
-        .and_then(|field| Action::convert(&field.node.to_json()))
-        .is_some_and(|action| action.0 == Request::Confirm)
+    let operand = step.read("do", |field| DoOperand::convert(&field.node.to_json()));
+    matches!(operand, Some(DoOperand(Request::Confirm)))
 }
 
 impl Speaker {
     fn request_of(&self, step: &Step<'_>) -> Result<Request, Failure> {
-        let written = |verb| matches!(step.template(verb), Some(Template::Literal(_)));
-        if let Some(Action(request)) = step.get("do")? {
-            // Where `confirm` may be written is checked on loading, so it must not be computed.
-            if request == Request::Confirm && !written("do") {
-                return Err(Code::Denied.because("Only a person at the speaker can confirm."));
-            }
-            return Ok(request);
+        if let Some(DoOperand(request)) = step.get("do")? {
+            return permit_do(step, request);
         }
-        if let Some(mute) = step.get::<bool>("mute_microphone")? {
-            if !mute && step.origin == Origin::Remote {
-                return Err(Code::Denied
-                    .because("Only a person at the speaker can switch the microphone back on."));
-            }
-            return Ok(Request::MuteMicrophone(mute));
+        if let Some(is_muted) = step.get("mute_microphone")? {
+            return permit_mute(step, is_muted);
         }
         if let Some(file) = step.get::<String>("play")? {
-            let computed = step
-                .template("play")
-                .map(|play| play.fragments(step.scope))
-                .and_then(Result::ok);
-            let supplied = computed
-                .iter()
-                .flatten()
-                .filter(|part| matches!(part, crate::config::Fragment::Computed(_)));
-            if supplied
-                .map(crate::config::Fragment::text)
-                .any(|text| text.contains('/') || text.contains(".."))
-            {
-                return Err(Code::InvalidArguments
-                    .because("The name of a sound may not hold \"/\" or \"..\"."));
-            }
+            refuse_computed_path(step)?;
             return Ok(Request::Play(self.folder.join(file)));
         }
         if let Some(tool) = step.get("call")? {
-            return Ok(Request::CallCloud {
-                tool,
-                arguments: step.get("arguments")?.unwrap_or_else(|| json!({})),
-            });
+            let arguments = step.get("arguments")?.unwrap_or_else(|| json!({}));
+            return Ok(Request::CallCloud { tool, arguments });
         }
-        Ok(step
-            .get("say")?
-            .map(Request::Say)
-            .or(step.get("ask")?.map(Request::Ask))
-            .unwrap_or(Request::Status))
+        if let Some(text) = step.get("say")? {
+            return Ok(Request::Say(text));
+        }
+        if let Some(question) = step.get("ask")? {
+            return Ok(Request::Ask(question));
+        }
+        Ok(Request::Status)
     }
+
+    async fn status(&self) -> Result<Value, Failure> {
+        let mut status = self.handle.request(Request::Status).await?;
+        if let Ok(Some(network)) = self.sysfs.run(|()| interfaces::describe_active()).await {
+            status["network"] = network;
+        }
+        Ok(status)
+    }
+}
+
+/// Refuses a computed `confirm`. Where that may be written is checked on loading.
+fn permit_do(step: &Step<'_>, request: Request) -> Result<Request, Failure> {
+    let is_written = matches!(step.template("do"), Some(Template::Literal(_)));
+    if request == Request::Confirm && !is_written {
+        return Err(Code::Denied.because("Only a person at the speaker can confirm."));
+    }
+    Ok(request)
+}
+
+fn permit_mute(step: &Step<'_>, is_muted: bool) -> Result<Request, Failure> {
+    if !is_muted && step.origin == Origin::Remote {
+        let error = "Only a person at the speaker can switch the microphone back on.";
+        return Err(Code::Denied.because(error));
+    }
+    Ok(Request::MuteMicrophone(is_muted))
+}
+
+/// Keeps a caller's part of a sound's name from leaving the folder that the integrator chose.
+fn refuse_computed_path(step: &Step<'_>) -> Result<(), Failure> {
+    let Some(Ok(fragments)) = step.template("play").map(|play| play.fragments(step.scope)) else {
+        return Ok(());
+    };
+
+    for fragment in &fragments {
+        let is_path = fragment.text().contains('/') || fragment.text().contains("..");
+        if is_path && matches!(fragment, Fragment::Computed(_)) {
+            let error = "The name of a sound may not hold \"/\" or \"..\".";
+            return Err(Code::InvalidArguments.because(error));
+        }
+    }
+    Ok(())
 }
 
 impl Driver for Speaker {
     fn check(&self, step: Table<'_>) {
-        if KIND
-            .verbs
-            .iter()
-            .filter(|&&verb| verb != "arguments" && step.has(verb))
-            .count()
-            > 1
-        {
-            step.field
-                .error("a step on the speaker does one thing: split this one");
+        let is_used = |verb: &&&str| **verb != "arguments" && step.has(**verb);
+        if KIND.verbs.iter().filter(is_used).count() > 1 {
+            let message = "a step on the speaker does one thing: split this one";
+            step.field.error(message);
         }
         if !step.has("call") {
             step.forbid(&["arguments"], "goes with `call`");
         }
-        Action::check(step, "do");
+
+        DoOperand::check(step, "do");
         bool::check(step, "mute_microphone");
         for verb in ["say", "ask", "play", "call"] {
             String::check(step, verb);
@@ -236,19 +270,17 @@ impl Driver for Speaker {
         Box::pin(async move {
             let request = self.request_of(&step)?;
             if request == Request::Status {
-                let mut status = self.port.request(request).await?;
-                if let Ok(Some(network)) = self.sysfs.run(|()| interfaces::describe_active()).await
-                {
-                    status["network"] = network;
-                }
-                return Ok(status);
+                return self.status().await;
             }
+
             step.effect.begin()?;
-            self.port.request(request).await.inspect_err(|failure| {
-                if failure.outcome == Outcome::NotRun {
-                    step.effect.retract();
-                }
-            })
+            let answer = self.handle.request(request).await;
+            if let Err(failure) = &answer
+                && failure.outcome == Outcome::NotRun
+            {
+                step.effect.retract();
+            }
+            answer
         })
     }
 

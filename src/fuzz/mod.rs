@@ -5,101 +5,141 @@
 #[cfg(test)]
 mod tests;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::cloud::fuzz::{Kind, converse};
+use tokio::runtime::Runtime;
+
+use crate::backend::fuzz::{DialectKind, MAX_FRAME_BYTES, play};
 use crate::config::{Locations, Problems};
 use crate::daemon::{self, Configuration};
-use crate::tools::{CLOUD, Catalogue, Dispatcher, Feed, MAX_FRAME_BYTES};
+use crate::tools::{Audience, CLOUD, Catalogue, Dispatcher, Feed};
 
 const TOOLS: &str = include_str!("tools.toml");
 
 thread_local! {
     static FOLDER: tempfile::TempDir = tempfile::tempdir().expect("a temporary folder");
-    static DOOR: (tokio::runtime::Runtime, Arc<Dispatcher>) = {
-        let Configuration { registry, device_context, .. } = load(TOOLS.as_bytes()).expect("valid tools");
-        (daemon::runtime().expect("a runtime"), Dispatcher::new(registry, device_context.speaker, Feed::default()))
+    static RUNTIME: Runtime = daemon::runtime().expect("a runtime");
+    static DISPATCHER: Arc<Dispatcher> = {
+        let loaded = load(TOOLS.as_bytes()).expect("valid tools");
+        Dispatcher::new(loaded.registry, loaded.device_context.speaker, Feed::default())
     };
 }
 
 pub fn xiaozhi(script: &[u8]) {
-    frames(Kind::Xiaozhi, script);
+    play_script(DialectKind::Xiaozhi, script);
 }
 
 pub fn joyinside(script: &[u8]) {
-    frames(Kind::JoyInside, script);
+    play_script(DialectKind::JoyInside, script);
 }
 
 pub fn envelope(script: &[u8]) {
-    frames(Kind::Envelope, script);
+    play_script(DialectKind::Envelope, script);
 }
 
 pub fn endpoint(script: &[u8]) {
-    frames(Kind::Endpoint, script);
+    play_script(DialectKind::Endpoint, script);
 }
 
 /// Returns how many calls succeeded.
-fn frames(kind: Kind, script: &[u8]) -> usize {
-    DOOR.with(|(runtime, dispatcher)| runtime.block_on(converse(kind, dispatcher, script)))
+fn play_script(kind: DialectKind, script: &[u8]) -> usize {
+    let dispatcher = DISPATCHER.with(Arc::clone);
+    RUNTIME.with(|runtime| runtime.block_on(play(kind, &dispatcher, script)))
 }
 
 /// A file is refused with a message, or else each of its tools fits a frame.
 pub fn configuration(file: &[u8]) {
-    match load(file) {
-        Ok(Configuration { registry, .. }) => {
-            let catalogue = Catalogue::of(&registry, CLOUD);
-            for tool in catalogue
-                .starting_at("", crate::tools::Audience::User)
-                .into_iter()
-                .flatten()
-            {
-                assert!(
-                    tool.json.len() < MAX_FRAME_BYTES,
-                    "{} fits no frame",
-                    tool.name
-                );
-            }
+    check_configuration(file);
+}
+
+/// Returns how many tools the file lists, if it is accepted.
+fn check_configuration(file: &[u8]) -> Option<usize> {
+    let registry = match load(file) {
+        Ok(loaded) => loaded.registry,
+        Err(problems) => {
+            assert!(problems.errors > 0, "refused without an error");
+            return None;
         }
-        Err(problems) => assert!(!problems.is_empty(), "refused without a word"),
+    };
+
+    let catalogue = Catalogue::of(&registry, CLOUD);
+    let tools: Vec<_> = catalogue.starting_at("", Audience::User)?.collect();
+    for tool in &tools {
+        assert!(
+            tool.json.len() < MAX_FRAME_BYTES,
+            "{} fits no frame",
+            tool.name
+        );
     }
+    Some(tools.len())
 }
 
 /// A document is refused with a message, or else what is printed for it is a valid configuration.
 pub fn import(document: &[u8]) {
-    match crate::import::import(&String::from_utf8_lossy(document), &Default::default()) {
-        Ok(imported) => assert_eq!(
-            load(imported.toml.as_bytes()).err(),
-            None,
-            "{}",
-            imported.toml
-        ),
-        Err(error) => assert!(!error.to_string().is_empty(), "refused without a word"),
-    }
+    check_import(document);
 }
 
-/// The first line is the manifest, and the rest is the file `model` beside it.
+/// Returns whether the document is accepted.
+fn check_import(document: &[u8]) -> bool {
+    let document = String::from_utf8_lossy(document);
+    let toml = match crate::import::import(&document, &Default::default()) {
+        Ok(imported) => imported.toml,
+        Err(error) => {
+            assert!(!error.to_string().is_empty(), "refused without a word");
+            return false;
+        }
+    };
+
+    if let Err(problems) = load(toml.as_bytes()) {
+        panic!("{problems}\n{toml}");
+    }
+    true
+}
+
+/// A wake word's model is refused, or else it runs. The first line is the manifest, and the rest
+/// is the file `model` beside it.
 pub fn model(files: &[u8]) {
-    let mut files = files.splitn(2, |&byte| byte == b'\n');
-    let folder = FOLDER.with(|folder| folder.path().to_owned());
-    for name in ["manifest", "model"] {
-        std::fs::write(folder.join(name), files.next().unwrap_or_default())
-            .expect("a writable temporary folder");
-    }
-    crate::audio::fuzz::listen(&folder.join("manifest"));
+    crate::audio::fuzz::listen(&write_model(files));
 }
 
-/// Opens no device and calls no tool.
-fn load(file: &[u8]) -> Result<Configuration, String> {
+/// Returns the path of the manifest.
+fn write_model(files: &[u8]) -> PathBuf {
+    let mut files = files.splitn(2, |&byte| byte == b'\n');
+    let manifest = write_file("manifest", files.next().unwrap_or_default());
+    write_file("model", files.next().unwrap_or_default());
+    manifest
+}
+
+/// Reads a configuration. It opens no device and calls no tool.
+fn load(file: &[u8]) -> Result<Configuration, Refusal> {
     let folder = FOLDER.with(|folder| folder.path().to_owned());
     let locations = Locations {
-        config: folder.join("speakerd.toml"),
+        config: write_file("speakerd.toml", file),
         state: folder.clone(),
         runtime: folder,
     };
-    std::fs::write(&locations.config, file).expect("a writable temporary folder");
+
     let problems = Problems::default();
     let loaded = Configuration::load(&locations, true, &problems);
-    // Warnings are rendered too.
-    let shown = problems.to_string();
-    loaded.ok_or(shown)
+    // Rendering is fuzzed too, also where there are only warnings.
+    let text = problems.to_string();
+    loaded.ok_or(Refusal {
+        errors: problems.errors(),
+        text,
+    })
+}
+
+/// Why a configuration was not loaded.
+#[derive(Debug, thiserror::Error)]
+#[error("{text}")]
+struct Refusal {
+    errors: usize,
+    text: String,
+}
+
+fn write_file(name: &str, content: &[u8]) -> PathBuf {
+    let path = FOLDER.with(|folder| folder.path().join(name));
+    std::fs::write(&path, content).expect("a writable temporary folder");
+    path
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::error::{HttpRule, Violation, require};
 use super::options::Options;
-use crate::cloud::sign;
+use crate::backend::joyinside::sign;
 use crate::config::json::text;
 
 /// What the stand-in knows of a device's account. A script can change it.

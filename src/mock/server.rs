@@ -25,7 +25,7 @@ use super::error::{HttpRule, Violation, require};
 use super::joyinside::JoyInside;
 use super::options::{Options, Protocol};
 use super::xiaozhi::Xiaozhi;
-use crate::cloud::Framing;
+use crate::backend::xiaozhi::Framing;
 use crate::system::Lock;
 
 const MAX_BODY_BYTES: usize = 1 << 16;

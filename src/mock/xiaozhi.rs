@@ -7,7 +7,7 @@ use super::dialect::{CloudMessage, DeviceMessage, Dialect, Frame, McpRequest, te
 use super::error::{SendError, Violation, XiaozhiRule as Rule, require};
 use super::options::Protocol;
 use super::weather::{self, envelope};
-use crate::cloud::Framing;
+use crate::backend::xiaozhi::Framing;
 use crate::config::json::text;
 
 const RATE: u32 = 24_000;

@@ -18,6 +18,7 @@ fn activation_shows_and_speaks_its_code_and_the_identity_survives_a_restart() {
     let mut speaker = Speaker::running(&format!("{}{CORE}", cloud.configuration));
     let id = speaker.wait_for("/cloud/activation/code", "042917")["id"].clone();
     assert!(speaker.ok(&["status"]).contains("activation code: 042917"));
+
     let entries = speaker.watch();
     assert!(speaker.fails(1, &["talk"]).contains("042917"));
     eventually(|| {
@@ -26,6 +27,7 @@ fn activation_shows_and_speaks_its_code_and_the_identity_survives_a_restart() {
             .find(|entry| entry["text"] == "The activation code is 0, 4, 2, 9, 1, 7")
             .ok_or("not spoken".into())
     });
+
     cloud.enter("activate");
     assert!(speaker.wait_for("/cloud/state", "online")["cloud"]["activation"].is_null());
 
@@ -51,6 +53,7 @@ fn joyinside_registers_once_and_says_when_its_keys_are_wrong() {
     speaker.write("key", "the-wrong-key\n");
     speaker.start(&[]);
     speaker.wait_for("/cloud/error/kind", "rejected");
+
     speaker.write("key", "\u{feff}the-right-key\r\n");
     for _ in 0..2 {
         speaker.wait_for("/cloud/state", "online");
@@ -70,41 +73,52 @@ fn every_encoding_carries_a_turn_both_ways() {
         ("joyinside", "codec = \"pcm\"\nbinary = false", ""),
         ("joyinside", "binary = false", ""),
     ];
-    let turn = |(protocol, cloud_keys, conversation): (&str, &str, &str)| {
-        let mut speaker = Speaker::new("");
-        let mut cloud = MockCloud::start(
-            protocol,
-            &["--record", speaker.path("up.wav").to_str().unwrap()],
-        );
-        let audio = "[audio]\ncapture = { wav = \"in.wav\" }\nplayback = { wav = \"out.wav\" }\n[sounds]\nenabled = false";
-        speaker.configure(&format!(
-            "{}{cloud_keys}\n[conversation]\n{conversation}\n{audio}\n{CORE}",
-            cloud.configuration
-        ));
-        let request = speech("Make it louder");
-        write_wav(&speaker.path("in.wav"), &request);
-        speaker.start(&[]);
-        speaker.ok(&["talk"]);
-        cloud.enter("hear louder");
-        assert_eq!(
-            cloud.call(&format!("{SET_VOLUME} volume=90")),
-            json!({ "volume": 90 })
-        );
-        assert!(
-            likeness(&request, &read_wav(&speaker.path("up.wav"))) > 0.95,
-            "{protocol} {cloud_keys}"
-        );
-        cloud.enter("say It is louder now");
-        cloud.expect("-> reply");
-        let reply = speech("It is louder now");
-        eventually(|| {
-            (likeness(&reply, &read_wav(&speaker.path("out.wav"))) > 0.95)
-                .then_some(())
-                .ok_or(speaker.log())
-        });
-        speaker.wait_for("/state", "listening");
-    };
-    variants.into_iter().for_each(turn);
+
+    for (protocol, cloud_keys, conversation) in variants {
+        carry_a_turn(protocol, cloud_keys, conversation);
+    }
+}
+
+fn carry_a_turn(protocol: &str, cloud_keys: &str, conversation: &str) {
+    let mut speaker = Speaker::new("");
+    let uplink = speaker.path("up.wav");
+    let mut cloud = MockCloud::start(protocol, &["--record", uplink.to_str().unwrap()]);
+    speaker.configure(&format!(
+        "{}{cloud_keys}
+        [conversation]
+        silence = '1min'
+        {conversation}
+        [audio]
+        capture.wav = 'in.wav'
+        playback.wav = 'out.wav'
+        [sounds]
+        enabled = false
+        {CORE}",
+        cloud.configuration
+    ));
+    let request = speech("Make it louder");
+    write_wav(&speaker.path("in.wav"), &request);
+    speaker.start(&[]);
+
+    speaker.ok(&["talk"]);
+    cloud.enter("hear louder");
+    assert_eq!(
+        cloud.call(&format!("{SET_VOLUME} volume=90")),
+        json!({ "volume": 90 })
+    );
+    assert!(
+        likeness(&request, &read_wav(&uplink)) > 0.95,
+        "{protocol} {cloud_keys}"
+    );
+
+    cloud.enter("say It is louder now");
+    cloud.expect("-> reply");
+    let reply = speech("It is louder now");
+    eventually(|| {
+        let is_played = likeness(&reply, &read_wav(&speaker.path("out.wav"))) > 0.95;
+        is_played.then_some(()).ok_or(speaker.log())
+    });
+    speaker.wait_for("/state", "listening");
 }
 
 #[test]
@@ -126,6 +140,7 @@ fn a_token_that_xiaozhi_refuses_after_the_upgrade_reads_as_rejected_and_is_never
         headers,
         ["Bearer sesame-123", "1", "02:00:00:00:00:ab", "Upgrade"]
     );
+
     peer.next();
     peer.socket
         .send(Message::text("认证失败 sesame-123"))
@@ -143,20 +158,21 @@ fn a_token_that_xiaozhi_refuses_after_the_upgrade_reads_as_rejected_and_is_never
 #[test]
 fn after_an_idle_close_the_tools_are_listed_before_the_turn_and_an_old_answer_is_dropped() {
     let cloud = Cloud::listen();
-    let gated = "[device.gate]\nkind = \"sysfs\"\npath = \"gate\"\n[[tool]]\nname = \"gated\"\ndescription = \"d\"\ntimeout = \"1min\"\n\
-                 steps = [{ device = \"gate\", as = \"open\", until = \"{{ open == 1 }}\" }]\n";
-    let mut speaker = Speaker::new(&format!("{}{CORE}{gated}", cloud.xiaozhi()));
+    let mut speaker = Speaker::new(&format!("{}{CORE}{GATED_TOOL}", cloud.xiaozhi()));
     speaker.write("gate", "0");
     speaker.start(&[]);
     let (mut first, _) = cloud.accept_xiaozhi();
     first.start_call(7, "gated", json!({}));
     speaker.wait_for("/executor/running", 1);
+
     first.socket.close(None).unwrap();
     assert!(speaker.wait_for("/cloud/state", "connecting")["cloud"]["error"].is_null());
 
     speaker.ok(&["talk"]);
     let (mut second, tools) = cloud.accept_xiaozhi();
-    assert_eq!((tools.len(), &second.next()["state"]), (3, &json!("start")));
+    assert_eq!(tools.len(), 3);
+    assert_eq!(second.next()["state"], "start");
+
     speaker.write("gate", "1");
     speaker.wait_for_log("cloud called gated: ok");
     second.start_call(7, SET_VOLUME, json!({ "volume": 5 }));
@@ -165,7 +181,8 @@ fn after_an_idle_close_the_tools_are_listed_before_the_turn_and_an_old_answer_is
 
 #[test]
 fn the_endpoint_serves_tools_beside_a_voice_link_and_its_token_reaches_no_log() {
-    let (mut voice, endpoint) = (MockCloud::start("joyinside", &[]), Cloud::listen());
+    let mut voice = MockCloud::start("joyinside", &[]);
+    let endpoint = Cloud::listen();
     let mut speaker = Speaker::new(&format!(
         "{}[log]\nlevel = \"debug\"\n[mcp]\nendpoint = {{ file = \"url\" }}\n{CORE}",
         voice.configuration
@@ -177,7 +194,9 @@ fn the_endpoint_serves_tools_beside_a_voice_link_and_its_token_reaches_no_log() 
     speaker.start(&[]);
     let mut peer = endpoint.accept();
     assert_eq!(peer.request.uri(), "/mcp/?token=sesame%2B123");
-    peer.send(&json!({ "jsonrpc": "2.0", "id": 0, "method": "tools/call", "params": { "name": SET_VOLUME, "arguments": { "volume": 9 } } }));
+
+    let params = json!({ "name": SET_VOLUME, "arguments": { "volume": 9 } });
+    peer.send(&json!({ "jsonrpc": "2.0", "id": 0, "method": "tools/call", "params": params }));
     let content = json!([{ "type": "text", "text": "{\"volume\":9}" }]);
     assert_eq!(
         peer.next(),

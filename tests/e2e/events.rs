@@ -5,20 +5,15 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-/// The first example under a heading of the page on rules, so that what the page promises is what is tested.
+const AUDIO: &str = "[audio]\ncapture = \"none\"\nplayback = { wav = \"out.wav\" }\n";
+const NO_SYNTHESISER: &str = "[speech]\nprogram = \"./absent\"\n";
+
+/// The first example under a heading of the page on rules. What that page promises is tested here.
 fn recipe(heading: &str) -> String {
-    let section = include_str!("../../docs/rules.md")
-        .split_once(&format!("### {heading}\n"))
-        .unwrap()
-        .1;
-    section
-        .split_once("```toml\n")
-        .unwrap()
-        .1
-        .split_once("```")
-        .unwrap()
-        .0
-        .to_owned()
+    let page = include_str!("../../docs/rules.md");
+    let (_, section) = page.split_once(&format!("### {heading}\n")).unwrap();
+    let (_, example) = section.split_once("```toml\n").unwrap();
+    example.split_once("```").unwrap().0.to_owned()
 }
 
 fn simulated(toml: &str) -> Speaker {
@@ -109,7 +104,12 @@ fn a_knob_moves_the_volume_within_its_range() {
 #[test]
 fn no_remote_caller_and_no_restart_lifts_a_mute() {
     let mut cloud = MockCloud::start("xiaozhi", &[]);
-    let unmute = "[[tool]]\nname = \"unmute\"\ndescription = \"d\"\nsteps = [{ device = \"speaker\", mute_microphone = false }]\n";
+    let unmute = r#"
+        [[tool]]
+        name = "unmute"
+        description = "d"
+        steps = [{ device = "speaker", mute_microphone = false }]
+    "#;
     let mut speaker = simulated(&format!(
         "{}{}{unmute}",
         cloud.configuration,
@@ -119,6 +119,7 @@ fn no_remote_caller_and_no_restart_lifts_a_mute() {
     speaker.wait_for("/microphone/muted", true);
     assert_eq!(cloud.call("unmute")["code"], "denied");
     assert!(speaker.fails(1, &["talk"]).contains("muted"));
+
     eventually(|| {
         speaker
             .path("state/microphone.json")
@@ -129,11 +130,13 @@ fn no_remote_caller_and_no_restart_lifts_a_mute() {
     speaker.stop(Signal::KILL);
     speaker.start(&["--simulate"]);
     assert_eq!(speaker.status()["microphone"]["muted"], true);
+
     speaker.stop(Signal::KILL);
     speaker.write("state/microphone.json", "{");
     speaker.start(&["--simulate"]);
     assert_eq!(speaker.status()["microphone"]["muted"], true);
     assert!(!cloud.output().contains("<- listen"));
+
     speaker.ok(&["trigger", "mute_button.press"]);
     speaker.wait_for("/microphone/muted", false);
 }
@@ -201,11 +204,11 @@ fn a_button_calls_the_clouds_tool_and_every_ending_is_announced_once_and_truly()
             .ok(&["tools", "--cloud"])
             .contains("get_weather(city: string, days?: integer)")
     );
-    let (entries, mut expected) = (speaker.watch(), Vec::new());
-    let (sunny, unconfirmed) = (
-        "It is sunny and 21 degrees.",
-        "That was requested, but not confirmed.",
-    );
+
+    let entries = speaker.watch();
+    let mut expected = Vec::new();
+    let sunny = "It is sunny and 21 degrees.";
+    let unconfirmed = "That was requested, but not confirmed.";
     let endings = [
         ("ok", sunny),
         ("twice", sunny),
@@ -214,8 +217,8 @@ fn a_button_calls_the_clouds_tool_and_every_ending_is_announced_once_and_truly()
         ("never", unconfirmed),
         ("after 1s", sunny),
     ];
-    for (manner, ending) in endings {
-        cloud.enter(&format!("answer {manner}\nhelp"));
+    for (mode, ending) in endings {
+        cloud.enter(&format!("answer {mode}\nhelp"));
         cloud.expect("help | quit");
         speaker.ok(&["trigger", "weather_button.press"]);
         expected.extend(["One moment.", ending]);
@@ -232,12 +235,11 @@ fn a_button_calls_the_clouds_tool_and_every_ending_is_announced_once_and_truly()
 }
 
 #[test]
-fn say_uses_the_clouds_voice_or_else_the_synthesiser_or_else_a_tone() {
-    const AUDIO: &str = "[audio]\ncapture = \"none\"\nplayback = { wav = \"out.wav\" }\n";
+fn say_uses_the_clouds_voice_or_else_the_synthesiser() {
     let words = "The washing is done";
     let mut cloud = MockCloud::start("joyinside", &[]);
-    let no_synthesiser = "[speech]\nprogram = \"./absent\"\n";
-    for section in [cloud.configuration.clone() + no_synthesiser, String::new()] {
+
+    for section in [cloud.configuration.clone() + NO_SYNTHESISER, String::new()] {
         let speaker = Speaker::running(&format!("{section}{AUDIO}"));
         speaker.wait_for(
             "/cloud/state",
@@ -252,9 +254,12 @@ fn say_uses_the_clouds_voice_or_else_the_synthesiser_or_else_a_tone() {
         });
     }
     assert_eq!(cloud.expect("<- read out: "), words);
+}
 
-    let speaker = Speaker::running(&format!("{no_synthesiser}{AUDIO}"));
-    speaker.ok(&["say", words]);
+#[test]
+fn say_plays_a_tone_where_there_is_no_voice_at_all() {
+    let speaker = Speaker::running(&format!("{NO_SYNTHESISER}{AUDIO}"));
+    speaker.ok(&["say", "Hello"]);
     speaker.wait_for_log("a tone plays in its place");
     eventually(|| {
         read_wav(&speaker.path("out.wav"))
@@ -350,7 +355,12 @@ fn a_reading_that_crosses_a_line_is_announced_once_until_it_has_fallen_well_back
 #[test]
 fn a_speaker_that_always_listens_says_so_to_its_rules() {
     let cloud = MockCloud::start("xiaozhi", &[]);
-    let rule = "[[rule]]\non = 'speaker.listening'\nif = '{{ event.always }}'\nsteps = [{ device = 'speaker', mute_microphone = true }]";
+    let rule = r#"
+        [[rule]]
+        on = "speaker.listening"
+        if = "{{ event.always }}"
+        steps = [{ device = "speaker", mute_microphone = true }]
+    "#;
     let speaker = simulated(&format!(
         "{}[conversation]\nlisten = 'always'\n{rule}",
         cloud.configuration

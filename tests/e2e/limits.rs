@@ -1,4 +1,6 @@
-//! Each stated limit, just under and just over, with the daemon's memory capped at half a Pi Zero 2 W's.
+//! Each stated limit, just under and just over, with the daemon's memory capped at 256 MiB.
+
+use std::io::Write;
 
 use serde_json::json;
 use tokio_tungstenite::tungstenite::Message;
@@ -30,6 +32,7 @@ fn the_size_of_a_file_and_the_numbers_of_tools_and_steps() {
             "{ let = { a = 1 } },".repeat(count)
         )
     };
+
     type Content<'a> = &'a dyn Fn(usize) -> String;
     let cases: [(Content<'_>, usize, &str); 3] = [
         (&file, 4 * MIB, "limit of 4 MiB"),
@@ -47,82 +50,121 @@ fn the_size_of_a_file_and_the_numbers_of_tools_and_steps() {
     }
 }
 
+/// A ping whose frame also holds `padding`, as JSON text.
+fn padded_ping(id: u8, padding: &str) -> String {
+    format!(r#"{{"type":"mcp","payload":{{"id":{id},"method":"ping"}},"padding":{padding}}}"#)
+}
+
 #[test]
-fn a_frame_past_a_limit_or_malformed_costs_no_other_call_its_answer() {
+fn a_frame_past_a_limit_or_malformed_is_skipped_and_the_next_is_answered() {
     let cloud = Cloud::listen();
-    let gated = "[device.gate]\nkind = \"sysfs\"\npath = \"gate\"\n[[tool]]\nname = \"gated\"\ndescription = \"d\"\ntimeout = \"1min\"\n\
-                 steps = [{ device = \"gate\", as = \"open\", until = \"{{ open == 1 }}\" }]\n";
-    let speaker = capped(&format!("{}{gated}", cloud.xiaozhi()));
+    let _speaker = capped(&cloud.xiaozhi());
     let (mut peer, _) = cloud.accept_xiaozhi();
-    let ping = |id: u8, padding: &str| {
-        format!(r#"{{"type":"mcp","payload":{{"id":{id},"method":"ping"}},"padding":{padding}}}"#)
-    };
+
     let sized = |id, bytes: usize| {
-        ping(
-            id,
-            &format!("[{}0]", "0,".repeat((bytes - ping(id, "[0]").len()) / 2)),
-        ) + &" ".repeat((bytes - ping(id, "[0]").len()) % 2)
+        let text = "x".repeat(bytes - padded_ping(id, "\"\"").len());
+        padded_ping(id, &format!("\"{text}\""))
     };
-    let nested = |id, depth: usize| ping(id, &("[".repeat(depth - 1) + &"]".repeat(depth - 1)));
+    let nested = |id, depth| padded_ping(id, &("[".repeat(depth) + &"]".repeat(depth)));
     let frames = [
         sized(1, 2 * MIB),
         sized(2, 2 * MIB + 1),
-        nested(3, 127),
-        nested(4, 128),
-        nested(5, 500_000),
+        nested(3, 126),
+        nested(4, 127),
+        nested(5, 50_000),
         "{".into(),
         "7".into(),
-        ping(6, "0"),
+        padded_ping(6, "0"),
     ];
-    frames
-        .into_iter()
-        .for_each(|frame| peer.socket.send(Message::text(frame)).unwrap());
-    assert_eq!(
-        [(); 3].map(|()| peer.next()["payload"]["id"].take()),
-        [1, 3, 6]
-    );
+    for frame in frames {
+        peer.socket.send(Message::text(frame)).unwrap();
+    }
 
-    // After these the socket cannot be read on, but what is owed is still sent.
+    for id in [1, 3, 6] {
+        assert_eq!(
+            peer.next()["payload"],
+            json!({ "jsonrpc": "2.0", "id": id, "result": {} })
+        );
+    }
+}
+
+#[test]
+fn a_request_with_too_many_values_gets_an_error_in_place_of_all_the_memory() {
+    let cloud = Cloud::listen();
+    let _speaker = capped(&cloud.xiaozhi());
+    let (mut peer, _) = cloud.accept_xiaozhi();
+
+    let wide = format!("[{}0]", "[0],".repeat(500_000));
+    let deep = "[".repeat(500_000) + &"]".repeat(500_000);
+    for padding in [wide, deep] {
+        peer.socket
+            .send(Message::text(padded_ping(1, &padding)))
+            .unwrap();
+        let reply = peer.next()["payload"].take();
+        assert_eq!(reply["id"], 1);
+        assert!(
+            reply["error"]
+                .to_string()
+                .contains("more than 100000 values"),
+            "{reply}"
+        );
+    }
+}
+
+#[test]
+fn after_a_frame_that_ends_all_reading_the_calls_in_flight_are_still_answered() {
+    let cloud = Cloud::listen();
+    let speaker = capped(&format!("{}{GATED_TOOL}", cloud.xiaozhi()));
+
     let announces_a_gigabyte = [&[0x81, 127][..], &(1_u64 << 30).to_be_bytes()].concat();
     let mut is_not_utf8 = Vec::new();
-    Frame::message(vec![0xFF], OpCode::Data(Data::Text), true)
-        .format(&mut is_not_utf8)
-        .unwrap();
+    let frame = Frame::message(vec![0xFF], OpCode::Data(Data::Text), true);
+    frame.format(&mut is_not_utf8).unwrap();
+
     for bytes in [announces_a_gigabyte, is_not_utf8] {
+        let (mut peer, _) = cloud.accept_xiaozhi();
         speaker.write("gate", "0");
         peer.start_call(9, "gated", json!({}));
-        std::io::Write::write_all(peer.socket.get_mut(), &bytes).unwrap();
+        peer.socket.get_mut().write_all(&bytes).unwrap();
         speaker.wait_for("/executor/running", 1);
+
         speaker.write("gate", "1");
         assert_eq!(peer.answer(), (9, json!({ "ok": true })));
-        peer = cloud.accept_xiaozhi().0;
     }
 }
 
 #[test]
 fn what_a_device_returns() {
-    let tool = |name: &str, step: &str| {
-        format!(
-            "[[tool]]\nname = \"{name}\"\ndescription = \"d\"\ntimeout = \"1min\"\nsteps = [{{ {step}, as = \"v\" }}]\nresult.length = \"{{{{ v | length }}}}\"\n"
-        )
-    };
-    let devices = "[device.file]\nkind = \"sysfs\"\npath = \"value\"\n[device.cat]\nkind = \"command\"\nprogram = \"cat\"\n";
     let speaker = capped(
-        &[
-            devices.into(),
-            tool("file", "device = \"file\""),
-            tool("cat", "device = \"cat\", args = [\"@DIR@/value\"]"),
-        ]
-        .concat(),
+        r#"
+        [device.file]
+        kind = "sysfs"
+        path = "value"
+        [device.cat]
+        kind = "command"
+        program = "cat"
+        [[tool]]
+        name = "file"
+        description = "d"
+        timeout = "1min"
+        steps = [{ device = "file", as = "v" }]
+        result.length = "{{ v | length }}"
+        [[tool]]
+        name = "cat"
+        description = "d"
+        timeout = "1min"
+        steps = [{ device = "cat", args = ["@DIR@/value"], as = "v" }]
+        result.length = "{{ v | length }}"
+        "#,
     );
+
     for name in ["file", "cat"] {
         speaker.write("value", "x".repeat(MIB));
         assert_eq!(speaker.call(&[name])["length"], MIB);
+
         speaker.write("value", "x".repeat(MIB + 1));
-        assert_eq!(
-            speaker.call(&[name])["error"],
-            format!("{name} returned more than the limit of 1 MiB.")
-        );
+        let expected = format!("{name} returned more than the limit of 1 MiB.");
+        assert_eq!(speaker.call(&[name])["error"], expected);
     }
 }
 
@@ -131,22 +173,28 @@ fn queued_reply_audio() {
     let cloud = Cloud::listen();
     let speaker = capped(&cloud.xiaozhi());
     let (mut peer, _) = cloud.accept_xiaozhi();
-    let (packet, before) = (opus_packets(&tone(0.6)).remove(5), speaker.resident_kib());
+    let packet = opus_packets(&tone(0.6)).remove(5);
+    let before = speaker.resident_kib();
+    let dropped = || speaker.status()["audio"]["playback"]["dropped_packets"].take();
+
     peer.send(&json!({ "type": "tts", "state": "start" }));
-    let mut dropped_after = |packets| {
-        (0..packets).for_each(|_| peer.send_binary(&packet));
+    let mut send = |count| {
+        for _ in 0..count {
+            peer.send_binary(&packet);
+        }
         peer.request(1, "ping", json!({}));
         peer.next();
-        speaker.status()["audio"]["playback"]["dropped_packets"]
-            .as_u64()
-            .unwrap()
     };
-    assert_eq!(dropped_after(10_000), 0);
+
+    send(10_000);
+    assert_eq!(dropped(), 0);
     assert!(
         speaker.resident_kib() < before + 10_000,
         "ten minutes are held compressed"
     );
-    assert!(dropped_after(3000) > 0);
+
+    send(3000);
+    eventually(|| (dropped() != 0).then_some(()).ok_or_else(|| speaker.log()));
     speaker.ok(&["stop"]);
     speaker.wait_for("/state", "idle");
 }
@@ -171,12 +219,17 @@ fn a_message_from_an_mcp_client() {
         "Accept: application/json, text/event-stream\r\nContent-Type: application/json\r\n";
     let mut hello = ping(100);
     hello["method"] = "initialize".into();
-    hello["params"] = json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": { "name": "t", "version": "1" } });
+    hello["params"] = json!({
+        "protocolVersion": "2025-11-25",
+        "capabilities": {},
+        "clientInfo": { "name": "t", "version": "1" },
+    });
     let hello = format!("{hello}{}", " ".repeat(2 * MIB - hello.to_string().len()));
     let post = |headers: &str, body: &str| {
         request_over_http(&speaker, "agent-token", "POST /mcp", headers, body)
     };
     assert!(post(headers, &hello).unwrap().contains("serverInfo"));
+
     // It is refused on its word, before the body comes.
     assert_eq!(
         post(&format!("{headers}Content-Length: {}\r\n", 2 * MIB + 1), ""),

@@ -1,4 +1,5 @@
-//! Every dialect through TLS and a proxy that misbehaves. Each fault reads as what it is, and passes by itself.
+//! Every dialect through TLS and a proxy that misbehaves. Each fault reads as what it is, and
+//! passes by itself.
 
 use serde_json::json;
 
@@ -28,6 +29,7 @@ impl Rig {
             .replace(target, &proxy.address)
             .replace("ws:", "wss:")
             .replace("http:", "https:");
+
         let (link, header) = if section.contains("[mcp]") {
             ("endpoint", "[cloud]\nprotocol = \"none\"\n")
         } else {
@@ -35,7 +37,11 @@ impl Rig {
         };
         let audio = "[audio]\ncapture = \"none\"\nplayback = { wav = \"out.wav\" }";
         let speaker = Speaker::new(&format!(
-            "{section}{header}ca_file = \"ca.pem\"\nheartbeat = \"{heartbeat}\"\n{audio}\n[[plugin]]\nuse = \"core\""
+            "{section}{header}ca_file = 'ca.pem'
+            heartbeat = '{heartbeat}'
+            {audio}
+            [[plugin]]
+            use = 'core'"
         ));
         speaker.write("ca.pem", &proxy.root);
         Self {
@@ -48,13 +54,14 @@ impl Rig {
 
     /// Waits for the fault, and returns its message.
     fn fails(&self, kind: &str) -> String {
-        self.speaker
-            .wait_for(&format!("/{}/error/kind", self.link), kind)[self.link]["error"]["message"]
-            .to_string()
+        let status = self
+            .speaker
+            .wait_for(&format!("/{}/error/kind", self.link), kind);
+        status[self.link]["error"]["message"].to_string()
     }
 
     fn recovers(&mut self) {
-        self.proxy.set(Weather::Fine);
+        self.proxy.set(Condition::Fine);
         self.speaker
             .wait_for(&format!("/{}/state", self.link), "online");
         self.cloud.expect("<- tools: ");
@@ -77,22 +84,23 @@ fn on_every_dialect(test: impl Fn(&str) + Sync) {
 }
 
 #[test]
-fn a_reset_and_bad_certificates() {
+fn a_reset_and_each_bad_certificate_read_as_what_they_are() {
     on_every_dialect(|protocol| {
         let mut rig = Rig::new(protocol, "15s");
         rig.speaker.start(&[]);
         rig.recovers();
+
         let faults = [
-            (Weather::Reset, "unreachable", ""),
-            (Weather::ExpiredCertificate, "certificate", "has expired"),
+            (Condition::Reset, "unreachable", ""),
+            (Condition::ExpiredCertificate, "certificate", "has expired"),
             (
-                Weather::ForeignCertificate,
+                Condition::ForeignCertificate,
                 "certificate",
                 "not signed by a trusted root",
             ),
         ];
-        for (weather, kind, words) in faults {
-            rig.proxy.set(weather);
+        for (condition, kind, words) in faults {
+            rig.proxy.set(condition);
             assert!(rig.fails(kind).contains(words));
             rig.recovers();
         }
@@ -100,12 +108,13 @@ fn a_reset_and_bad_certificates() {
 }
 
 #[test]
-fn a_half_open_socket_and_then_a_stalled_handshake() {
+fn a_half_open_socket_and_a_stalled_handshake_time_out() {
     on_every_dialect(|protocol| {
         let mut rig = Rig::new(protocol, "2s");
         rig.speaker.start(&[]);
         rig.recovers();
-        rig.proxy.set(Weather::Silence);
+
+        rig.proxy.set(Condition::Silence);
         assert!(rig.fails("timeout").contains("has not answered for"));
         eventually(|| {
             rig.fails("timeout")
@@ -118,7 +127,7 @@ fn a_half_open_socket_and_then_a_stalled_handshake() {
 }
 
 #[test]
-fn a_peer_that_keeps_asking_and_never_reads() {
+fn a_peer_that_keeps_asking_and_never_reads_is_left() {
     // One after the other, as each keeps a core busy.
     for protocol in DIALECTS {
         let mut rig = Rig::new(protocol, "1min");
@@ -129,8 +138,9 @@ fn a_peer_that_keeps_asking_and_never_reads() {
         rig.speaker.write("tools.d/big.toml", big);
         rig.speaker.start(&[]);
         rig.recovers();
+
         let before = rig.speaker.resident_kib();
-        rig.proxy.set(Weather::Deaf);
+        rig.proxy.set(Condition::Deaf);
         // Enough to fill the kernel's buffers several times over.
         rig.cloud.enter(&"start big\n".repeat(3000));
         assert!(rig.fails("timeout").contains("has not read anything"));
@@ -138,7 +148,7 @@ fn a_peer_that_keeps_asking_and_never_reads() {
             rig.speaker.resident_kib() < before + 12_000,
             "the answers piled up"
         );
-        rig.proxy.set(Weather::Fine);
+        rig.proxy.set(Condition::Fine);
         rig.speaker
             .wait_for(&format!("/{}/state", rig.link), "online");
     }
@@ -150,15 +160,15 @@ fn jitter_costs_no_call_and_no_audio() {
         let mut rig = Rig::new(protocol, "15s");
         rig.speaker.start(&[]);
         rig.recovers();
-        rig.proxy.set(Weather::Jitter);
+
+        rig.proxy.set(Condition::Jitter);
         assert_eq!(
             rig.cloud.call("self.get_device_status")["audio_speaker"]["volume"],
             100
         );
         if rig.link == "cloud" {
-            let (words, played) = ("This reply arrives in fits and starts", || {
-                read_wav(&rig.speaker.path("out.wav"))
-            });
+            let words = "This reply arrives in fits and starts";
+            let played = || read_wav(&rig.speaker.path("out.wav"));
             rig.cloud.enter(&format!("say {words}"));
             eventually(|| played().pop().ok_or(rig.speaker.log()));
             assert_eq!(
@@ -178,7 +188,7 @@ fn jitter_costs_no_call_and_no_audio() {
 }
 
 #[test]
-fn a_clock_that_reads_1970_until_it_is_corrected() {
+fn a_clock_that_reads_1970_is_named_as_the_cause_until_it_is_corrected() {
     let libraries = std::fs::read_dir("/usr/lib")
         .unwrap()
         .map(|entry| entry.unwrap().path().join("faketime/libfaketimeMT.so.1"));
@@ -203,18 +213,18 @@ fn a_clock_that_reads_1970_until_it_is_corrected() {
     });
 }
 
-/// Replaces the secret, and cuts the connection that was made with the old one.
+/// Has the stand-in replace its secret, and cuts the connection that was made with the old one.
 fn expire(rig: &mut Rig, line: &str) {
     // An answer shows that the line before it has been obeyed.
     rig.cloud.enter(line);
     rig.cloud.call("self.get_device_status");
-    rig.proxy.set(Weather::Reset);
+    rig.proxy.set(Condition::Reset);
     rig.fails("unreachable");
-    rig.proxy.set(Weather::Fine);
+    rig.proxy.set(Condition::Fine);
 }
 
 #[test]
-fn a_secret_that_expires_and_is_replaced() {
+fn a_secret_that_has_expired_is_replaced_with_no_restart() {
     on_every_dialect(|protocol| {
         let mut rig = Rig::new(protocol, "15s");
         let toml = std::fs::read_to_string(rig.speaker.path("speakerd.toml")).unwrap();
@@ -229,6 +239,7 @@ fn a_secret_that_expires_and_is_replaced() {
             "{header}\n{key}.file = 'secret'\n{}",
             others.join("\n")
         ));
+
         let prefix = if key == "endpoint" {
             format!("wss://{}/?token=", rig.proxy.address)
         } else {

@@ -1,70 +1,77 @@
 //! Whole voice turns on the real libasound, with a real mixer and a real D-Bus service.
 
-use std::process::{Command, Stdio};
+use std::path::Path;
+use std::process::{Command, Output, Stdio};
 
 use serde_json::json;
 
 use crate::support::*;
 
+const LAMP: &str = "org.example.Lamp";
 const REQUEST: &str = "Please set the volume to forty and tell the bus";
 const REPLY: &str = "Both of those things have been done";
 
-fn turn(protocol: &str, more: &str) {
+/// A lamp on a D-Bus of its own.
+struct Lamp {
+    bus: String,
+    _processes: [Running; 2],
+}
+
+impl Lamp {
+    fn start(socket: &Path) -> Self {
+        let bus = format!("unix:path={}", socket.display());
+        let mut daemon = Command::new("dbus-daemon");
+        daemon.args(["--session", "--nofork", "--address", &bus]);
+        let daemon = Running::start(daemon.stderr(Stdio::null()));
+        eventually(|| socket.exists().then_some(()).ok_or("no bus".into()));
+
+        let mut service = Command::new("/usr/bin/python3");
+        service.args(["-m", "dbusmock", "--session", LAMP, "/", LAMP]);
+        service.env("DBUS_SESSION_BUS_ADDRESS", &bus);
+        let service = Running::start(service.stdout(Stdio::null()));
+
+        let lamp = Self {
+            bus,
+            _processes: [daemon, service],
+        };
+        let add = "org.freedesktop.DBus.Mock.AddProperty";
+        eventually(|| {
+            let output = lamp.call_on_level(add, &["variant:uint32:1"]);
+            output
+                .status
+                .success()
+                .then_some(())
+                .ok_or(format!("{output:?}"))
+        });
+        lamp
+    }
+
+    fn level(&self) -> String {
+        let output = self.call_on_level("org.freedesktop.DBus.Properties.Get", &[]);
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// Calls a method whose first arguments name the property `Level`.
+    fn call_on_level(&self, method: &str, more: &[&str]) -> Output {
+        let mut send = Command::new("dbus-send");
+        send.arg(format!("--bus={}", self.bus));
+        send.args(["--print-reply", &format!("--dest={LAMP}"), "/", method]);
+        send.args([&format!("string:{LAMP}"), "string:Level"]);
+        send.args(more).output().unwrap()
+    }
+}
+
+fn turn(protocol: &str) {
     let mut sound = SoundServer::new("");
     sound.plug_in();
     let mut speaker = Speaker::new("");
-    let bus = format!("unix:path={}", speaker.path("bus").display());
-    let _bus = Running::start(
-        Command::new("dbus-daemon")
-            .args(["--session", "--nofork", "--address", &bus])
-            .stderr(Stdio::null()),
-    );
-    let mut player = Command::new("/usr/bin/python3");
-    player
-        .args([
-            "-m",
-            "dbusmock",
-            "--session",
-            "org.example.Lamp",
-            "/",
-            "org.example.Lamp",
-        ])
-        .env("DBUS_SESSION_BUS_ADDRESS", &bus);
-    let dbus = |arguments: &[&str]| {
-        let mut send = Command::new("dbus-send");
-        let output = send
-            .arg(format!("--bus={bus}"))
-            .args(["--print-reply", "--dest=org.example.Lamp", "/"])
-            .args(arguments)
-            .output()
-            .unwrap();
-        if output.status.success() {
-            Ok(String::from_utf8(output.stdout).unwrap())
-        } else {
-            Err(format!("{output:?}"))
-        }
-    };
-    eventually(|| {
-        speaker
-            .path("bus")
-            .exists()
-            .then_some(())
-            .ok_or("no bus".into())
-    });
-    let _lamp = Running::start(player.stdout(Stdio::null()));
-    eventually(|| {
-        dbus(&[
-            "org.freedesktop.DBus.Mock.AddProperty",
-            "string:org.example.Lamp",
-            "string:Level",
-            "variant:uint32:1",
-        ])
-    });
+    let lamp = Lamp::start(&speaker.path("bus"));
+    let bus = &lamp.bus;
 
     let uplink = speaker.path("uplink.wav");
     let mut cloud = MockCloud::start(protocol, &["--record", uplink.to_str().unwrap()]);
     speaker.configure(&format!(
-        r#"{}{more}
+        r#"{}
         [conversation]
         listen = "hold"
         [audio]
@@ -118,17 +125,10 @@ fn turn(protocol: &str, more: &str) {
         .output()
         .unwrap();
     assert!(String::from_utf8(mixer.stdout).unwrap().contains("[80%]"));
-    assert!(
-        dbus(&[
-            "org.freedesktop.DBus.Properties.Get",
-            "string:org.example.Lamp",
-            "string:Level"
-        ])
-        .unwrap()
-        .contains("uint32 7")
-    );
+    assert!(lamp.level().contains("uint32 7"));
 
-    let (played, reply) = (sound.record(), speech(REPLY));
+    let played = sound.record();
+    let reply = speech(REPLY);
     cloud.enter(&format!("say {REPLY}"));
     cloud.expect("-> reply");
     speaker.wait_for("/state", "idle");
@@ -155,10 +155,10 @@ fn turn(protocol: &str, more: &str) {
 
 #[test]
 fn a_xiaozhi_turn() {
-    turn("xiaozhi", "");
+    turn("xiaozhi");
 }
 
 #[test]
 fn a_joyinside_turn() {
-    turn("joyinside", "");
+    turn("joyinside");
 }

@@ -16,16 +16,16 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 
 use super::identity::Identity;
-use super::voice::Snapshot;
 use super::{Configuration, Daemon, Settings, close_all};
 use crate::audio::{
     Capture, CaptureProcessor, Codec, EVENT_QUEUE, EchoMode, Event, Playback, Side, loopback,
 };
-use crate::cloud::{self, Link};
+use crate::backend::{self, Link};
 use crate::config::Locations;
 use crate::devices::{Code, Failure};
 use crate::system::Lock;
 use crate::tools::{Device, Dispatcher, Feed};
+use crate::voice::Snapshot;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -263,7 +263,7 @@ pub async fn examine_alone(
     });
     let cards = cards.transpose()?;
 
-    let dial = |peer: &Option<cloud::Settings>| {
+    let dial = |peer: &Option<backend::Settings>| {
         let peer = peer.as_ref().filter(|_| !skip.contains(&Part::Network))?;
         let identity =
             Identity::establish(&settings.speaker, &device_context.store, &locations.state);

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::{BINARY, Running, eventually};
 
+/// A running stand-in, and what it has printed.
 pub struct MockCloud {
     process: Running,
     output: tempfile::NamedTempFile,
@@ -48,6 +49,12 @@ impl MockCloud {
                 Err(output)
             }
         });
+
+        // A renewal in the middle of a slow test would cut its script short.
+        let section = &mut mock.configuration;
+        if section.contains("protocol = \"xiaozhi") && !section.contains("idle_limit") {
+            section.push_str("idle_limit = \"24h\"\n");
+        }
         mock
     }
 
@@ -63,18 +70,17 @@ impl MockCloud {
     /// Waits for the next line of output that holds `text`, and returns the rest of that line.
     #[track_caller]
     pub fn expect(&mut self, text: &str) -> String {
-        let (end, rest) = eventually(|| {
+        eventually(|| {
             let output = self.output();
             assert!(!output.contains("!! "), "{output}");
-            let start = output[self.read..]
-                .find(text)
-                .map(|found| self.read + found + text.len());
-            let rest = start.and_then(|start| Some((start, output[start..].split_once('\n')?.0)));
-            rest.map(|(start, rest)| (start + rest.len(), rest.to_owned()))
-                .ok_or_else(|| format!("no {text:?} in:\n{output}"))
-        });
-        self.read = end;
-        rest
+
+            let after = output[self.read..].split_once(text);
+            let Some((rest, unread)) = after.and_then(|(_, after)| after.split_once('\n')) else {
+                return Err(format!("no {text:?} in:\n{output}"));
+            };
+            self.read = output.len() - unread.len() - 1;
+            Ok(rest.to_owned())
+        })
     }
 
     /// Calls a tool, written as for the line `call`, and returns its answer.

@@ -12,8 +12,8 @@ use std::time::{Duration, Instant};
 
 pub use mcp::{McpClient, call_over_http, request_over_http};
 pub use mock::MockCloud;
-pub use peer::{Cloud, Peer};
-pub use proxy::{Proxy, Weather};
+pub use peer::{Cloud, GATED_TOOL, Peer};
+pub use proxy::{Condition, Proxy};
 pub use sound::{
     SoundServer, assert_unbroken, likeness, opus_packets, read_wav, speech, steady_reply, tone,
     write_wav,

@@ -1,4 +1,4 @@
-//! A bare WebSocket server that shares no code with the daemon, for tests that choose every frame.
+//! A bare WebSocket server for tests that choose every frame. It shares no code with the daemon.
 
 use std::net::{TcpListener, TcpStream};
 
@@ -8,6 +8,19 @@ use tokio_tungstenite::tungstenite::{Message, WebSocket, accept_hdr};
 
 use super::{PATIENCE, eventually};
 
+/// The tool `gated`, which runs until the file `gate` holds 1.
+pub const GATED_TOOL: &str = r#"
+    [device.gate]
+    kind = "sysfs"
+    path = "gate"
+    [[tool]]
+    name = "gated"
+    description = "d"
+    timeout = "1min"
+    steps = [{ device = "gate", as = "open", until = "{{ open == 1 }}" }]
+"#;
+
+/// A listener on loopback.
 pub struct Cloud(TcpListener);
 
 impl Cloud {
@@ -21,11 +34,14 @@ impl Cloud {
         self.0.local_addr().unwrap().to_string()
     }
 
-    /// The section that points a daemon here. Keys can be added to its end. A peer answers pings only while its
-    /// test reads, hence the slow heartbeat.
+    /// The section that points a daemon here. Keys can be added to its end.
+    ///
+    /// A peer answers pings and takes a new connection only when its test says so, hence the slow
+    /// heartbeat and the long idle limit.
     pub fn xiaozhi(&self) -> String {
         format!(
-            "[cloud]\nprotocol = \"xiaozhi\"\nurl = \"ws://{}/\"\nheartbeat = \"10min\"\n",
+            "[cloud]\nprotocol = \"xiaozhi\"\nurl = \"ws://{}/\"\n\
+             heartbeat = \"10min\"\nidle_limit = \"24h\"\n",
             self.address()
         )
     }
@@ -57,19 +73,12 @@ impl Cloud {
     #[track_caller]
     pub fn accept_xiaozhi(&self) -> (Peer, Vec<Value>) {
         let mut peer = self.accept();
-        assert_eq!(peer.next()["type"], "hello");
-        peer.send(&json!({ "type": "hello", "transport": "websocket", "session_id": "s" }));
-        let (mut tools, mut cursor) = (Vec::new(), json!(""));
-        while !cursor.is_null() {
-            peer.request(2, "tools/list", json!({ "cursor": cursor }));
-            let page = peer.next_of("mcp")["payload"]["result"].take();
-            tools.extend(page["tools"].as_array().unwrap().clone());
-            cursor = page["nextCursor"].clone();
-        }
+        let tools = peer.greet();
         (peer, tools)
     }
 }
 
+/// The server's end of one connection.
 pub struct Peer {
     pub socket: WebSocket<TcpStream>,
     pub request: Request,
@@ -78,6 +87,23 @@ pub struct Peer {
 }
 
 impl Peer {
+    /// Answers a Xiaozhi device's hello, and returns its list of tools.
+    #[track_caller]
+    pub fn greet(&mut self) -> Vec<Value> {
+        assert_eq!(self.next()["type"], "hello");
+        self.send(&json!({ "type": "hello", "transport": "websocket", "session_id": "s" }));
+
+        let mut tools = Vec::new();
+        let mut cursor = json!("");
+        while !cursor.is_null() {
+            self.request(2, "tools/list", json!({ "cursor": cursor }));
+            let page = self.next_of("mcp")["payload"]["result"].take();
+            tools.extend(page["tools"].as_array().unwrap().clone());
+            cursor = page["nextCursor"].clone();
+        }
+        tools
+    }
+
     pub fn send(&mut self, message: &Value) {
         self.socket
             .send(Message::text(message.to_string()))
@@ -113,11 +139,10 @@ impl Peer {
             .unwrap()
     }
 
-    /// A Xiaozhi MCP request.
+    /// Sends a Xiaozhi MCP request.
     pub fn request(&mut self, id: u64, method: &str, params: Value) {
-        self.send(
-            &json!({ "type": "mcp", "payload": { "jsonrpc": "2.0", "id": id, "method": method, "params": params } }),
-        );
+        let request = json!({ "jsonrpc": "2.0", "id": id, "method": method, "params": params });
+        self.send(&json!({ "type": "mcp", "payload": request }));
     }
 
     pub fn start_call(&mut self, id: u64, tool: &str, arguments: Value) {
@@ -144,7 +169,9 @@ impl Peer {
     /// Sends a whole Xiaozhi reply at once.
     pub fn reply(&mut self, packets: &[Vec<u8>]) {
         self.send(&json!({ "type": "tts", "state": "start" }));
-        packets.iter().for_each(|packet| self.send_binary(packet));
+        for packet in packets {
+            self.send_binary(packet);
+        }
         self.send(&json!({ "type": "tts", "state": "stop" }));
     }
 }

@@ -1,0 +1,67 @@
+//! What every dialect does.
+
+use tokio::time::Instant;
+
+use super::outbox::Outbox;
+use super::record::PendingRequest;
+use crate::backend::interface::CloudCall;
+use crate::backend::tool_host::CallResult;
+use crate::conversation::{BackendCommand, Capabilities};
+use crate::devices::Code;
+
+/// One connection's protocol: frames in, outputs out.
+pub trait Dialect: Send {
+    /// Sends what comes first on a connection.
+    fn open(&mut self, out: &mut Outbox);
+
+    /// Takes a text frame that is JSON.
+    fn receive(&mut self, message: serde_json::Value, now: Instant, out: &mut Outbox);
+
+    fn receive_binary(&mut self, _bytes: &[u8], _now: Instant, out: &mut Outbox) {
+        out.skip("a binary frame");
+    }
+
+    /// Takes a text frame that would cost too much memory to parse. If it is a request, the cloud
+    /// should be told `reason`.
+    fn refuse(&mut self, frame: &str, reason: &str, now: Instant, out: &mut Outbox);
+
+    /// Sends the result of an `Output::Call`.
+    fn answer(
+        &mut self,
+        request: PendingRequest,
+        result: CallResult,
+        now: Instant,
+        out: &mut Outbox,
+    );
+
+    fn handle_command(&mut self, _command: BackendCommand, _now: Instant, _out: &mut Outbox) {}
+
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::default()
+    }
+
+    /// Whether hanging up in place of a greeting is how this cloud refuses a token.
+    fn rejects_by_closing(&self) -> bool {
+        false
+    }
+
+    fn call_cloud(&mut self, call: CloudCall, _now: Instant, _out: &mut Outbox) {
+        let failure = Code::Failed.because("This cloud offers no tools: its protocol has none.");
+        let _ = call.responder.send(Err(failure));
+    }
+
+    /// Whether it awaits an answer that a new connection would lose.
+    fn is_busy(&self, _now: Instant) -> bool {
+        false
+    }
+
+    /// Adds the dialect's own heartbeat to the transport's ping.
+    fn heartbeat(&mut self, _out: &mut Outbox) {}
+
+    /// When it needs a [`Dialect::tick`].
+    fn deadline(&self) -> Option<Instant> {
+        None
+    }
+
+    fn tick(&mut self, _now: Instant, _out: &mut Outbox) {}
+}

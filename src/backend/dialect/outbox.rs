@@ -1,0 +1,75 @@
+//! What a dialect asks its connection to do.
+
+use serde_json::Value;
+
+use super::record::{PendingRequest, Record};
+use crate::backend::fault::Fault;
+use crate::backend::tool_host::ToolCall;
+use crate::conversation::BackendEvent;
+
+/// A frame to send.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Frame {
+    Text(String),
+    Binary(Vec<u8>),
+    Ping,
+}
+
+#[derive(Debug)]
+pub enum Output {
+    Send(Frame),
+    Event(BackendEvent),
+    /// An event of the device `speaker`.
+    RuleEvent(&'static str, Value),
+    /// A call to start. Its result goes to `Dialect::answer`.
+    Call(PendingRequest, ToolCall),
+    /// The cloud has accepted us.
+    Greeted,
+    /// The cloud has begun to ask for the tools, and has not got them all.
+    Listing,
+    Listed,
+    /// The tools that the cloud offers, as MCP tool objects.
+    CloudTools(Vec<Value>),
+    /// The cloud's clock, in Unix seconds.
+    ServerTime(i64),
+    Record(Record),
+    /// A frame was passed over. The text says what it was.
+    Skipped(String),
+    /// Something that `status` should show while this connection lasts.
+    Warning(&'static str),
+    /// What the cloud said of a failure.
+    Notice(String),
+    Close(Fault),
+}
+
+/// Outputs, in the order in which they are to be carried out.
+#[derive(Default)]
+pub struct Outbox(pub Vec<Output>);
+
+impl Outbox {
+    pub fn push(&mut self, output: Output) {
+        self.0.push(output);
+    }
+
+    pub fn send_text(&mut self, text: impl ToString) {
+        self.push(Output::Send(Frame::Text(text.to_string())));
+    }
+
+    pub fn event(&mut self, event: BackendEvent) {
+        self.push(Output::Event(event));
+    }
+
+    pub fn record(&mut self, record: Record) {
+        self.push(Output::Record(record));
+    }
+
+    pub fn skip(&mut self, what: impl Into<String>) {
+        self.push(Output::Skipped(what.into()));
+    }
+}
+
+impl From<Output> for Outbox {
+    fn from(output: Output) -> Self {
+        Self(vec![output])
+    }
+}

@@ -1,0 +1,18 @@
+//! The "envelope" dialect: Xiaozhi's voice, with tool calls in both directions and no JSON-RPC.
+
+mod dialect;
+mod frame;
+mod outgoing;
+mod service;
+
+#[cfg(any(test, fuzzing))]
+pub use dialect::Envelope;
+
+use super::interface::Protocol;
+use super::xiaozhi::{IDLE_LIMIT, TOKEN, URL};
+
+pub const PROTOCOL: Protocol = Protocol {
+    name: "xiaozhi-envelope",
+    keys: &[URL, TOKEN, IDLE_LIMIT],
+    read: service::read,
+};

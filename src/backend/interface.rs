@@ -1,0 +1,115 @@
+//! What a back end is, and what it is given to work with.
+
+use std::any::Any;
+use std::fmt::Debug;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use serde_json::Value;
+use tokio::sync::{mpsc, watch};
+use url::Url;
+
+use super::fault::{Cause, Fault};
+use super::reporter::Reporter;
+use super::tool_host::ToolHost;
+use crate::config::{Key, Secret, Store, Table};
+use crate::conversation::{Activity, BackendCommand, Mode};
+use crate::devices::Code;
+use crate::devices::speaker::Responder;
+use crate::system::net::Dialer;
+
+/// One value of `protocol` under `[cloud]`: a row of the table in `protocols`.
+pub struct Protocol {
+    pub name: &'static str,
+    /// The keys that it adds to `[cloud]`.
+    pub keys: &'static [Key],
+    /// Reads those keys. It gives `None` after reporting a mistake.
+    pub read: fn(Table<'_>) -> Option<Arc<dyn Backend>>,
+}
+
+/// A configured back end. It owns its connection, whether it dials, dials on demand or listens.
+pub trait Backend: DynEq + Debug + Send + Sync {
+    /// Runs it for ever.
+    fn run(&self, context: Context, inbox: Inbox) -> BoxFuture<'static, ()>;
+
+    /// What it dials, as far as the configuration tells, for `doctor` to examine.
+    fn urls(&self) -> BoxFuture<'_, Vec<Url>>;
+}
+
+/// Equality between trait objects, by which a reload notices changed settings.
+pub trait DynEq: Any {
+    fn dyn_eq(&self, other: &dyn Any) -> bool;
+}
+
+impl<T: Any + PartialEq> DynEq for T {
+    fn dyn_eq(&self, other: &dyn Any) -> bool {
+        other.downcast_ref() == Some(self)
+    }
+}
+
+impl PartialEq for dyn Backend {
+    fn eq(&self, other: &Self) -> bool {
+        DynEq::dyn_eq(self, other)
+    }
+}
+
+/// How this speaker presents itself.
+#[derive(Clone)]
+pub struct Profile {
+    pub name: String,
+    pub language: String,
+    /// The id by which the cloud knows it: a MAC address, unless the integrator chose otherwise.
+    pub device_id: String,
+    pub client_id: String,
+    pub mode: Mode,
+}
+
+/// What the daemon lends a back end.
+pub struct Context {
+    pub profile: Profile,
+    pub store: Store,
+    /// Opens connections, with the configured roots and proxy.
+    pub dialer: Dialer,
+    /// The time between pings.
+    pub heartbeat: Duration,
+    pub tools: ToolHost,
+    pub reporter: Reporter,
+}
+
+/// What the daemon sends a back end.
+pub struct Inbox {
+    pub requests: mpsc::Receiver<LinkRequest>,
+    pub activity: watch::Receiver<Activity>,
+}
+
+pub enum LinkRequest {
+    Command(BackendCommand),
+    CallCloud(CloudCall),
+    /// Somebody is waiting, so a pause between attempts should be cut short.
+    Connect,
+}
+
+/// A call of one of the cloud's own tools.
+pub struct CloudCall {
+    pub tool: String,
+    pub arguments: Value,
+    pub responder: Responder,
+}
+
+impl LinkRequest {
+    /// Turns it down for want of a connection. A command is dropped: the conversation is told of
+    /// the loss, and sends again what matters.
+    pub fn refuse(self) {
+        if let Self::CallCloud(call) = self {
+            let offline = Code::Offline.because("The cloud is not connected.");
+            let _ = call.responder.send(Err(offline));
+        }
+    }
+}
+
+/// Reads a secret. One that cannot be read is a fault of the configuration.
+pub async fn read_secret(secret: &Secret) -> Result<String, Fault> {
+    let text = secret.fetch().await;
+    text.map_err(|error| Cause::Configuration.because(error))
+}

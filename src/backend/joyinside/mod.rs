@@ -1,0 +1,25 @@
+//! JD's JoyInside: voice, with the device's tools served on the same socket in the vendor's own
+//! form of MCP.
+
+mod account;
+mod dialect;
+mod rounds;
+mod settings;
+mod token;
+mod uplink;
+
+use std::sync::Arc;
+
+#[cfg(any(test, fuzzing))]
+pub use dialect::JoyInside;
+#[cfg(any(test, fuzzing))]
+pub use settings::Codec;
+pub use token::sign;
+
+use super::interface::Protocol;
+
+pub const PROTOCOL: Protocol = Protocol {
+    name: "joyinside",
+    keys: settings::KEYS,
+    read: |table| Some(Arc::new(settings::Settings::read(table)?)),
+};

@@ -1,0 +1,44 @@
+//! Back ends: the services that hear a request and answer it.
+//!
+//! A [`interface::Backend`] owns its connection. It gets commands and a tool host, and gives
+//! events. The rest of the daemon holds a [`Link`] to it, and knows no back end by name. Each has a
+//! folder here and a row in the table of `protocols`. Only the stand-in cloud looks into those
+//! folders.
+//!
+//! The rest is what back ends can share:
+//!
+//! - `reporter`, `status` and `fault` say how the connection is doing.
+//! - `tool_host` lists the tools and runs calls.
+//! - `backoff` and `renewal` decide when to dial again.
+//! - `dialect` is a protocol of JSON and audio frames, with its deadlines and no I/O.
+//! - `websocket` keeps a dialect connected for ever. `http` makes the requests before that.
+
+mod backoff;
+mod dialect;
+mod encoder;
+mod envelope;
+mod fault;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
+mod http;
+mod interface;
+pub mod joyinside;
+mod link;
+mod protocols;
+mod renewal;
+mod reporter;
+mod settings;
+mod status;
+#[cfg(test)]
+mod tests;
+mod tool_host;
+mod websocket;
+pub mod xiaozhi;
+
+pub use fault::Cause;
+pub use interface::{CloudCall, Profile};
+pub use link::Link;
+pub use protocols::endpoint::KEYS as ENDPOINT_KEYS;
+pub use reporter::Report;
+pub use settings::{Settings, all_keys};
+pub use status::Status;

@@ -1,0 +1,52 @@
+//! How a link is doing, as `status` shows it.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::fault::Fault;
+
+/// The state of one link.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Status {
+    pub protocol: String,
+    /// Stays true while an idle connection is renewed.
+    #[serde(skip)]
+    pub online: bool,
+    /// Why the last connection or attempt ended, until the next one works.
+    pub error: Option<Fault>,
+    pub activation: Option<Activation>,
+    /// What does not work on the present connection.
+    pub warning: Option<String>,
+    /// What the cloud last said of a failure, until it has answered a later request.
+    pub notice: Option<String>,
+    /// How far this board's clock is ahead of the cloud's.
+    pub clock_skew_seconds: Option<i64>,
+    /// How far the cloud says that local time is ahead of UTC.
+    pub timezone_offset_minutes: Option<i32>,
+    /// How often it came back online. A renewal does not count.
+    pub reconnects: u64,
+    /// The cloud's own tools, as MCP tool objects.
+    #[serde(skip)]
+    pub tools: Arc<Vec<Value>>,
+}
+
+impl Status {
+    /// One word for it all.
+    pub fn state(&self) -> &'static str {
+        match (self.online, &self.activation, &self.error) {
+            (true, _, _) => "online",
+            (_, Some(_), _) => "activating",
+            (_, _, Some(_)) => "offline",
+            _ => "connecting",
+        }
+    }
+}
+
+/// The code that the owner must enter in the cloud's console.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Activation {
+    pub code: String,
+    pub message: String,
+}

@@ -1,0 +1,272 @@
+//! The envelope dialect's calls, in both directions.
+
+use tokio::sync::oneshot;
+
+use super::*;
+use crate::backend::CloudCall;
+use crate::devices::{Code, Failure, Outcome};
+use crate::tools::Answer;
+
+const COUNTER: &str = r#"
+    [device.count]
+    kind = "variable"
+    initial = 0
+    [[tool]]
+    name = "count"
+    description = "Count."
+    steps = [{ device = "count", as = "n" }, { device = "count", set = "{{ n + 1 }}" }]
+    result.n = "{{ n + 1 }}"
+"#;
+
+fn frame(to: &str, kind: &str, data: Value) -> Value {
+    json!({ "type": "mcp", "mcp": { "to": to, "content": { "type": kind, "data": data } } })
+}
+
+fn tool_call(to: &str, id: &str, tool: &str, arguments: Value) -> Value {
+    let data = json!({ "request_id": id, "tool_name": tool, "arguments": arguments });
+    frame(to, "tool_call", data)
+}
+
+/// A connection on which the cloud has offered the tool `set_fan`.
+async fn online() -> Wire {
+    let mut wire = Wire::envelope(COUNTER).await;
+    wire.give(hello()).await;
+
+    let parameters = json!({
+        "type": "object",
+        "properties": { "speed": { "type": "integer" } },
+        "required": ["speed"],
+    });
+    let tools = json!({ "tools": [{ "name": "set_fan", "parameters": parameters }] });
+    wire.give(frame("device", "tools_list", tools)).await;
+    wire.sent.clear();
+    wire
+}
+
+/// A call of one of the cloud's tools.
+struct Called {
+    /// The frame that was sent, or `null`.
+    frame: Value,
+    answer: oneshot::Receiver<Answer>,
+}
+
+impl Called {
+    async fn start(wire: &mut Wire, tool: &str, arguments: Value) -> Self {
+        let (responder, answer) = oneshot::channel();
+        let call = CloudCall {
+            tool: tool.into(),
+            arguments,
+            responder,
+        };
+        let outbox = wire.session.call_cloud(call, Instant::now());
+        wire.collect(outbox).await;
+
+        let frame = wire.take_texts().pop().unwrap_or_default();
+        Self { frame, answer }
+    }
+
+    async fn set_fan(wire: &mut Wire) -> Self {
+        Self::start(wire, "set_fan", json!({ "speed": "3" })).await
+    }
+
+    fn id(&self) -> &str {
+        self.frame["mcp"]["content"]["data"]["request_id"]
+            .as_str()
+            .unwrap()
+    }
+
+    async fn reply(&self, wire: &mut Wire, kind: &str, mut data: Value) {
+        data["request_id"] = self.id().into();
+        wire.give(frame("device", kind, data)).await;
+    }
+
+    fn answer(mut self) -> Answer {
+        self.answer.try_recv().unwrap()
+    }
+}
+
+fn unconfirmed() -> Failure {
+    let error = "set_fan was requested, not confirmed. It may still take effect.";
+    Code::Timeout.because(error).with_outcome(Outcome::Unknown)
+}
+
+#[tokio::test]
+async fn the_hello_names_no_features_and_no_frame_duration() {
+    let audio = json!({ "format": "opus", "sample_rate": 16000, "channels": 1 });
+    let expected =
+        json!({ "type": "hello", "version": 1, "transport": "websocket", "audio_params": audio });
+
+    assert_eq!(Wire::envelope(COUNTER).await.take_texts(), [expected]);
+}
+
+#[tokio::test]
+async fn the_speakers_tools_are_offered_after_the_hello() {
+    let offer = Wire::envelope(COUNTER).await.ask(hello()).await;
+
+    let tool = &offer["mcp"]["content"]["data"]["tools"][0];
+    assert_eq!(tool["name"], "count");
+    assert_eq!(tool["parameters"]["type"], "object");
+}
+
+#[tokio::test]
+async fn the_hello_gives_the_clouds_time() {
+    let mut hello = hello();
+    hello["server_time"] = 1_790_000_000.into();
+    let mut wire = Wire::envelope(COUNTER).await;
+
+    wire.give(hello).await;
+    assert_eq!(wire.server_time, Some(1_790_000_000));
+}
+
+#[tokio::test]
+async fn arguments_are_converted_before_they_go() {
+    let call = Called::set_fan(&mut online().await).await;
+
+    assert_eq!(
+        call.frame,
+        tool_call("server", call.id(), "set_fan", json!({ "speed": 3 }))
+    );
+}
+
+#[tokio::test]
+async fn a_call_that_the_cloud_would_refuse_is_not_sent() {
+    let cases = [
+        ("set_fan", json!({})),
+        ("set_fan", json!({ "speed": 3, "sped": 3 })),
+        ("Set_Fan", json!({ "speed": 3 })),
+    ];
+
+    let mut wire = online().await;
+    for (tool, arguments) in cases {
+        let call = Called::start(&mut wire, tool, arguments).await;
+        assert_eq!(call.frame, Value::Null);
+        assert_eq!(call.answer().unwrap_err().outcome, Outcome::NotRun);
+    }
+}
+
+#[tokio::test]
+async fn each_call_gets_the_first_reply_that_names_it() {
+    let mut wire = online().await;
+    let first = Called::set_fan(&mut wire).await;
+    let second = Called::set_fan(&mut wire).await;
+
+    let stray = json!({ "request_id": "unknown", "ok": true });
+    wire.give(frame("device", "tool_result", stray)).await;
+    for (call, result) in [(&second, 1), (&first, 2), (&first, 3)] {
+        call.reply(
+            &mut wire,
+            "tool_result",
+            json!({ "ok": true, "result": result }),
+        )
+        .await;
+    }
+
+    assert_eq!(first.answer(), Ok(json!(2)));
+    assert_eq!(second.answer(), Ok(json!(1)));
+}
+
+#[tokio::test]
+async fn a_failure_in_the_cloud_comes_with_its_cause() {
+    let mut wire = online().await;
+    let call = Called::set_fan(&mut wire).await;
+    call.reply(
+        &mut wire,
+        "tool_result",
+        json!({ "ok": false, "result": "jammed" }),
+    )
+    .await;
+
+    let failure = Code::Failed.because("set_fan failed in the cloud: jammed");
+    assert_eq!(call.answer(), Err(failure.with_outcome(Outcome::Unknown)));
+}
+
+#[tokio::test]
+async fn a_timeout_is_unconfirmed_and_nothing_is_sent_again() {
+    let mut wire = online().await;
+    let call = Called::set_fan(&mut wire).await;
+    call.reply(&mut wire, "tool_error", json!({ "code": "TIMEOUT" }))
+        .await;
+
+    assert_eq!(call.answer(), Err(unconfirmed()));
+    assert_eq!(wire.sent, []);
+}
+
+#[tokio::test]
+async fn a_call_whose_connection_ends_is_unconfirmed() {
+    let mut wire = online().await;
+    let call = Called::set_fan(&mut wire).await;
+    drop(wire);
+
+    assert_eq!(call.answer(), Err(unconfirmed()));
+}
+
+#[tokio::test]
+async fn a_reply_that_is_too_large_to_read_fails_its_call_for_that_reason() {
+    let mut wire = online().await;
+    let call = Called::set_fan(&mut wire).await;
+    call.reply(
+        &mut wire,
+        "tool_result",
+        json!({ "result": too_many_values() }),
+    )
+    .await;
+
+    assert!(
+        call.answer()
+            .unwrap_err()
+            .error
+            .contains("more than 100000 values")
+    );
+}
+
+#[tokio::test]
+async fn the_connection_is_busy_only_while_somebody_waits_for_a_reply() {
+    let mut wire = online().await;
+    let call = Called::set_fan(&mut wire).await;
+    assert!(wire.session.is_busy(Instant::now()));
+
+    drop(call);
+    assert!(!wire.session.is_busy(Instant::now()));
+}
+
+#[tokio::test]
+async fn a_repeated_call_to_the_device_runs_once() {
+    let mut wire = online().await;
+
+    for (id, n) in [("a", 1), ("a", 1), ("b", 2)] {
+        let reply = wire.ask(tool_call("device", id, "count", json!({}))).await;
+        let result = json!({ "request_id": id, "ok": true, "result": { "n": n } });
+        assert_eq!(reply, frame("server", "tool_result", result));
+    }
+}
+
+#[tokio::test]
+async fn a_call_of_the_clouds_own_tool_is_forwarded_once() {
+    let mut wire = online().await;
+    for _ in 0..2 {
+        wire.give(tool_call("device", "c", "set_fan", json!({ "speed": "3" })))
+            .await;
+    }
+
+    let forwarded = tool_call("server", "c", "set_fan", json!({ "speed": 3 }));
+    assert_eq!(wire.take_texts(), [forwarded]);
+}
+
+#[tokio::test]
+async fn a_wrong_call_to_the_device_gets_a_tool_error_with_its_code() {
+    let cases = [
+        ("d", "nope", json!(1), "UNKNOWN_TOOL"),
+        ("e", "count", json!(1), "INVALID_ARGUMENTS"),
+        ("f", "set_fan", json!(1), "INVALID_ARGUMENTS"),
+        ("g", "count", too_many_values(), "INVALID_ARGUMENTS"),
+    ];
+
+    let mut wire = online().await;
+    for (id, tool, value, code) in cases {
+        let reply = wire
+            .ask(tool_call("device", id, tool, json!({ "x": value })))
+            .await;
+        assert_eq!(reply["mcp"]["content"]["type"], "tool_error");
+        assert_eq!(reply["mcp"]["content"]["data"]["code"], code);
+    }
+}

@@ -1,0 +1,312 @@
+//! Moves one connection's frames. Reading never waits for a tool, and writing never holds up
+//! reading.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::{FuturesUnordered, SplitStream};
+use tokio::sync::mpsc;
+use tokio::task::{JoinHandle, yield_now};
+use tokio::time::{Instant, sleep_until, timeout};
+use tokio_tungstenite::tungstenite::{Error, Message};
+
+use super::service::Service;
+use super::socket::{self, WebSocket, socket_fault};
+use crate::backend::dialect::{Frame, Outbox, Output, PendingRequest, Session};
+use crate::backend::fault::{Cause, Fault};
+use crate::backend::interface::{Context, Inbox, LinkRequest};
+use crate::backend::renewal::Renewal;
+use crate::backend::reporter::{Ending, Reporter};
+use crate::backend::tool_host::{CallResult, ToolCall};
+use crate::conversation::{BackendCommand, BackendEvent};
+use crate::system::until;
+use crate::tools::Catalogue;
+
+const QUEUED_FRAMES: usize = 1024;
+/// The most calls in flight. That is above any queue that the executor can be given.
+const MAX_OPEN_CALLS: usize = 8192;
+const MAX_DEFERRED_CALLS: usize = 256;
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// Why a connection is over.
+pub enum Outcome {
+    /// We closed it, to make a new one at once.
+    Renew,
+    Ended(Ending),
+}
+
+/// Calls of the cloud's tools that wait for the end of a renewal.
+#[derive(Default)]
+pub struct DeferredCalls(VecDeque<LinkRequest>);
+
+impl DeferredCalls {
+    /// Takes a request that came while the cloud was not ready. During a renewal the link still
+    /// counts as online, so a call must not fail.
+    pub fn defer_or_refuse(&mut self, request: LinkRequest, is_renewing: bool) {
+        let is_call = matches!(request, LinkRequest::CallCloud(_));
+        if is_call && is_renewing && self.0.len() < MAX_DEFERRED_CALLS {
+            self.0.push_back(request);
+        } else {
+            request.refuse();
+        }
+    }
+
+    pub fn refuse_all(&mut self) {
+        for request in self.0.drain(..) {
+            request.refuse();
+        }
+    }
+}
+
+/// Serves one connection until it is over.
+pub async fn serve(
+    websocket: WebSocket,
+    service: &mut dyn Service,
+    context: &mut Context,
+    inbox: &mut Inbox,
+    deferred: &mut DeferredCalls,
+) -> Outcome {
+    let now = Instant::now();
+    let (sink, stream) = websocket.split();
+    let (frames, queue) = mpsc::channel(QUEUED_FRAMES);
+    let (session, opening) = Session::open(service.dialect(context), context.heartbeat, now);
+    let mut connection = Connection {
+        listed: context.tools.catalogue(),
+        renewal: Renewal::new(service.idle_limit(), &mut fastrand::Rng::new(), now),
+        calls: FuturesUnordered::new(),
+        unreadable: None,
+        context,
+        inbox,
+        deferred,
+        session,
+        stream,
+        frames,
+    };
+
+    let mut writing = std::pin::pin!(socket::write(sink, queue));
+    let (stop, can_write) = tokio::select! {
+        biased;
+        stop = connection.run(opening) => (stop, true),
+        fault = &mut writing => (Stop::Fault(fault), false),
+    };
+
+    let outcome = connection.finish(stop).await;
+    if can_write {
+        let _ = timeout(CLOSE_TIMEOUT, writing).await;
+    }
+    outcome
+}
+
+/// Why the loop of a [`Connection`] ends.
+enum Stop {
+    Renew,
+    Fault(Fault),
+}
+
+struct Connection<'a> {
+    context: &'a mut Context,
+    inbox: &'a mut Inbox,
+    deferred: &'a mut DeferredCalls,
+    session: Session,
+    stream: SplitStream<WebSocket>,
+    frames: mpsc::Sender<Frame>,
+    calls: FuturesUnordered<JoinHandle<(PendingRequest, CallResult)>>,
+    /// The tools as this connection lists them.
+    listed: std::sync::Arc<Catalogue>,
+    renewal: Renewal,
+    /// Why nothing more can be read. The answers that are owed can still be sent.
+    unreadable: Option<Fault>,
+}
+
+impl Connection<'_> {
+    async fn run(&mut self, mut outbox: Outbox) -> Stop {
+        loop {
+            for output in outbox.0 {
+                if let Err(fault) = self.execute(output).await {
+                    return Stop::Fault(fault);
+                }
+            }
+
+            outbox = match self.next().await {
+                Ok(outbox) => outbox,
+                Err(stop) => return stop,
+            };
+        }
+    }
+
+    /// Calls that still run are left to finish. Their answers have nowhere to go, as the next
+    /// connection has new ids.
+    async fn finish(self, stop: Stop) -> Outcome {
+        match stop {
+            Stop::Fault(fault) => Outcome::Ended(self.session.ending(fault, Instant::now())),
+            Stop::Renew => {
+                if self.renewal.has_stale_tools {
+                    let link = self.context.reporter.link();
+                    log::info!(link; "the tools have changed, so {link} connects anew");
+                }
+                self.context.reporter.event(BackendEvent::Renewing).await;
+                Outcome::Renew
+            }
+        }
+    }
+
+    /// Waits for the next thing to happen, and returns what the session makes of it.
+    async fn next(&mut self) -> Result<Outbox, Stop> {
+        if let Some(fault) = self.unreadable.take_if(|_| self.calls.is_empty()) {
+            return Err(Stop::Fault(fault));
+        }
+        if self.session.is_online()
+            && let Some(request) = self.deferred.0.pop_front()
+        {
+            return Ok(self.handle_request(request).await);
+        }
+
+        let renew_at = self.renew_at();
+        let may_read = self.unreadable.is_none() && self.calls.len() < MAX_OPEN_CALLS;
+        tokio::select! {
+            Some(ended) = self.calls.next() => Ok(self.end_call(ended.ok())),
+            Some(request) = self.inbox.requests.recv() => Ok(self.handle_request(request).await),
+            () = sleep_until(self.session.deadline()) => Ok(self.session.tick(Instant::now())),
+            message = read(&mut self.stream, &self.frames), if may_read => self.receive(message),
+            () = self.context.tools.reloaded() => {
+                self.renewal.has_stale_tools = self.context.tools.catalogue() != self.listed;
+                Ok(Outbox::default())
+            }
+            Ok(()) = self.inbox.activity.changed() => Ok(Outbox::default()),
+            // A turn may have begun in the very moment that the time came.
+            () = until(renew_at) => match self.renew_at() {
+                Some(due) if due <= Instant::now() => Err(Stop::Renew),
+                _ => Ok(Outbox::default()),
+            },
+        }
+    }
+
+    fn renew_at(&self) -> Option<Instant> {
+        let has_work = !self.calls.is_empty() || self.session.is_busy(Instant::now());
+        if has_work || !self.session.is_online() {
+            return None;
+        }
+        self.renewal.due(*self.inbox.activity.borrow())
+    }
+
+    async fn handle_request(&mut self, request: LinkRequest) -> Outbox {
+        let now = Instant::now();
+        match request {
+            LinkRequest::Command(command) if self.session.is_online() => {
+                if let BackendCommand::Ask(_) = command {
+                    self.renewal.note_speech(now);
+                    self.context.reporter.note_request();
+                }
+                let outbox = self.session.handle_command(command, now);
+
+                // Encoding a backlog of audio must not hold up the rest of the event loop.
+                yield_now().await;
+                outbox
+            }
+            LinkRequest::CallCloud(call) if self.session.is_online() => {
+                self.session.call_cloud(call, now)
+            }
+            other => {
+                let is_renewing = self.context.reporter.is_renewing();
+                self.deferred.defer_or_refuse(other, is_renewing);
+                Outbox::default()
+            }
+        }
+    }
+
+    fn receive(&mut self, message: Result<Message, Fault>) -> Result<Outbox, Stop> {
+        let now = Instant::now();
+        match message {
+            Ok(Message::Text(text)) => return Ok(self.session.receive_text(&text, now)),
+            Ok(Message::Binary(bytes)) => return Ok(self.session.receive_binary(&bytes, now)),
+            Ok(Message::Close(close)) => {
+                let code = close.as_ref().map(|close| close.code.into());
+                let reason = close.as_ref().map_or("", |close| close.reason.as_str());
+                return Ok(self.session.receive_close(code, reason));
+            }
+            Ok(Message::Pong(_)) => self.session.receive_pong(now),
+            Ok(Message::Ping(_) | Message::Frame(_)) => self.session.note_life(now),
+            Err(fault) if fault.kind == Cause::Protocol => self.unreadable = Some(fault),
+            Err(fault) => return Err(Stop::Fault(fault)),
+        }
+        Ok(Outbox::default())
+    }
+
+    async fn start_call(&mut self, request: PendingRequest, call: ToolCall) {
+        if self.calls.is_empty() {
+            self.reporter()
+                .event(BackendEvent::CallsRunning(true))
+                .await;
+        }
+        self.calls.push(self.context.tools.start(call, request));
+
+        // A flood of calls must not queue ahead of the microphone and the buttons.
+        yield_now().await;
+    }
+
+    /// `ended` is `None` for a call whose task crashed.
+    fn end_call(&mut self, ended: Option<(PendingRequest, CallResult)>) -> Outbox {
+        let now = Instant::now();
+        self.renewal.note_call(now);
+
+        let mut outbox = match ended {
+            Some((request, result)) => self.session.answer(request, result, now),
+            None => Outbox::default(),
+        };
+        if self.calls.is_empty() {
+            outbox.event(BackendEvent::CallsRunning(false));
+        }
+        outbox
+    }
+
+    async fn execute(&mut self, output: Output) -> Result<(), Fault> {
+        match output {
+            Output::Send(frame) => {
+                let queued = self.frames.try_send(frame);
+                queued.map_err(|_| Cause::Timeout.because("the cloud reads too slowly"))?;
+            }
+            Output::Call(request, call) => self.start_call(request, call).await,
+            Output::Event(event) => {
+                if is_speech(&event) {
+                    self.renewal.note_speech(Instant::now());
+                }
+                self.reporter().event(event).await;
+            }
+            Output::RuleEvent(name, data) => self.reporter().rule_event(name, data).await,
+            Output::CloudTools(tools) => self.reporter().cloud_tools(tools),
+            Output::ServerTime(seconds) => self.reporter().server_time(seconds),
+            Output::Record(record) => record.log(self.reporter()),
+            Output::Skipped(what) => self.reporter().skipped(&what),
+            Output::Notice(text) => self.reporter().notice(&text),
+            Output::Warning(warning) => self.reporter().warning(Some(warning)),
+            Output::Greeted => self.reporter().warning(None),
+            Output::Listing | Output::Listed => {}
+            Output::Close(fault) => return Err(fault),
+        }
+        Ok(())
+    }
+
+    fn reporter(&mut self) -> &mut Reporter {
+        &mut self.context.reporter
+    }
+}
+
+/// Reads the next message. A peer that asks faster than it reads is made to wait.
+async fn read(
+    stream: &mut SplitStream<WebSocket>,
+    frames: &mpsc::Sender<Frame>,
+) -> Result<Message, Fault> {
+    drop(frames.reserve_many(QUEUED_FRAMES / 2).await);
+
+    let message = stream.next().await.unwrap_or(Err(Error::ConnectionClosed));
+    message.map_err(|error| socket_fault(&error))
+}
+
+/// Whether an event shows that the server has just counted the connection as in use.
+fn is_speech(event: &BackendEvent) -> bool {
+    matches!(
+        event,
+        BackendEvent::Heard(_) | BackendEvent::ReplyStart | BackendEvent::Audio(_)
+    )
+}

@@ -1,0 +1,35 @@
+//! What comes before the socket: finding out where to connect, and with what credentials.
+
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use hyper::HeaderMap;
+use url::Url;
+
+use crate::backend::dialect::Dialect;
+use crate::backend::fault::{Cause, Fault};
+use crate::backend::interface::Context;
+
+/// A cloud, across connections.
+pub trait Service: Send {
+    /// Finds the address of the next connection.
+    fn prepare<'a>(&'a mut self, context: &'a mut Context)
+    -> BoxFuture<'a, Result<Address, Fault>>;
+
+    /// Makes the dialect for that connection, with the tools as they are now.
+    fn dialect(&self, context: &Context) -> Box<dyn Dialect>;
+
+    /// Drops what the last address was made from, as it led to no greeting and may be out of date.
+    fn invalidate(&mut self, _cause: Cause) {}
+
+    /// How long the server lets a connection go without speech, if it has such a limit.
+    fn idle_limit(&self) -> Option<Duration> {
+        None
+    }
+}
+
+/// Where to connect, and the headers of the upgrade request.
+pub struct Address {
+    pub url: Url,
+    pub headers: HeaderMap,
+}

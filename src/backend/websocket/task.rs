@@ -1,0 +1,115 @@
+//! Dials, serves the connection, and dials again.
+
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use tokio::time::{Instant, sleep_until};
+
+use super::connection::{self, DeferredCalls, Outcome};
+use super::service::Service;
+use super::socket::{self, WebSocket};
+use crate::backend::backoff::Backoff;
+use crate::backend::fault::{Cause, Fault};
+use crate::backend::interface::{Context, Inbox, LinkRequest};
+use crate::backend::reporter::Ending;
+use crate::conversation::BackendEvent;
+
+/// The least time between attempts, however often somebody asks for one.
+const SHORTEST_WAIT: Duration = Duration::from_millis(100);
+
+/// Keeps `service` connected. The future never ends.
+pub fn run(
+    service: impl Service + 'static,
+    context: Context,
+    inbox: Inbox,
+) -> BoxFuture<'static, ()> {
+    let task = LinkTask {
+        service: Box::new(service),
+        context,
+        inbox,
+        backoff: Backoff::new(fastrand::Rng::new()),
+        deferred: DeferredCalls::default(),
+    };
+    Box::pin(task.run())
+}
+
+/// What outlasts a connection.
+struct LinkTask {
+    service: Box<dyn Service>,
+    context: Context,
+    inbox: Inbox,
+    backoff: Backoff,
+    deferred: DeferredCalls,
+}
+
+impl LinkTask {
+    async fn run(mut self) {
+        loop {
+            match self.attempt().await {
+                Outcome::Renew => self.backoff.reset(),
+                Outcome::Ended(ending) => self.recover(&ending).await,
+            }
+        }
+    }
+
+    async fn attempt(&mut self) -> Outcome {
+        let websocket = match self.dial().await {
+            Ok(websocket) => websocket,
+            Err(fault) => return Outcome::Ended(fault.into()),
+        };
+
+        connection::serve(
+            websocket,
+            self.service.as_mut(),
+            &mut self.context,
+            &mut self.inbox,
+            &mut self.deferred,
+        )
+        .await
+    }
+
+    async fn dial(&mut self) -> Result<WebSocket, Fault> {
+        let is_renewing = self.context.reporter.is_renewing();
+        let mut dialling = std::pin::pin!(async {
+            let address = self.service.prepare(&mut self.context).await?;
+            socket::dial(&self.context.dialer, address).await
+        });
+
+        loop {
+            tokio::select! {
+                dialled = &mut dialling => return dialled,
+                Some(request) = self.inbox.requests.recv() => {
+                    self.deferred.defer_or_refuse(request, is_renewing);
+                }
+            }
+        }
+    }
+
+    /// Reports what went wrong, and waits until the next attempt is due.
+    async fn recover(&mut self, ending: &Ending) {
+        let cause = ending.fault.kind;
+        if ending.lasted.is_none() || cause == Cause::Rejected {
+            self.service.invalidate(cause);
+        }
+        self.deferred.refuse_all();
+        self.context.reporter.offline(ending).await;
+
+        let started = Instant::now();
+        let mut due = started + self.backoff.wait(cause, ending.lasted);
+        loop {
+            let request = tokio::select! {
+                () = sleep_until(due) => return,
+                Some(request) = self.inbox.requests.recv() => request,
+            };
+
+            match request {
+                // Dialling now would only evict the other device.
+                LinkRequest::Connect if cause == Cause::Displaced => {
+                    self.context.reporter.event(BackendEvent::Unreachable).await;
+                }
+                LinkRequest::Connect => due = due.min(started + SHORTEST_WAIT),
+                other => other.refuse(),
+            }
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! What Xiaozhi's servers can take, and how they read MCP.
+
+use crate::backend::dialect::McpStyle;
+
+/// Every frame stays under this. The hosted service and the gateway refuse more than 8192 bytes.
+pub const MAX_FRAME_BYTES: usize = 8000;
+
+pub const MCP_STYLE: McpStyle = McpStyle {
+    max_frame_bytes: MAX_FRAME_BYTES,
+    is_json_rpc: true,
+    // The gateway asks again when it gets an empty cursor.
+    last_cursor: None,
+    // With `isError` the servers throw the text away, and the model never learns the cause.
+    flags_failures: false,
+    // The Python server takes it for an order to itself.
+    reserved_member: Some("action"),
+};

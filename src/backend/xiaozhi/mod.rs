@@ -1,0 +1,28 @@
+//! The Xiaozhi protocol: voice, with the device's tools served as MCP on the same socket.
+
+mod bootstrap;
+mod dialect;
+pub mod endpoint;
+mod framing;
+mod limits;
+mod ota;
+mod settings;
+mod turns;
+
+use std::sync::Arc;
+
+pub use bootstrap::identity_headers;
+#[cfg(any(test, fuzzing))]
+pub use dialect::Xiaozhi;
+pub use framing::Framing;
+pub use limits::MAX_FRAME_BYTES;
+pub use settings::{IDLE_LIMIT, TOKEN, URL, read_idle_limit};
+pub use turns::Turns;
+
+use super::interface::Protocol;
+
+pub const PROTOCOL: Protocol = Protocol {
+    name: "xiaozhi",
+    keys: settings::KEYS,
+    read: |table| Some(Arc::new(settings::Settings::read(table))),
+};

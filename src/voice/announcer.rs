@@ -1,0 +1,126 @@
+//! Turns texts into speech: in the cloud's voice where that is free, else in the local
+//! synthesiser's, else as a tone.
+
+use std::sync::Arc;
+
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinSet;
+
+use crate::audio::{Channel, Packet, Synthesiser};
+use crate::devices::{Code, Failure};
+use crate::system::Blocking;
+
+/// How many texts may wait on each channel.
+const QUEUED_TEXTS: usize = 16;
+
+/// What the announcer needs of the conversation and the loudspeaker.
+pub enum AnnouncerRequest {
+    /// A text for the cloud's voice. The answer says whether the cloud took care of it.
+    CloudVoice(String, oneshot::Sender<bool>),
+    Play(Speech),
+}
+
+/// A synthesised text.
+pub struct Speech {
+    pub channel: Channel,
+    pub packet: Packet,
+    /// To be sent once it has been queued. The channel's next text waits for that.
+    pub queued: oneshot::Sender<()>,
+}
+
+/// Says each channel's texts in turn.
+pub struct Announcer {
+    synthesiser: Arc<Synthesiser>,
+    /// Starts the synthesiser's program, and decodes its output.
+    blocking: Blocking<()>,
+    urgent: mpsc::Sender<String>,
+    ordinary: mpsc::Sender<String>,
+    pub requests: mpsc::Receiver<AnnouncerRequest>,
+    _workers: JoinSet<()>,
+}
+
+impl Announcer {
+    pub fn start(synthesiser: Arc<Synthesiser>, blocking: Blocking<()>) -> Self {
+        let (request_sender, requests) = mpsc::channel(2);
+        let mut workers = JoinSet::new();
+        let mut start_worker = |channel| {
+            let (queue, texts) = mpsc::channel(QUEUED_TEXTS);
+            let worker = Worker {
+                channel,
+                synthesiser: synthesiser.clone(),
+                blocking: blocking.clone(),
+                requests: request_sender.clone(),
+            };
+            workers.spawn(worker.run(texts));
+            queue
+        };
+
+        Self {
+            urgent: start_worker(Channel::Urgent),
+            ordinary: start_worker(Channel::Local),
+            synthesiser,
+            blocking,
+            requests,
+            _workers: workers,
+        }
+    }
+
+    /// Queues a text, or fails as `busy`.
+    pub fn say(&self, channel: Channel, text: String) -> Result<(), Failure> {
+        let queue = match channel {
+            Channel::Urgent => &self.urgent,
+            _ => &self.ordinary,
+        };
+
+        queue.try_send(text).map_err(|_| {
+            Code::Busy.because("Too much is waiting to be said. Try again in a moment.")
+        })
+    }
+
+    /// Drops every text that has not been handed over, also one that is being synthesised.
+    pub fn clear(&mut self) {
+        *self = Self::start(self.synthesiser.clone(), self.blocking.clone());
+    }
+}
+
+struct Worker {
+    channel: Channel,
+    synthesiser: Arc<Synthesiser>,
+    blocking: Blocking<()>,
+    requests: mpsc::Sender<AnnouncerRequest>,
+}
+
+impl Worker {
+    async fn run(self, mut texts: mpsc::Receiver<String>) {
+        while let Some(text) = texts.recv().await {
+            if !self.say_in_cloud_voice(&text).await {
+                self.say_in_local_voice(&text).await;
+            }
+        }
+    }
+
+    async fn say_in_cloud_voice(&self, text: &str) -> bool {
+        let (said, was_said) = oneshot::channel();
+        let request = AnnouncerRequest::CloudVoice(text.to_owned(), said);
+
+        let _ = self.requests.send(request).await;
+        was_said.await == Ok(true)
+    }
+
+    async fn say_in_local_voice(&self, text: &str) {
+        let synthesised = self.synthesiser.speak(text, &self.blocking).await;
+        let packet = synthesised.unwrap_or_else(|error| {
+            log::warn!("{error}; a tone plays in its place");
+            Synthesiser::tone()
+        });
+
+        let (queued, was_queued) = oneshot::channel();
+        let speech = Speech {
+            channel: self.channel,
+            packet,
+            queued,
+        };
+        let _ = self.requests.send(AnnouncerRequest::Play(speech)).await;
+        let _ = was_queued.await;
+    }
+}

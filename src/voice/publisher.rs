@@ -1,0 +1,137 @@
+//! Tells `status`, `watch`, the log and the rules what the voice side is doing.
+
+use std::sync::{Arc, Mutex};
+
+use serde_json::{Value, json};
+use tokio::sync::Notify;
+
+use crate::audio::Side;
+use crate::config::excerpt;
+use crate::conversation::{BackendEvent, Disconnect, State};
+use crate::devices::speaker::MAX_TEXT_BYTES;
+use crate::devices::{Emitter, EventSource};
+use crate::system::Lock;
+use crate::tools::Feed;
+
+/// What `status` says of the voice side.
+#[derive(Clone, Default)]
+pub struct Snapshot {
+    pub state: State,
+    pub muted: bool,
+    pub capture_error: Option<String>,
+    pub playback_error: Option<String>,
+    pub wake_word_error: Option<String>,
+}
+
+/// Where the voice task's news goes.
+pub struct Publisher {
+    snapshot: Arc<Mutex<Snapshot>>,
+    health_changed: Arc<Notify>,
+    feed: Feed,
+    events: Emitter,
+    log_transcript: fn(&str, &str),
+    /// The state and the link as the rules last heard of them.
+    state_for_rules: State,
+    is_online_for_rules: bool,
+}
+
+impl Publisher {
+    /// `health_changed` is notified when a part of the audio fails or works again.
+    /// `log_transcript` is given the role and the text of everything that is said.
+    pub fn new(
+        snapshot: Arc<Mutex<Snapshot>>,
+        health_changed: Arc<Notify>,
+        feed: Feed,
+        events: Emitter,
+        log_transcript: fn(&str, &str),
+    ) -> Self {
+        Self {
+            snapshot,
+            health_changed,
+            feed,
+            events,
+            log_transcript,
+            state_for_rules: State::Idle,
+            is_online_for_rules: false,
+        }
+    }
+
+    pub(super) fn snapshot(&self) -> Snapshot {
+        self.snapshot.locked().clone()
+    }
+
+    /// Emits an event of the device `speaker`.
+    pub(super) fn event(&self, name: &str, data: Value) {
+        self.events.emit(name, data);
+    }
+
+    /// Emits an event whose content comes from the cloud, so that its rules run under the cloud's
+    /// policy.
+    pub(super) fn cloud_event(&self, name: &str, data: Value) {
+        self.events.emit_from(EventSource::Remote, name, data);
+    }
+
+    /// Shows a new state in `status` and `watch`.
+    pub(super) fn state(&self, state: State) {
+        self.snapshot.locked().state = state;
+        self.feed
+            .publish("state", || json!({ "state": state.name() }));
+    }
+
+    pub(super) fn state_for_rules(&mut self, state: State, listens_always: bool) {
+        if std::mem::replace(&mut self.state_for_rules, state) == state {
+            return;
+        }
+
+        let data = match state {
+            State::Listening => json!({ "always": listens_always }),
+            _ => json!({}),
+        };
+        self.event(state.name(), data);
+    }
+
+    pub(super) fn muted(&self, is_muted: bool) {
+        self.snapshot.locked().muted = is_muted;
+    }
+
+    pub(super) fn health(&self, side: Side, error: Option<String>) {
+        let mut snapshot = self.snapshot.locked();
+        let (name, known) = match side {
+            Side::Capture => ("microphone", &mut snapshot.capture_error),
+            Side::Playback => ("loudspeaker", &mut snapshot.playback_error),
+            Side::WakeWord => ("wake word", &mut snapshot.wake_word_error),
+        };
+
+        match &error {
+            Some(error) => log::warn!("no {name}: {error}"),
+            None => log::info!("the {name} works again"),
+        }
+        *known = error;
+        self.health_changed.notify_one();
+    }
+
+    /// Publishes what a back end's event means to the outside. A renewal means nothing.
+    pub(super) fn backend_event(&mut self, event: &BackendEvent) {
+        match event {
+            BackendEvent::Online(_) if !self.is_online_for_rules => {
+                self.is_online_for_rules = true;
+                self.event("online", json!({}));
+            }
+            BackendEvent::Offline(disconnect) => {
+                self.is_online_for_rules = false;
+                let expected = *disconnect != Disconnect::Lost;
+                self.event("offline", json!({ "expected": expected }));
+            }
+            BackendEvent::Heard(text) => self.transcript("user", text),
+            BackendEvent::Caption(text) => self.transcript("assistant", text),
+            _ => {}
+        }
+    }
+
+    pub(super) fn transcript(&self, role: &str, text: &str) {
+        let shown = &text[..text.floor_char_boundary(MAX_TEXT_BYTES)];
+        self.feed
+            .publish("transcript", || json!({ "role": role, "text": shown }));
+        (self.log_transcript)(role, &excerpt(text));
+    }
+}

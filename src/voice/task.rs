@@ -1,0 +1,136 @@
+//! The voice task's loop: takes what the audio threads, the back end and the callers send.
+
+use serde_json::json;
+use tokio::sync::{mpsc, oneshot};
+
+use super::announcer::AnnouncerRequest;
+use super::ringer::RingerEvent;
+use super::wiring::Voice;
+use crate::audio::{self, Channel};
+use crate::backend::Report;
+use crate::conversation::Input;
+use crate::devices::speaker::{Request, Responder};
+use crate::system::until;
+
+/// What the voice task is sent.
+pub struct Inboxes {
+    pub audio: mpsc::Receiver<audio::Event>,
+    pub reports: mpsc::Receiver<Report>,
+    pub requests: mpsc::Receiver<(Request, Responder)>,
+}
+
+impl Voice {
+    /// Runs for ever.
+    pub async fn run(mut self, mut inboxes: Inboxes) {
+        let data = json!({ "muted": self.conversation.is_muted() });
+        self.publisher.event("start", data);
+
+        loop {
+            tokio::select! {
+                Some(event) = inboxes.audio.recv() => self.handle_audio(event),
+                Some(report) = inboxes.reports.recv() => self.handle_report(report),
+                Some((request, responder)) = inboxes.requests.recv() => {
+                    self.handle_request(request, responder);
+                }
+                Some(request) = self.announcer.requests.recv() => self.handle_announcer(request),
+                Some(Ok(file)) = self.loading.join_next() => self.play_file(file),
+                event = self.ringer.next() => self.handle_ringer(&event),
+                () = until(self.conversation.deadline()) => self.feed(Input::Tick),
+                () = until(self.waiting.deadline()) => self.waiting.release_talk(),
+                () = until(self.loudspeaker.probe_deadline()) => {
+                    self.loudspeaker.abandon_probe();
+                    self.execute_checked();
+                }
+            }
+        }
+    }
+
+    fn handle_audio(&mut self, event: audio::Event) {
+        match event {
+            audio::Event::Captured {
+                stream,
+                packet,
+                voiced,
+            } => self.feed(Input::Captured {
+                stream,
+                samples: samples_of(&packet),
+                voiced,
+            }),
+            audio::Event::CaptureEnded { stream } => self.feed(Input::CaptureEnded { stream }),
+            audio::Event::Woke { from } => self.wake(from),
+            audio::Event::Drained { channel, mark } => self.drained(channel, mark),
+            audio::Event::Health { side, error } => self.publisher.health(side, error),
+        }
+    }
+
+    fn wake(&mut self, from: u64) {
+        // A server may name a word that it heard before the microphone was muted.
+        if self.conversation.is_muted() {
+            return;
+        }
+
+        self.publisher.event("wake", json!({}));
+        self.capture.recall(from);
+
+        // Nobody reads the answer: whoever spoke is told aloud of what went wrong.
+        let (responder, _) = oneshot::channel();
+        self.talk(Input::Wake, responder);
+    }
+
+    fn drained(&mut self, channel: Channel, mark: u64) {
+        if channel == Channel::Reply {
+            return self.feed(Input::Drained(mark));
+        }
+
+        self.loudspeaker.drained(channel, mark);
+        self.update_own_sounds();
+        self.execute_checked();
+    }
+
+    fn handle_report(&mut self, report: Report) {
+        match report {
+            Report::Event(event) => {
+                self.publisher.backend_event(&event);
+                self.feed(Input::Backend(event));
+            }
+            Report::RuleEvent(name, data) => self.publisher.cloud_event(name, data),
+            Report::ActivationCode(code) => self.announce(self.phrases.activation(&code)),
+        }
+    }
+
+    fn handle_announcer(&mut self, request: AnnouncerRequest) {
+        match request {
+            AnnouncerRequest::CloudVoice(_, said) if self.reading_out.is_some() => {
+                let _ = said.send(false);
+            }
+            AnnouncerRequest::CloudVoice(text, said) => {
+                self.reading_out = Some(said);
+                self.feed(Input::Say(text));
+            }
+            AnnouncerRequest::Play(speech) => {
+                self.held_speech.push(speech);
+                self.update_own_sounds();
+            }
+        }
+    }
+
+    fn handle_ringer(&mut self, event: &RingerEvent) {
+        match event {
+            RingerEvent::Ring => {
+                let duration = self.loudspeaker.ring();
+                self.ringer.rang(duration);
+            }
+            RingerEvent::Abandoned => {
+                self.ringer.answer();
+                self.loudspeaker.stop_ringing();
+            }
+        }
+        self.update_own_sounds();
+    }
+}
+
+/// Reads a packet of capture, which is 16-bit little-endian.
+fn samples_of(packet: &[u8]) -> Vec<i16> {
+    let (pairs, _) = packet.as_chunks();
+    pairs.iter().copied().map(i16::from_le_bytes).collect()
+}

@@ -1,0 +1,211 @@
+//! Feeds the conversation, and carries out its actions on the parts around it.
+
+use std::sync::Arc;
+
+use tokio::sync::oneshot;
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+
+use super::announcer::{Announcer, Speech};
+use super::loudspeaker::Loudspeaker;
+use super::phrases::Phrases;
+use super::publisher::Publisher;
+use super::queue::SoundKind;
+use super::ringer::Ringer;
+use super::waiting::Waiting;
+use crate::audio::{Capture, Channel, EchoMode, Packet, Playback, Sound, Sounds, Synthesiser};
+use crate::backend::Link;
+use crate::conversation::{self, Action, Conversation, Input, Listen, State};
+use crate::devices::speaker::{Request, Responder, done};
+use crate::devices::{Code, Failure};
+use crate::system::Blocking;
+use crate::tools::Answer;
+
+/// What the voice task is made from.
+pub struct Parts<'a> {
+    pub conversation: &'a conversation::Settings,
+    pub sounds: &'a Sounds,
+    pub synthesiser: &'a Synthesiser,
+    pub language: &'a str,
+    /// Whether the microphone starts muted.
+    pub is_muted: bool,
+    pub capture: Capture,
+    pub playback: Playback,
+    /// The voice cloud, if one is configured.
+    pub link: Option<Link>,
+    pub publisher: Publisher,
+}
+
+/// A file for `play`, once it has been opened.
+pub(super) struct LoadedFile {
+    pub packet: Result<Packet, Failure>,
+    pub responder: Responder,
+    /// The value of `Voice::stops` when it was asked for.
+    pub stops: u64,
+}
+
+/// The voice task.
+pub struct Voice {
+    pub(super) conversation: Conversation,
+    pub(super) capture: Capture,
+    pub(super) loudspeaker: Loudspeaker,
+    pub(super) link: Option<Link>,
+    pub(super) publisher: Publisher,
+    pub(super) announcer: Announcer,
+    pub(super) ringer: Ringer,
+    pub(super) phrases: Phrases,
+    cancels_echo: bool,
+    listens_always: bool,
+
+    pub(super) waiting: Waiting,
+    /// Waits to hear whether the cloud's voice has read a text out.
+    pub(super) reading_out: Option<oneshot::Sender<bool>>,
+    /// Speech that waits for room in playback, one piece at most for each channel.
+    pub(super) held_speech: Vec<Speech>,
+    /// Requests that wait to learn whether there is a loudspeaker.
+    pub(super) unchecked: Vec<(Request, Responder)>,
+    pub(super) loading: JoinSet<LoadedFile>,
+    pub(super) disk: Blocking<()>,
+    /// How often `stop` was asked for.
+    pub(super) stops: u64,
+}
+
+impl Voice {
+    /// Reads the sounds from the disk.
+    pub fn new(parts: Parts<'_>) -> Self {
+        parts.capture.mute(parts.is_muted);
+        parts.publisher.muted(parts.is_muted);
+        let settings = parts.conversation;
+        let synthesiser = Arc::new(parts.synthesiser.clone());
+
+        Self {
+            conversation: Conversation::new(settings.clone(), parts.is_muted, Instant::now()),
+            capture: parts.capture,
+            loudspeaker: Loudspeaker::new(parts.playback, parts.sounds.load()),
+            link: parts.link,
+            publisher: parts.publisher,
+            announcer: Announcer::start(synthesiser, Blocking::new(())),
+            ringer: Ringer::new(),
+            phrases: Phrases::of(parts.language),
+            cancels_echo: !matches!(settings.echo_mode(), EchoMode::Nothing | EchoMode::Hardware),
+            listens_always: settings.listen == Listen::Always,
+            waiting: Waiting::default(),
+            reading_out: None,
+            held_speech: Vec::new(),
+            unchecked: Vec::new(),
+            loading: JoinSet::new(),
+            disk: Blocking::new(()),
+            stops: 0,
+        }
+    }
+
+    /// Gives the conversation an input, and does what follows from it.
+    pub(super) fn feed(&mut self, input: Input) {
+        for action in self.conversation.handle(input, Instant::now()) {
+            self.execute(action);
+        }
+
+        self.settle_waiting();
+        if let Some(link) = &self.link {
+            link.set_activity(self.conversation.activity());
+        }
+    }
+
+    /// Answers the waiting request once its turn has been sent or given up.
+    fn settle_waiting(&mut self) {
+        if self.conversation.is_online() {
+            self.waiting.succeed();
+        } else if !self.conversation.awaits_link() {
+            self.fail_waiting_as_offline();
+        }
+    }
+
+    fn fail_waiting_as_offline(&mut self) {
+        let link = self.link.as_ref();
+        let reason = match link.and_then(|link| link.status.borrow().error.clone()) {
+            Some(fault) => format!("the cloud is not connected ({fault})"),
+            None => "the cloud is not connected".to_owned(),
+        };
+        self.waiting.fail(Code::Offline, &reason);
+    }
+
+    fn execute(&mut self, action: Action) {
+        let playback = &self.loudspeaker.playback;
+
+        match action {
+            Action::Enter(state) => self.enter(state),
+            Action::Command(command) => self.with_link(|link| link.command(command)),
+            Action::Connect => self.with_link(Link::connect),
+            Action::Microphone(microphone) => self.capture.set(microphone),
+            Action::Prepare => playback.prepare(),
+            Action::Play(packet) => playback.play(Channel::Reply, packet),
+            Action::Mark(mark) => playback.mark(Channel::Reply, mark),
+            Action::Clear => playback.clear(Channel::Reply),
+            Action::Sound(sound) => self.loudspeaker.tone(sound),
+            Action::NoConnection => {
+                self.fail_waiting_as_offline();
+                self.loudspeaker.tone(Sound::Offline);
+                self.announce(self.phrases.no_connection());
+            }
+            Action::QuestionRefused => {
+                let reason = "this cloud takes no typed question of that length";
+                self.waiting.fail(Code::InvalidArguments, reason);
+            }
+            Action::Said(by_cloud) => {
+                if let Some(announcer) = self.reading_out.take() {
+                    let _ = announcer.send(by_cloud);
+                }
+            }
+        }
+    }
+
+    fn with_link(&self, act: impl FnOnce(&Link)) {
+        if let Some(link) = &self.link {
+            act(link);
+        }
+    }
+
+    fn enter(&mut self, state: State) {
+        let keeps_running = self.cancels_echo && state != State::Idle;
+        self.loudspeaker.playback.keep_running(keeps_running);
+        self.publisher.state(state);
+
+        // Reading a text out is no conversation, and a rule that speaks on `idle` would never end.
+        if self.reading_out.is_none() {
+            self.publisher.state_for_rules(state, self.listens_always);
+        }
+    }
+
+    /// Queues a text to be spoken.
+    pub(super) fn say(&self, channel: Channel, text: &str) -> Answer {
+        self.announcer.say(channel, text.to_owned())?;
+        self.publisher.transcript("speaker", text);
+        Ok(done())
+    }
+
+    /// Queues a text that goes ahead of other speech, and that nobody waits for.
+    pub(super) fn announce(&self, text: String) {
+        if let Err(busy) = self.say(Channel::Urgent, &text) {
+            log::warn!("an announcement was left out: {busy}");
+        }
+    }
+
+    /// Plays the held speech that fits now, and tells the conversation what is sounding.
+    pub(super) fn update_own_sounds(&mut self) {
+        for speech in std::mem::take(&mut self.held_speech) {
+            let played = self
+                .loudspeaker
+                .play(SoundKind::Speech, speech.channel, speech.packet);
+
+            match played {
+                Ok(()) => {
+                    let _ = speech.queued.send(());
+                }
+                Err(packet) => self.held_speech.push(Speech { packet, ..speech }),
+            }
+        }
+
+        self.feed(Input::Announcing(self.loudspeaker.is_announcing()));
+        self.feed(Input::Ringing(self.loudspeaker.is_ringing()));
+    }
+}
