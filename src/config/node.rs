@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use serde_json::{Number, Value};
 use toml::Spanned;
-use toml::de::{DeTable, DeValue};
+use toml::de::{DeTable, DeValue, Error};
 
 use super::{Place, Problem, Problems, Source, lookalikes};
 
+/// A value, and where it is written.
 #[derive(Clone, Debug)]
 pub struct Node {
     pub place: Place,
@@ -24,6 +25,7 @@ pub enum Data {
     Table(Vec<Entry>),
 }
 
+/// One key of a table, with the place of the key itself.
 #[derive(Clone, Debug)]
 pub struct Entry {
     pub key: String,
@@ -32,44 +34,34 @@ pub struct Entry {
 }
 
 impl Node {
-    /// Parses a whole file. One with a syntax error gives nothing, as what is left of it would only mislead.
+    /// Parses a whole file.
+    ///
+    /// One with a syntax error gives nothing, as what is left of it would only mislead.
     pub fn parse(source: Source, problems: &Problems) -> Option<Self> {
         let source = Arc::new(source);
         let (document, errors) = DeTable::parse_recoverable(&source.text);
-        let mut reported_until = 0;
-        let mut errors: Vec<_> = errors
-            .iter()
-            .map(|error| (place(&source, error.span()), error.message()))
-            .collect();
-        errors.sort_by_key(|(place, _)| place.span.start);
-        for (place, message) in &errors {
-            // One slip often makes several errors on its line.
-            if place.span.start >= reported_until {
-                let line = line_around(&source.text, place.span.start);
-                reported_until = line.end + 1;
-                let lookalike = lookalikes::blame(place, "this line", &source.text[line]);
-                problems.add(lookalike.unwrap_or_else(|| Problem::error(place, *message)));
-            }
+        if !errors.is_empty() {
+            report_syntax_errors(&source, errors, problems);
+            return None;
         }
+
         let root = Spanned::new(0..0, DeValue::Table(document.into_inner()));
-        errors.is_empty().then(|| convert(&source, &root, problems))
+        Some(convert(&source, &root, problems))
     }
 
-    /// A computed value, standing where its expression stood.
+    /// The node for a computed value, at the place of the expression that gave it.
     pub fn from_json(value: Value, place: &Place) -> Self {
         let node = |value| Self::from_json(value, place);
         let data = match value {
             Value::Array(items) => Data::List(items.into_iter().map(node).collect()),
-            Value::Object(members) => Data::Table(
-                members
-                    .into_iter()
-                    .map(|(key, value)| Entry {
-                        key,
-                        place: place.clone(),
-                        node: node(value),
-                    })
-                    .collect(),
-            ),
+            Value::Object(members) => {
+                let entries = members.into_iter().map(|(key, value)| Entry {
+                    key,
+                    place: place.clone(),
+                    node: node(value),
+                });
+                Data::Table(entries.collect())
+            }
             scalar => Data::Scalar(scalar),
         };
         Self {
@@ -96,14 +88,13 @@ impl Node {
         }
     }
 
+    /// The value of a key, if this is a table that has it.
     pub fn get(&self, key: &str) -> Option<&Node> {
-        match &self.data {
-            Data::Table(entries) => entries
-                .iter()
-                .find(|entry| entry.key == key)
-                .map(|entry| &entry.node),
-            _ => None,
-        }
+        let Data::Table(entries) = &self.data else {
+            return None;
+        };
+        let entry = entries.iter().find(|entry| entry.key == key)?;
+        Some(&entry.node)
     }
 
     /// Adds or replaces a key of a table.
@@ -118,67 +109,80 @@ impl Node {
         }
     }
 
-    /// Equal for two nodes that mean the same, whatever their comments, layout and order of keys.
+    /// A hash of what the node means. Comments, layout and the order of keys do not change it.
     pub fn fingerprint(&self) -> u64 {
         let mut value = self.to_json();
         value.sort_all_objects();
+
         let mut hasher = DefaultHasher::new();
-        (value.to_string(), &self.place.source.folder).hash(&mut hasher);
+        value.to_string().hash(&mut hasher);
+        self.place.source.folder.hash(&mut hasher);
         hasher.finish()
     }
 }
 
-fn place(source: &Arc<Source>, span: Option<Range<usize>>) -> Place {
-    let span = span.unwrap_or_default();
+/// Reports the first error of each line. One slip often makes several.
+fn report_syntax_errors(source: &Arc<Source>, mut errors: Vec<Error>, problems: &Problems) {
+    errors.sort_by_key(|error| error.span().unwrap_or_default().start);
+
+    let mut reported_until = 0;
+    for error in errors {
+        let place = place(source, error.span().unwrap_or_default());
+        if place.span.start < reported_until {
+            continue;
+        }
+        let line = source.line_at(place.span.start);
+        reported_until = line.end + 1;
+
+        let lookalike = lookalikes::blame(&place, "this line", &source.text[line]);
+        let problem = lookalike.unwrap_or_else(|| Problem::error(&place, error.message()));
+        problems.add(problem.in_syntax());
+    }
+}
+
+/// The place of `span`, widened to whole characters.
+fn place(source: &Arc<Source>, span: Range<usize>) -> Place {
     let start = source.text.floor_char_boundary(span.start);
+    let end = source.text.ceil_char_boundary(span.end).max(start);
     Place {
         source: source.clone(),
-        span: start..source.text.ceil_char_boundary(span.end).max(start),
+        span: start..end,
     }
 }
 
 fn convert(source: &Arc<Source>, value: &Spanned<DeValue<'_>>, problems: &Problems) -> Node {
-    let here = place(source, Some(value.span()));
-    let number = |number: Option<Number>| {
-        Data::Scalar(Value::Number(number.unwrap_or_else(|| {
+    let here = place(source, value.span());
+    let child = |value| convert(source, value, problems);
+
+    let data = match value.get_ref() {
+        DeValue::Array(items) => Data::List(items.iter().map(child).collect()),
+        DeValue::Table(table) => {
+            let entries = table.iter().map(|(key, value)| Entry {
+                key: key.get_ref().to_string(),
+                place: place(source, key.span()),
+                node: child(value),
+            });
+            Data::Table(entries.collect())
+        }
+        scalar => Data::Scalar(convert_scalar(scalar).unwrap_or_else(|| {
             problems.add(Problem::error(&here, "this number is out of range"));
             0.into()
-        })))
-    };
-    let data = match value.get_ref() {
-        DeValue::Boolean(flag) => Data::Scalar((*flag).into()),
-        DeValue::String(text) => Data::Scalar(text.as_ref().into()),
-        DeValue::Datetime(moment) => Data::Scalar(moment.to_string().into()),
-        DeValue::Integer(integer) => number(
-            i64::from_str_radix(integer.as_str(), integer.radix())
-                .ok()
-                .map(Into::into),
-        ),
-        DeValue::Float(float) => number(float.as_str().parse().ok().and_then(Number::from_f64)),
-        DeValue::Array(items) => Data::List(
-            items
-                .iter()
-                .map(|item| convert(source, item, problems))
-                .collect(),
-        ),
-        DeValue::Table(table) => Data::Table(
-            table
-                .iter()
-                .map(|(key, value)| Entry {
-                    key: key.get_ref().to_string(),
-                    place: place(source, Some(key.span())),
-                    node: convert(source, value, problems),
-                })
-                .collect(),
-        ),
+        })),
     };
     Node { place: here, data }
 }
 
-fn line_around(text: &str, offset: usize) -> Range<usize> {
-    let start = text[..offset].rfind('\n').map_or(0, |newline| newline + 1);
-    start
-        ..text[offset..]
-            .find('\n')
-            .map_or(text.len(), |newline| offset + newline)
+/// Returns `None` for a number that JSON cannot hold.
+fn convert_scalar(value: &DeValue<'_>) -> Option<Value> {
+    match value {
+        DeValue::Boolean(flag) => Some((*flag).into()),
+        DeValue::String(text) => Some(text.as_ref().into()),
+        DeValue::Datetime(moment) => Some(moment.to_string().into()),
+        DeValue::Integer(integer) => {
+            let integer = i64::from_str_radix(integer.as_str(), integer.radix());
+            integer.ok().map(Value::from)
+        }
+        DeValue::Float(float) => Number::from_f64(float.as_str().parse().ok()?).map(Value::from),
+        DeValue::Array(_) | DeValue::Table(_) => None,
+    }
 }

@@ -1,4 +1,4 @@
-//! TOML for a person to read and paste.
+//! Writes TOML for a person to read and paste.
 
 use serde_json::{Map, Value};
 
@@ -10,7 +10,9 @@ pub fn toml_lines(members: &Map<String, Value>) -> String {
         .collect()
 }
 
-/// Datasheets give I2C addresses in hexadecimal, and designers colours.
+/// The value of `key` as TOML.
+///
+/// I2C addresses and colours are in hexadecimal, as datasheets and designers give them.
 pub fn to_toml(key: &str, value: &Value) -> String {
     match value.as_u64() {
         Some(address) if key == "address" => format!("{address:#04x}"),

@@ -5,6 +5,8 @@ mod dialer;
 mod error;
 mod proxy;
 mod tcp;
+#[cfg(test)]
+mod tests;
 mod tls;
 mod trust;
 mod tunnel;
@@ -12,5 +14,6 @@ mod tunnel;
 pub use connection::{ByteStream, Connection};
 pub use dialer::Dialer;
 pub use error::ConnectError;
-pub use proxy::Proxy;
+pub use proxy::{Credentials, Proxy, ProxyServer, credentials_in_variables};
+pub use tcp::is_loopback;
 pub use tls::crypto;

@@ -151,6 +151,20 @@ pub(super) fn process_variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|_| !cfg!(test))
 }
 
+/// The credentials in the proxy variables of this process, whether they get used or not.
+pub fn credentials_in_variables() -> Vec<Credentials> {
+    let names = ["https_proxy", "http_proxy", "all_proxy"].into_iter();
+    names
+        .flat_map(|name| [name.to_owned(), name.to_uppercase()])
+        .filter_map(|name| {
+            process_variable(&name)?
+                .parse::<ProxyServer>()
+                .ok()?
+                .credentials
+        })
+        .collect()
+}
+
 /// The proxy that the variables name for `url`. Only HTTP and WebSocket use one.
 pub(super) fn from_variables(
     url: &Url,
