@@ -4,117 +4,102 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use encoding_rs::UTF_8;
 use rustix::fs::{Access, access};
 use serde_json::Value;
 
 use super::step::Operand;
 use super::{
-    Code, Declaration, Driver, Failure, Kind, MAX_VALUE_BYTES, Pending, Step, log_simulated,
+    Code, Declaration, Driver, Failure, Kind, MAX_VALUE_BYTES, Pending, Step, ValueUse,
+    log_simulated,
 };
-use crate::config::{Field, Fragment, Scope, Table, Template, as_text, excerpt};
+use crate::config::{Field, Fragment, Key, Scope, Table, Template, Type, excerpt, keys};
 use crate::system::Blocking;
-use crate::system::process::Process;
+use crate::system::process::{Finished, Process};
 
-pub const KIND: Kind = Kind {
+keys! {
+    const SETTINGS;
+    /// The program: a path, or a name that is looked up in `PATH`. No shell is involved.
+    PROGRAM = Key::new("program", Type::Text).required();
+    /// How many calls the device serves at once.
+    CONCURRENCY = Key::new("concurrency", Type::Integer(1, 256)).default_integer(1);
+}
+
+keys! {
+    const VERBS;
+    /// The program's arguments, as a list.
+    ARGS = Key::new("args", Type::Any);
+}
+
+pub const KIND: Kind<Key> = Kind {
     name: "command",
-    settings: &["program", "concurrency"],
-    verbs: &["args"],
+    settings: SETTINGS,
+    verbs: VERBS,
     build,
 };
-
-fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
-    let concurrency = declaration.concurrency();
-    let twin = declaration
-        .twin()
-        .and_then(Field::parse)
-        .unwrap_or_default();
-    let program = declaration
-        .settings
-        .need_at("program")?
-        .fixed()?
-        .program()?;
-    Some(Arc::new(Command {
-        program,
-        concurrency,
-        twin: declaration.simulated.then_some(twin),
-        loader: Blocking::new(()),
-    }))
-}
 
 struct Command {
     program: PathBuf,
     concurrency: usize,
     /// The output of a simulated run.
     twin: Option<String>,
-    loader: Blocking<()>,
+    /// Starting a program reads the disk, which may hang.
+    disk: Blocking<()>,
+}
+
+fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
+    let concurrency = declaration.concurrency();
+    let twin: Option<String> = declaration.twin().and_then(Field::parse);
+    let program = declaration.settings.need_at(PROGRAM)?.fixed()?;
+
+    Some(Arc::new(Command {
+        program: program.program()?,
+        concurrency,
+        twin: declaration.simulated.then(|| twin.unwrap_or_default()),
+        disk: Blocking::new(()),
+    }))
 }
 
 impl Driver for Command {
     fn check(&self, step: Table<'_>) {
-        <Vec<Value>>::check(step, "args");
+        <Vec<Value>>::check(step, ARGS.name);
     }
 
     fn run<'a>(&'a self, step: Step<'a>) -> Pending<'a, Value> {
         Box::pin(async move {
-            let device = step.device;
-            let arguments = step
-                .template("args")
-                .map_or(Ok(Vec::new()), |args| arguments(args, step.scope))?;
+            let arguments = match step.template(ARGS.name) {
+                Some(template) => render_arguments(template, step.scope)?,
+                None => Vec::new(),
+            };
             if let Some(output) = &self.twin {
                 step.effect.begin()?;
-                log_simulated(device, format_args!("ran {}", self.program.display()));
+                log_simulated(step.device, format_args!("ran {}", self.program.display()));
                 return Ok(output.as_str().into());
             }
-            let (name, program) = (device.to_owned(), self.program.clone());
-            let started = step.blocking(&self.loader, move |(), effect| {
-                effect.begin()?;
-                Process::start(&program, &arguments).map_err(|error| {
-                    effect.retract();
-                    let code = if error.kind() == io::ErrorKind::NotFound {
-                        Code::Offline
-                    } else {
-                        Code::Failed
-                    };
-                    code.because(format!(
-                        "{name} cannot start {}: {error}.",
-                        program.display()
-                    ))
-                })
-            });
-            let finished = started
-                .await?
-                .finish(&[], MAX_VALUE_BYTES)
-                .await
-                .map_err(|error| match error.kind() {
-                    io::ErrorKind::FileTooLarge => Failure::too_large(device),
-                    _ => Code::Failed.because(format!("{device} failed: {error}.")),
-                })?;
-            if finished.status.success() {
-                return Ok(String::from_utf8_lossy(&finished.stdout).trim().into());
+
+            let process = self.start(&step, arguments).await?;
+            match process.finish(&[], MAX_VALUE_BYTES).await {
+                Ok(finished) => value(&step, &finished),
+                Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
+                    Err(Failure::too_large(step.device))
+                }
+                Err(error) => {
+                    Err(Code::Failed.because(format!("{} failed: {error}.", step.device)))
+                }
             }
-            let said = if finished.stderr.is_empty() {
-                &finished.stdout
-            } else {
-                &finished.stderr
-            };
-            let said = excerpt(&String::from_utf8_lossy(said));
-            Err(Code::Failed
-                .because(format!("{device} failed ({}). {said}", finished.status).trim_end()))
         })
     }
 
     fn probe(&self) -> Pending<'_, ()> {
         Box::pin(async {
             let program = self.program.clone();
-            if self.twin.is_some()
-                || self.loader.run(move |()| is_runnable(&program)).await == Ok(true)
-            {
+            let look = move |_: &mut ()| is_runnable(&program);
+            if self.twin.is_some() || self.disk.run(look).await == Ok(true) {
                 return Ok(());
             }
-            Err(Code::Offline.because(format!(
-                "{} is missing or may not be run.",
-                self.program.display()
-            )))
+
+            let program = self.program.display();
+            Err(Code::Offline.because(format!("{program} is missing or may not be run.")))
         })
     }
 
@@ -123,62 +108,114 @@ impl Driver for Command {
     }
 }
 
-/// Joining an absolute path to a folder of `PATH` gives that path itself.
+impl Command {
+    async fn start(&self, step: &Step<'_>, arguments: Vec<String>) -> Result<Process, Failure> {
+        let device = step.device.to_owned();
+        let program = self.program.clone();
+
+        let started = step.blocking(&self.disk, move |(), effect| {
+            effect.begin()?;
+            Process::start(&program, &arguments).map_err(|error| {
+                effect.retract();
+                let code = match error.kind() {
+                    io::ErrorKind::NotFound => Code::Offline,
+                    _ => Code::Failed,
+                };
+                let program = program.display();
+                code.because(format!("{device} cannot start {program}: {error}."))
+            })
+        });
+        started.await
+    }
+}
+
+/// The step's value: what the program printed, as UTF-8 unless a byte order mark says UTF-16.
+fn value(step: &Step<'_>, finished: &Finished) -> Result<Value, Failure> {
+    let device = step.device;
+    let (output, encoding, is_malformed) = UTF_8.decode(&finished.stdout);
+
+    if !finished.status.success() {
+        let (complaint, ..) = UTF_8.decode(&finished.stderr);
+        let said = excerpt(if complaint.is_empty() {
+            &output
+        } else {
+            &complaint
+        });
+        let error = format!("{device} failed ({}). {said}", finished.status);
+        return Err(Code::Failed.because(error.trim_end()));
+    }
+    if is_malformed && step.value_use != ValueUse::Unused {
+        let encoding = encoding.name();
+        let error = format!("{device} ran, but its output is not valid {encoding} text.");
+        return Err(Code::Failed.because(error));
+    }
+    Ok(output.trim().into())
+}
+
+/// Whether the program may be run, either at its absolute path or from a folder of `PATH`.
 fn is_runnable(program: &Path) -> bool {
     let folders = std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
+    // Joining an absolute path to a folder gives that path itself.
     std::env::split_paths(&folders)
         .any(|folder| access(folder.join(program), Access::EXEC_OK).is_ok())
 }
 
-/// Renders the arguments, and refuses supplied text that the program would take for an option.
-fn arguments(template: &Template, scope: &Scope) -> Result<Vec<String>, Failure> {
-    let listed: Vec<Vec<Fragment<'_>>> = match template {
-        Template::Literal(Value::Array(items)) => items
-            .iter()
-            .map(|item| vec![Fragment::Written(as_text(item))])
-            .collect(),
-        Template::List(items) => items
-            .iter()
-            .map(|item| item.fragments(scope))
-            .collect::<Result<_, _>>()
-            .map_err(Failure::in_definition)?,
-        computed => match computed.render(scope).map_err(Failure::in_definition)? {
-            Some(Value::Array(items)) => items
-                .into_iter()
-                .map(|item| vec![Fragment::Computed(item)])
-                .collect(),
-            None => Vec::new(),
-            Some(_) => return Err(Failure::in_definition("`args` must be a list")),
-        },
-    };
-    let mut options_ended = false;
-    let mut arguments = Vec::new();
-    for (index, fragments) in listed.into_iter().enumerate() {
+/// One rendered argument.
+struct Argument {
+    text: String,
+    /// Whether a caller's text may make up its start.
+    starts_with_supplied_text: bool,
+}
+
+impl Argument {
+    /// Joins the `fragments` that came of `source`.
+    fn new(fragments: &[Fragment<'_>], source: &Template, scope: &Scope) -> Self {
+        let first = fragments.iter().find(|piece| !piece.text().is_empty());
+        let starts_with_computed_text = matches!(first, Some(Fragment::Computed(Value::String(_))));
         // `{{ '-a' if all }}` is the integrator's own text, as no text flows into it.
-        let source = if let Template::List(items) = template {
-            &items[index]
-        } else {
-            template
-        };
-        let is_supplied = source.uses(&|name| scope.may_hold_text(name));
-        let argument: String = fragments.iter().map(Fragment::text).collect();
-        let first = fragments
-            .iter()
-            .find(|fragment| !fragment.text().is_empty());
-        if is_supplied
-            && !options_ended
-            && argument.starts_with('-')
-            && matches!(first, Some(Fragment::Computed(Value::String(_))))
-        {
+        let takes_text = source.uses(&|name| scope.may_hold_text(name));
+
+        Self {
+            text: fragments.iter().map(Fragment::text).collect(),
+            starts_with_supplied_text: starts_with_computed_text && takes_text,
+        }
+    }
+}
+
+/// Renders `args`, and refuses supplied text that the program would take for an option.
+fn render_arguments(template: &Template, scope: &Scope) -> Result<Vec<String>, Failure> {
+    let mut texts = Vec::new();
+    let mut options_ended = false;
+
+    for argument in list_arguments(template, scope)? {
+        let text = argument.text;
+        if argument.starts_with_supplied_text && !options_ended && text.starts_with('-') {
             return Err(Code::InvalidArguments.because("A text argument may not begin with \"-\"."));
         }
-        if argument.contains('\0') {
-            return Err(
-                Code::InvalidArguments.because("A text argument may not hold a NUL character.")
-            );
+        if text.contains('\0') {
+            let error = "A text argument may not hold a NUL character.";
+            return Err(Code::InvalidArguments.because(error));
         }
-        options_ended |= argument == "--";
-        arguments.push(argument);
+        options_ended |= text == "--";
+        texts.push(text);
     }
-    Ok(arguments)
+    Ok(texts)
+}
+
+fn list_arguments(template: &Template, scope: &Scope) -> Result<Vec<Argument>, Failure> {
+    if let Template::List(items) = template {
+        let render = |item: &Template| {
+            let fragments = item.fragments(scope).map_err(Failure::in_definition)?;
+            Ok(Argument::new(&fragments, item, scope))
+        };
+        return items.iter().map(render).collect();
+    }
+
+    let items = match template.render(scope).map_err(Failure::in_definition)? {
+        Some(Value::Array(items)) => items,
+        None => Vec::new(),
+        Some(_) => return Err(Code::Failed.because("`args` must be a list.")),
+    };
+    let argument = |item| Argument::new(&[Fragment::Computed(item)], template, scope);
+    Ok(items.into_iter().map(argument).collect())
 }

@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use tokio::sync::Mutex;
 
-/// How long an abandoned call gets to return before its resource counts as stuck.
-const GRACE: Duration = Duration::from_millis(20);
+/// How long an abandoned job gets to return before its resource counts as stuck.
+const ABANDONED_JOB_TIMEOUT: Duration = Duration::from_millis(20);
 
+/// Why a job gave no result.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum BlockingError {
     #[error("an earlier operation has not returned")]
@@ -41,30 +42,35 @@ impl<T: Send + 'static> Blocking<T> {
         }
     }
 
-    /// Dropping the future does not stop the job. Until that job returns, later ones fail instead of piling up threads.
+    /// Runs `job` on a thread that may block.
+    ///
+    /// Dropping the future does not stop the job. Until that job returns, later ones fail instead
+    /// of piling up threads.
     pub async fn run<R: Send + 'static>(
         &self,
         job: impl FnOnce(&mut T) -> R + Send + 'static,
     ) -> Result<R, BlockingError> {
         let lock = self.resource.clone().lock_owned();
         let mut resource = if self.abandoned.load(Ordering::Acquire) {
-            tokio::time::timeout(GRACE, lock)
+            tokio::time::timeout(ABANDONED_JOB_TIMEOUT, lock)
                 .await
                 .map_err(|_| BlockingError::Stuck)?
         } else {
             lock.await
         };
+
         self.abandoned.store(false, Ordering::Release);
-        let waiting = Waiting(&self.abandoned);
+        let waiting = AbandonOnDrop(&self.abandoned);
         let result = tokio::task::spawn_blocking(move || job(&mut resource)).await;
         std::mem::forget(waiting);
         result.map_err(|_| BlockingError::Panicked)
     }
 }
 
-struct Waiting<'a>(&'a AtomicBool);
+/// Marks the job as abandoned if the future that waits for it is dropped.
+struct AbandonOnDrop<'a>(&'a AtomicBool);
 
-impl Drop for Waiting<'_> {
+impl Drop for AbandonOnDrop<'_> {
     fn drop(&mut self) {
         self.0.store(true, Ordering::Release);
     }
@@ -80,16 +86,14 @@ mod tests {
     async fn a_job_that_was_given_up_on_blocks_the_resource_until_it_returns() {
         let counter = Blocking::new(0);
         let (release, released) = std::sync::mpsc::channel::<()>();
-        assert!(
-            counter
-                .run(move |_| released.recv())
-                .now_or_never()
-                .is_none()
-        );
+        let abandoned = counter.run(move |_| released.recv()).now_or_never();
+        assert!(abandoned.is_none());
+
         assert_eq!(
             counter.run(|count| *count += 1).await,
             Err(BlockingError::Stuck)
         );
+
         drop(release);
         drop(counter.resource.lock().await);
         assert_eq!(counter.run(|count| *count).await, Ok(0));

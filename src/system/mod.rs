@@ -1,4 +1,5 @@
-//! What several layers need from the operating system: blocking calls, child processes, TLS and HTTP.
+//! What several layers need from the operating system: blocking calls, child processes,
+//! connections and HTTP.
 
 mod account;
 mod blocking;
@@ -12,12 +13,14 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use account::{Account, service_account};
-pub use blocking::{Blocking, BlockingError};
 use tokio::time::Instant;
 
+pub use self::account::{Account, service_account};
+pub use self::blocking::{Blocking, BlockingError};
+
+/// Locking that ignores poison.
 pub trait Lock<T> {
-    /// Locks even after a panic elsewhere: one failed call must not take every later one with it.
+    /// Locks even after a panic elsewhere, so that one failed call does not fail all later ones.
     fn locked(&self) -> MutexGuard<'_, T>;
 }
 
@@ -35,11 +38,10 @@ pub async fn until(deadline: Option<Instant>) {
     }
 }
 
-/// `None` for a file that holds more, as a device may without end.
+/// Reads a file of at most `limit` bytes. Returns `None` for a longer one, or an endless device.
 pub fn read_at_most(path: &Path, limit: usize) -> io::Result<Option<Vec<u8>>> {
     let mut bytes = Vec::new();
-    File::open(path)?
-        .take(limit as u64 + 1)
-        .read_to_end(&mut bytes)?;
-    Ok(Some(bytes).filter(|bytes| bytes.len() <= limit))
+    let file = File::open(path)?;
+    file.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    Ok((bytes.len() <= limit).then_some(bytes))
 }

@@ -7,15 +7,18 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
-use tokio::process::{Child, Command};
+use tokio::process::{Child, ChildStdin, Command};
 
-/// The rest of our environment may hold secrets, and systemd's variables would let a child speak for the service.
-const INHERITED: &[&str] = &[
+/// The variables that a child gets from us.
+///
+/// The others may hold secrets, and systemd's would let a child speak for the service.
+const INHERITED_VARIABLES: &[&str] = &[
     "PATH",
     "HOME",
     "USER",
     "LANG",
     "LC_ALL",
+    "LC_CTYPE",
     "TZ",
     "TMPDIR",
     "XDG_RUNTIME_DIR",
@@ -24,19 +27,25 @@ const INHERITED: &[&str] = &[
     "PULSE_SERVER",
     "ALSA_CONFIG_PATH",
 ];
-const KEPT_OF_STDERR: u64 = 4096;
-/// A descendant that left the process group may hold the pipes open for ever.
-const PIPES_AFTER_EXIT: Duration = Duration::from_millis(200);
+
+/// How much of a child's standard error is kept.
+const MAX_STDERR_BYTES: u64 = 4096;
+
+/// How long the pipes are read after the child's exit.
+///
+/// A descendant that left the process group may hold them open for ever.
+const DRAIN_TIMEOUT: Duration = Duration::from_millis(200);
 
 /// A child in a process group of its own. Dropping it kills the whole group.
 pub struct Process {
     child: Child,
-    group: Group,
+    group: ProcessGroup,
 }
 
-struct Group(Option<Pid>);
+/// The leader's id, until the group has been killed.
+struct ProcessGroup(Option<Pid>);
 
-impl Group {
+impl ProcessGroup {
     fn kill(&mut self) {
         if let Some(leader) = self.0.take() {
             // This fails only where the group is empty already.
@@ -45,85 +54,99 @@ impl Group {
     }
 }
 
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         self.kill();
     }
 }
 
+/// How a child ended, and what it printed.
 pub struct Finished {
     pub status: ExitStatus,
     pub stdout: Vec<u8>,
+    /// Only the start of it.
     pub stderr: Vec<u8>,
 }
 
 impl Process {
-    /// Blocks while the program is loaded from disk.
+    /// Starts a program. This blocks while it is loaded from the disk.
     pub fn start(program: &Path, arguments: &[String]) -> io::Result<Self> {
+        let names = INHERITED_VARIABLES.iter();
+        let variables = names.filter_map(|name| Some((name, std::env::var_os(name)?)));
         let child = Command::new(program)
             .args(arguments)
             .env_clear()
-            .envs(
-                INHERITED
-                    .iter()
-                    .filter_map(|name| Some((name, std::env::var_os(name)?))),
-            )
+            .envs(variables)
             .process_group(0)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()?;
-        let group = Group(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)));
-        Ok(Self { child, group })
+
+        let leader = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+        Ok(Self {
+            child,
+            group: ProcessGroup(leader),
+        })
     }
 
-    /// Feeds it `input` and waits for its end. More output than `limit` is an error of the kind `FileTooLarge`.
+    /// Feeds the child `input` and waits for its end.
+    ///
+    /// More than `limit` bytes of output is an error of the kind `FileTooLarge`.
     pub async fn finish(mut self, input: &[u8], limit: usize) -> io::Result<Finished> {
-        let pipes = (
-            self.child.stdin.take(),
-            self.child.stdout.take(),
-            self.child.stderr.take(),
-        );
-        let (Some(mut stdin), Some(out), Some(err)) = pipes else {
-            return Err(io::ErrorKind::BrokenPipe.into());
+        let broken = || io::Error::from(io::ErrorKind::BrokenPipe);
+        let stdin_pipe = self.child.stdin.take().ok_or_else(broken)?;
+        let stdout_pipe = self.child.stdout.take().ok_or_else(broken)?;
+        let stderr_pipe = self.child.stderr.take().ok_or_else(broken)?;
+
+        let mut stdout = Vec::new();
+        let mut stderr = Vec::new();
+        let pipes = async {
+            tokio::try_join!(
+                feed(stdin_pipe, input),
+                read_up_to(stdout_pipe, limit, &mut stdout),
+                read_start(stderr_pipe, &mut stderr)
+            )?;
+            Ok(())
         };
-        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
-        let status = {
-            let feed = async move {
-                // A program is free not to read its input.
-                let _ = stdin.write_all(input).await;
-                Ok(())
-            };
-            let exchange = async {
-                tokio::try_join!(
-                    feed,
-                    read_up_to(out, limit, &mut stdout),
-                    read_start(err, &mut stderr)
-                )
-            };
-            tokio::pin!(exchange);
-            tokio::select! {
-                exchanged = &mut exchange => {
-                    exchanged?;
-                    self.child.wait().await?
-                }
-                status = self.child.wait() => {
-                    self.group.kill();
-                    if let Ok(exchanged) = tokio::time::timeout(PIPES_AFTER_EXIT, exchange).await {
-                        exchanged?;
-                    }
-                    status?
-                }
-            }
-        };
+        let status = self.wait_with(pipes).await?;
+
         Ok(Finished {
             status,
             stdout,
             stderr,
         })
     }
+
+    /// Waits for the child's exit, while `pipes` serves its pipes.
+    async fn wait_with(
+        &mut self,
+        pipes: impl Future<Output = io::Result<()>>,
+    ) -> io::Result<ExitStatus> {
+        tokio::pin!(pipes);
+        tokio::select! {
+            served = &mut pipes => {
+                served?;
+                self.child.wait().await
+            }
+            status = self.child.wait() => {
+                self.group.kill();
+                if let Ok(served) = tokio::time::timeout(DRAIN_TIMEOUT, pipes).await {
+                    served?;
+                }
+                status
+            }
+        }
+    }
 }
 
+async fn feed(mut pipe: ChildStdin, input: &[u8]) -> io::Result<()> {
+    // A program is free not to read its input.
+    let _ = pipe.write_all(input).await;
+    Ok(())
+}
+
+/// Reads to the end, and fails as soon as there are more than `limit` bytes.
 async fn read_up_to(
     pipe: impl AsyncRead + Unpin,
     limit: usize,
@@ -131,15 +154,17 @@ async fn read_up_to(
 ) -> io::Result<()> {
     pipe.take(limit as u64 + 1).read_to_end(bytes).await?;
     if bytes.len() > limit {
-        Err(io::ErrorKind::FileTooLarge.into())
-    } else {
-        Ok(())
+        return Err(io::ErrorKind::FileTooLarge.into());
     }
+    Ok(())
 }
 
+/// Reads to the end, and keeps only the start.
 async fn read_start(mut pipe: impl AsyncRead + Unpin, bytes: &mut Vec<u8>) -> io::Result<()> {
-    (&mut pipe).take(KEPT_OF_STDERR).read_to_end(bytes).await?;
-    tokio::io::copy(&mut pipe, &mut tokio::io::sink())
-        .await
-        .map(drop)
+    (&mut pipe)
+        .take(MAX_STDERR_BYTES)
+        .read_to_end(bytes)
+        .await?;
+    tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await?;
+    Ok(())
 }

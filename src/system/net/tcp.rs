@@ -48,6 +48,15 @@ impl fmt::Display for HostPort {
     }
 }
 
+/// Whether `host` is this machine, by the name `localhost` or by a loopback address.
+pub fn is_loopback(host: &Host) -> bool {
+    match host {
+        Host::Domain(name) => name == "localhost",
+        Host::Ipv4(address) => address.is_loopback(),
+        Host::Ipv6(address) => address.is_loopback(),
+    }
+}
+
 /// Connects to whichever of the server's addresses answers first.
 pub(super) async fn connect(server: &HostPort) -> io::Result<TcpStream> {
     let addresses = lookup_host((server.name(), server.port)).await?;

@@ -1,0 +1,12 @@
+//! One HTTP/1.1 request on one connection.
+//!
+//! Connecting is a separate step, so that a caller knows whether its request may have left.
+
+mod compression;
+mod error;
+mod request;
+mod response;
+
+pub use error::HttpError;
+pub use request::exchange;
+pub use response::Response;
