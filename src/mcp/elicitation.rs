@@ -14,6 +14,7 @@ use crate::tools::CONFIRM_WITHIN;
 /// The name of the request, and of the form's one field.
 const CONFIRM: &str = "confirm";
 
+/// Whether the client can show its user a form.
 pub fn is_offered(context: &RequestContext<RoleServer>) -> bool {
     context
         .client_capabilities()
@@ -21,7 +22,7 @@ pub fn is_offered(context: &RequestContext<RoleServer>) -> bool {
         .is_some_and(|modes| modes.supports_form())
 }
 
-/// For a client with a session, which takes requests from us.
+/// Asks through a client that has a session. Returns whether its user agreed.
 pub async fn ask(client: &Peer<RoleServer>, question: String) -> bool {
     client
         .create_elicitation_with_timeout(form(question), Some(CONFIRM_WITHIN))
@@ -29,7 +30,7 @@ pub async fn ask(client: &Peer<RoleServer>, question: String) -> bool {
         .is_ok_and(is_yes)
 }
 
-/// For a stateless client, which makes its call again with the receipt and the answer.
+/// The result that has a stateless client ask, and then repeat its call with the receipt.
 pub fn require_input(receipt: Uuid, question: String) -> InputRequiredResult {
     let request = InputRequest::Elicitation(ElicitRequest::new(form(question)));
     InputRequiredResult::new(
@@ -38,12 +39,15 @@ pub fn require_input(receipt: Uuid, question: String) -> InputRequiredResult {
     )
 }
 
+/// Whether the responses in a stateless client's repeated call say yes.
 pub fn is_agreement(responses: Option<&InputResponses>) -> bool {
     responses
         .and_then(|responses| ElicitResult::deserialize(responses.get(CONFIRM)?).ok())
         .is_some_and(is_yes)
 }
 
+/// The form to show.
+///
 /// It has a field to tick, so that a client that accepts every form unseen confirms nothing.
 fn form(question: String) -> ElicitRequestParams {
     let requested_schema = ElicitationSchema::builder()

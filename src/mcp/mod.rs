@@ -1,15 +1,16 @@
-//! Standard MCP over a byte stream and over HTTP. It is the only module that knows `rmcp`, and it decides nothing:
-//! every list and every call is the [`Dispatcher`](crate::tools::Dispatcher)'s.
+//! Standard MCP, over a byte stream and over HTTP.
+//!
+//! This is the only module that knows `rmcp`. It decides nothing about tools: every list and every
+//! call is the [`Dispatcher`](crate::tools::Dispatcher)'s.
 
 mod elicitation;
 mod http;
+mod list_changes;
+mod message;
 mod server;
 mod stream;
 #[cfg(test)]
 mod tests;
 
-pub use http::{HTTP_KEYS, HttpSettings, Listener};
+pub use http::{ENDPOINT, HTTP_KEYS, HttpSettings, KEYS, Listener, ListenerStatus};
 pub use stream::serve_stream;
-
-/// The most that one incoming message may hold.
-const MAX_MESSAGE_BYTES: usize = 2 << 20;

@@ -11,110 +11,120 @@ use rmcp::model::{
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::json;
-use tokio::sync::{RwLock, watch};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::elicitation;
+use super::list_changes::ListChanges;
 use crate::config::excerpt;
 use crate::devices::{Code, Failure};
-use crate::tools::{Answer, Approval, Call, Dispatcher, Registry};
+use crate::tools::{Answer, Approval, Call, Dispatcher};
 
 const TOOLS_PER_PAGE: usize = 200;
 
+/// The handler of one session, or of one stateless request.
 pub struct Server {
     dispatcher: Arc<Dispatcher>,
     caller: Arc<str>,
-    /// Ends what only waits to tell the client something.
+    /// Ends the tasks that only wait to tell the client something.
     ended: CancellationToken,
-    announcing: AtomicBool,
-    /// Each call holds it for reading, so whoever takes it for writing has outwaited them.
-    pub calls: Arc<RwLock<()>>,
+    /// Whether a task tells the client of changes to its list.
+    is_announcing: AtomicBool,
 }
 
-/// A call's end, or the question that a stateless client must come back with an answer to.
-enum Reply {
-    Answer(Answer),
-    Question(Uuid, String),
+/// How far a call got.
+enum CallProgress {
+    Done(Answer),
+    /// A stateless client must ask its user, and make the call again with the receipt.
+    NeedsInput {
+        receipt: Uuid,
+        question: String,
+    },
 }
 
 impl Server {
-    pub fn new(dispatcher: Arc<Dispatcher>, caller: Arc<str>, hung_up: &CancellationToken) -> Self {
+    /// Serves `caller`. Cancel `disconnected` when the client has gone.
+    pub fn new(
+        dispatcher: Arc<Dispatcher>,
+        caller: Arc<str>,
+        disconnected: &CancellationToken,
+    ) -> Self {
         Self {
             dispatcher,
             caller,
-            ended: hung_up.child_token(),
-            announcing: AtomicBool::new(false),
-            calls: Arc::default(),
+            ended: disconnected.child_token(),
+            is_announcing: AtomicBool::new(false),
         }
     }
 
-    async fn reply(
+    async fn run_call(
         &self,
         request: CallToolRequestParams,
         context: &RequestContext<RoleServer>,
-    ) -> Result<Reply, ErrorData> {
-        let call = Call::new(
-            &self.caller,
-            &request.name,
-            request.arguments.unwrap_or_default().into(),
-        );
+    ) -> Result<CallProgress, ErrorData> {
+        let arguments = request.arguments.unwrap_or_default().into();
+        let call = Call::new(&self.caller, &request.name, arguments);
+
         if let Some(state) = request.request_state {
-            let receipt = state.parse().unwrap_or_default();
-            let (is_ours, agreed) = (
-                self.dispatcher.has_receipt(receipt),
-                elicitation::is_agreement(request.input_responses.as_ref()),
-            );
-            // A forged or spent one is audited as a refusal too, though the protocol wants an error for it.
-            let answer = self.dispatcher.conclude(receipt, call, agreed).await;
-            let spent = || {
-                ErrorData::invalid_params(
-                    "This requestState is used up or was never given. Make the call again.",
-                    None,
-                )
-            };
-            return is_ours.then_some(Reply::Answer(answer)).ok_or_else(spent);
+            let agreed = elicitation::is_agreement(request.input_responses.as_ref());
+            return self
+                .resume(call, &state, agreed)
+                .await
+                .map(CallProgress::Done);
         }
-        let asking = elicitation::is_offered(context).then(|| (Uuid::new_v4(), call.clone()));
-        let approval = asking
-            .as_ref()
-            .map_or(Approval::AtTheSpeaker, |(receipt, _)| {
-                Approval::AtTheClient(*receipt)
-            });
+        if elicitation::is_offered(context) {
+            return self.call_with_elicitation(call, context).await;
+        }
+        let answer = self.dispatch(call, Approval::AtTheSpeaker).await?;
+        Ok(CallProgress::Done(answer))
+    }
+
+    /// Makes a call for a client that can ask its user to confirm it.
+    async fn call_with_elicitation(
+        &self,
+        call: Call,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<CallProgress, ErrorData> {
+        let receipt = Uuid::new_v4();
+        let approval = Approval::AtTheClient(receipt);
+        let question = match self.dispatch(call.clone(), approval).await? {
+            Err(Failure {
+                code: Code::NeedsConfirmation,
+                error,
+                ..
+            }) if self.dispatcher.has_receipt(receipt) => error,
+            answer => return Ok(CallProgress::Done(answer)),
+        };
+
+        if is_stateless(context) {
+            return Ok(CallProgress::NeedsInput { receipt, question });
+        }
+        let agreed = elicitation::ask(&context.peer, question).await;
+        let answer = self.dispatcher.conclude(receipt, call, agreed).await;
+        Ok(CallProgress::Done(answer))
+    }
+
+    /// Finishes the call of a stateless client that has come back with its user's answer.
+    async fn resume(&self, call: Call, state: &str, agreed: bool) -> Result<Answer, ErrorData> {
+        let receipt = state.parse().unwrap_or_default();
+        let is_ours = self.dispatcher.has_receipt(receipt);
+
+        // A forged or spent receipt is audited as a refusal, though the protocol wants an error.
+        let answer = self.dispatcher.conclude(receipt, call, agreed).await;
+        if !is_ours {
+            let error = "This requestState is used up or was never given. Make the call again.";
+            return Err(ErrorData::invalid_params(error, None));
+        }
+        Ok(answer)
+    }
+
+    async fn dispatch(&self, call: Call, approval: Approval) -> Result<Answer, ErrorData> {
         let answer = self.dispatcher.call(Call { approval, ..call }).await;
-        match (
-            answer.map_err(|unknown| ErrorData::invalid_params(unknown.0, None))?,
-            asking,
-        ) {
-            (
-                Err(Failure {
-                    code: Code::NeedsConfirmation,
-                    error: question,
-                    ..
-                }),
-                Some((receipt, call)),
-            ) if self.dispatcher.has_receipt(receipt) => {
-                if is_stateless(context) {
-                    return Ok(Reply::Question(receipt, question));
-                }
-                let agreed = elicitation::ask(&context.peer, question).await;
-                Ok(Reply::Answer(
-                    self.dispatcher.conclude(receipt, call, agreed).await,
-                ))
-            }
-            (answer, _) => Ok(Reply::Answer(answer)),
-        }
+        answer.map_err(|unknown| ErrorData::invalid_params(unknown.0, None))
     }
 
     fn list_changes(&self) -> ListChanges {
-        let registries = self.dispatcher.registries();
-        let known = registries.borrow().clone();
-        ListChanges {
-            caller: self.caller.clone(),
-            known,
-            registries,
-            ended: self.ended.clone(),
-        }
+        ListChanges::new(&self.dispatcher, self.caller.clone(), self.ended.clone())
     }
 }
 
@@ -130,7 +140,7 @@ impl ServerHandler for Server {
             .enable_tools()
             .enable_tool_list_changed()
             .build();
-        ServerConfig::new(capabilities).with_server_info(identity())
+        ServerConfig::new(capabilities).with_server_info(server_info())
     }
 
     async fn list_tools(
@@ -139,32 +149,30 @@ impl ServerHandler for Server {
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         // A cursor is the name of the page's first tool, so that it outlasts most reloads.
-        let cursor = request
-            .and_then(|request| request.cursor)
-            .filter(|cursor| !cursor.is_empty());
+        let cursor = request.and_then(|request| request.cursor);
+        let cursor = cursor.as_deref().filter(|cursor| !cursor.is_empty());
         let registry = self.dispatcher.registry();
-        let listings = registry.standard_listings(&self.caller, cursor.as_deref());
-        let listings = listings.ok_or_else(|| {
-            ErrorData::invalid_params("The cursor is not valid. List from the start.", None)
-        })?;
+        let Some(listings) = registry.standard_listings(&self.caller, cursor) else {
+            let error = "The cursor is not valid. List from the start.";
+            return Err(ErrorData::invalid_params(error, None));
+        };
+
         let tools = listings
             .take(TOOLS_PER_PAGE + 1)
-            .map(serde_json::from_value)
-            .collect::<Result<Vec<Tool>, _>>();
-        let mut tools =
-            tools.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
-        let next_cursor = if tools.len() > TOOLS_PER_PAGE {
-            tools.pop().map(|next| next.name.into_owned())
-        } else {
-            None
-        };
+            .map(serde_json::from_value);
+        let mut tools = tools
+            .collect::<Result<Vec<Tool>, _>>()
+            .map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
+        let next_cursor = tools.get(TOOLS_PER_PAGE).map(|next| next.name.to_string());
+        tools.truncate(TOOLS_PER_PAGE);
+
         // The list is this caller's alone, and a reload can change it at any time.
         let page = ListToolsResult::with_all_items(tools)
             .with_cache_scope(CacheScope::Private)
             .with_ttl_ms(0);
         Ok(ListToolsResult {
             next_cursor,
-            meta: signature(&context),
+            meta: result_meta(&context),
             ..page
         })
     }
@@ -174,60 +182,58 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let _under_way = self.calls.try_read();
-        let reply = tokio::select! {
-            // The call goes first, so that one that is cancelled at once still leaves its audit record.
+        let progress = tokio::select! {
+            // The call goes first, so that it is audited even if it is cancelled at once.
             biased;
-            reply = self.reply(request, &context) => reply?,
-            () = context.ct.cancelled() => return Err(ErrorData::internal_error("The call was cancelled.", None)),
-        };
-        let answer = match reply {
-            Reply::Question(receipt, question) => {
-                return Ok(elicitation::require_input(receipt, question).into());
+            progress = self.run_call(request, &context) => progress?,
+            () = context.ct.cancelled() => {
+                return Err(ErrorData::internal_error("The call was cancelled.", None));
             }
-            Reply::Answer(answer) => answer,
         };
-        let is_error = answer.is_err();
-        let value = answer.unwrap_or_else(|failure| failure.to_json());
-        let mut result = CallToolResult::success(vec![ContentBlock::text(value.to_string())]);
-        (result.structured_content, result.is_error, result.meta) =
-            (Some(value), Some(is_error), signature(&context));
-        Ok(result.into())
+
+        Ok(match progress {
+            CallProgress::Done(answer) => tool_result(answer, &context).into(),
+            CallProgress::NeedsInput { receipt, question } => {
+                elicitation::require_input(receipt, question).into()
+            }
+        })
     }
 
-    /// `rmcp` hands a known method with malformed parameters over as an unknown one.
+    /// Refuses an unknown method, or a known one with malformed parameters.
+    ///
+    /// `rmcp` hands both over as custom requests.
     async fn on_custom_request(
         &self,
         request: CustomRequest,
         context: RequestContext<RoleServer>,
     ) -> Result<CustomResult, ErrorData> {
-        Err(match request.method.as_str() {
-            "tools/call" => ErrorData::invalid_params(
-                "tools/call takes a `name`, and `arguments` as an object.",
-                None,
-            ),
-            known
-                if known == "tools/list" || (known == "initialize" && !is_stateless(&context)) =>
-            {
-                ErrorData::invalid_params(format!("The parameters of {known} are malformed."), None)
-            }
-            other => ErrorData::new(
-                ErrorCode::METHOD_NOT_FOUND,
-                format!("There is no method {}.", excerpt(other)),
-                None,
-            ),
-        })
+        let method = request.method.as_str();
+        if method == "tools/call" {
+            let error = "tools/call takes a `name`, and `arguments` as an object.";
+            return Err(ErrorData::invalid_params(error, None));
+        }
+        if method == "tools/list" || (method == "initialize" && !is_stateless(&context)) {
+            let error = format!("The parameters of {method} are malformed.");
+            return Err(ErrorData::invalid_params(error, None));
+        }
+
+        let error = format!("There is no method {}.", excerpt(method));
+        Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, error, None))
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
-        if !self.announcing.swap(true, Ordering::Relaxed) {
-            let mut changes = self.list_changes();
-            tokio::spawn(async move {
-                while changes.next().await && context.peer.notify_tool_list_changed().await.is_ok()
-                {
-                }
-            });
+        if self.is_announcing.swap(true, Ordering::Relaxed) {
+            return;
         }
+
+        let mut changes = self.list_changes();
+        tokio::spawn(async move {
+            while changes.next().await {
+                if context.peer.notify_tool_list_changed().await.is_err() {
+                    break;
+                }
+            }
+        });
     }
 
     fn accepted_subscription_filter(
@@ -246,60 +252,43 @@ impl ServerHandler for Server {
                 let _ = context.sink().notify_tool_list_changed().await;
             }
         };
-        context
-            .request_context()
-            .ct
-            .run_until_cancelled(announce)
-            .await;
+
+        let cancelled = &context.request_context().ct;
+        cancelled.run_until_cancelled(announce).await;
         Ok(())
     }
 }
 
-struct ListChanges {
-    caller: Arc<str>,
-    known: Arc<Registry>,
-    registries: watch::Receiver<Arc<Registry>>,
-    ended: CancellationToken,
+/// A tool's result or failure, both as text and as structured content.
+fn tool_result(answer: Answer, context: &RequestContext<RoleServer>) -> CallToolResult {
+    let is_error = answer.is_err();
+    let value = answer.unwrap_or_else(|failure| failure.to_json());
+
+    let mut result = CallToolResult::success(vec![ContentBlock::text(value.to_string())]);
+    result.structured_content = Some(value);
+    result.is_error = Some(is_error);
+    result.meta = result_meta(context);
+    result
 }
 
-impl ListChanges {
-    /// Waits for a reload that changes this caller's list. False once the client has gone.
-    async fn next(&mut self) -> bool {
-        while let Some(Ok(())) = self
-            .ended
-            .run_until_cancelled(self.registries.changed())
-            .await
-        {
-            let before =
-                std::mem::replace(&mut self.known, self.registries.borrow_and_update().clone());
-            let [before, after] = [&before, &self.known]
-                .map(|registry| registry.standard_listings(&self.caller, None));
-            if !before.into_iter().flatten().eq(after.into_iter().flatten()) {
-                return true;
-            }
-        }
-        false
-    }
-}
-
-fn identity() -> Implementation {
+fn server_info() -> Implementation {
     Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"))
 }
 
+/// Whether the request is of a revision that has no handshake and no sessions.
 fn is_stateless(context: &RequestContext<RoleServer>) -> bool {
     context
         .protocol_version()
         .is_some_and(|version| !version.has_initialize())
 }
 
-/// Without a handshake, each result says who gave it.
-fn signature(context: &RequestContext<RoleServer>) -> Option<MetaObject> {
+/// The `_meta` of a result. Without a handshake, each result says which server gave it.
+fn result_meta(context: &RequestContext<RoleServer>) -> Option<MetaObject> {
+    const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
+
     is_stateless(context).then(|| {
         let mut meta = MetaObject::default();
-        meta.insert(
-            "io.modelcontextprotocol/serverInfo".into(),
-            json!(identity()),
-        );
+        meta.insert(SERVER_INFO.into(), json!(server_info()));
         meta
     })
 }

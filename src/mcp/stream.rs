@@ -1,59 +1,80 @@
 //! MCP with one message a line: standard input and output, and the control socket.
 //!
-//! The framing is ours because `rmcp`'s leaves a line that it cannot parse unanswered, and reads on from a client that
-//! has stopped reading, queueing answers without bound.
+//! The framing is ours, for two reasons. `rmcp`'s leaves a line that it cannot parse unanswered.
+//! It also reads on from a client that has stopped reading, and queues answers without bound.
 
+use std::io;
 use std::sync::Arc;
-use std::{fmt, io};
 
-use rmcp::model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage};
+use rmcp::model::{ClientJsonRpcMessage, ClientRequest, GetExtensions, ServerJsonRpcMessage};
 use rmcp::transport::Transport;
 use rmcp::{ErrorData, RoleServer, ServiceExt};
-use serde::Deserializer;
-use serde::de::{IgnoredAny, MapAccess, Visitor};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::sync::{Mutex, RwLock};
+use tokio::sync::{Mutex, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::MAX_MESSAGE_BYTES;
+use super::message::{self, MAX_MESSAGE_BYTES};
 use super::server::Server;
 use crate::tools::{Dispatcher, LOCAL};
 
-/// Serves the caller `local` until its input ends. Calls that are under way then are still answered.
+/// Serves the caller `local` until its input ends. Calls under way then are still answered.
 pub async fn serve_stream(
     dispatcher: Arc<Dispatcher>,
     input: impl AsyncBufRead + Send + Unpin + 'static,
     output: impl AsyncWrite + Send + Unpin + 'static,
 ) {
-    let hung_up = CancellationToken::new();
-    let server = Server::new(dispatcher, LOCAL.into(), &hung_up);
-    let (output, calls) = (Arc::new(Mutex::new(output)), server.calls.clone());
-    let lines = Lines {
+    let input_ended = CancellationToken::new();
+    let server = Server::new(dispatcher, LOCAL.into(), &input_ended);
+    let transport = LineTransport {
         input,
         line: Vec::new(),
-        skipping: false,
-        output,
-        hung_up,
-        calls,
+        is_skipping: false,
+        output: Arc::new(Mutex::new(output)),
+        input_ended,
+        calls: watch::Sender::new(()),
     };
-    if let Ok(session) = server.serve(lines).await {
+
+    if let Ok(session) = server.serve(transport).await {
         let _ = session.waiting().await;
     }
 }
 
-struct Lines<R, W> {
+struct LineTransport<R, W> {
     input: R,
-    /// Kept here, as `receive` may be dropped in the middle of a line.
+    /// The line so far. It is kept here, as `receive` may be dropped in the middle of one.
     line: Vec<u8>,
-    /// Whether we are in the rest of a line that was too long.
-    skipping: bool,
+    /// Whether the input is in the rest of a line that was too long.
+    is_skipping: bool,
     output: Arc<Mutex<W>>,
-    hung_up: CancellationToken,
-    calls: Arc<RwLock<()>>,
+    input_ended: CancellationToken,
+    /// Has one receiver for each call under way.
+    calls: watch::Sender<()>,
 }
 
-impl<R: AsyncBufRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Transport<RoleServer>
-    for Lines<R, W>
+impl<R: AsyncBufRead + Unpin, W> LineTransport<R, W> {
+    /// The next line, or as much of it as shows that it is too long. `None` at the input's end.
+    async fn next_line(&mut self) -> Option<Vec<u8>> {
+        let room = MAX_MESSAGE_BYTES + 1 - self.line.len();
+        let mut input = (&mut self.input).take(room as u64);
+        input.read_until(b'\n', &mut self.line).await.ok()?;
+        Some(std::mem::take(&mut self.line)).filter(|line| !line.is_empty())
+    }
+
+    /// Counts a call as under way, from now until its handler drops its context.
+    fn track_call(&self, message: &mut ClientJsonRpcMessage) {
+        if let ClientJsonRpcMessage::Request(envelope) = message
+            && matches!(envelope.request, ClientRequest::CallToolRequest(_))
+        {
+            let extensions = envelope.request.extensions_mut();
+            extensions.insert(self.calls.subscribe());
+        }
+    }
+}
+
+impl<R, W> Transport<RoleServer> for LineTransport<R, W>
+where
+    R: AsyncBufRead + Send + Unpin,
+    W: AsyncWrite + Send + Unpin + 'static,
 {
     type Error = io::Error;
 
@@ -65,6 +86,7 @@ impl<R: AsyncBufRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Tra
         async move {
             let mut line = serde_json::to_vec(&message)?;
             line.push(b'\n');
+
             let mut output = output.lock().await;
             output.write_all(&line).await?;
             output.flush().await
@@ -75,41 +97,31 @@ impl<R: AsyncBufRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Tra
         loop {
             // Nothing more is read until the client has taken what it was sent.
             drop(self.output.lock().await);
-            let room = MAX_MESSAGE_BYTES + 1 - self.line.len();
-            let read = (&mut self.input)
-                .take(room as u64)
-                .read_until(b'\n', &mut self.line)
-                .await;
-            if read.is_err() || self.line.is_empty() {
-                self.hung_up.cancel();
-                // `rmcp` would cut them off after 5 s. The last one may not have started yet.
-                tokio::task::yield_now().await;
-                drop(self.calls.write().await);
+            let Some(line) = self.next_line().await else {
+                self.input_ended.cancel();
+                // Once told of the end, `rmcp` gives calls only 5 s more.
+                self.calls.closed().await;
                 return None;
-            }
-            let line = std::mem::take(&mut self.line);
+            };
+
             let is_cut = line.len() > MAX_MESSAGE_BYTES && !line.ends_with(b"\n");
-            let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
-            if std::mem::replace(&mut self.skipping, is_cut) || line.trim_ascii().is_empty() {
+            let was_skipping = std::mem::replace(&mut self.is_skipping, is_cut);
+            let line = message::without_byte_order_mark(&line);
+            if was_skipping || line.trim_ascii().is_empty() {
                 continue;
             }
-            let error = match (!is_cut).then(|| serde_json::from_slice(line)) {
-                Some(Ok(message)) => return Some(message),
-                Some(Err(error)) if error.is_data() => {
-                    ErrorData::invalid_request("This is not one JSON-RPC 2.0 message.", None)
+
+            match parse_line(line, is_cut) {
+                Ok(mut message) => {
+                    self.track_call(&mut message);
+                    return Some(message);
                 }
-                Some(Err(error)) => ErrorData::parse_error(
-                    format!("This is not JSON within a nesting of 128: {error}."),
-                    None,
-                ),
-                None => ErrorData::invalid_request(
-                    "The message is larger than the limit of 2 MiB.",
-                    None,
-                ),
-            };
-            // In a task, so that it is written whole even if this future is dropped.
-            let _ =
-                tokio::spawn(self.send(ServerJsonRpcMessage::error(error, find_id(line)))).await;
+                Err(error) => {
+                    let answer = ServerJsonRpcMessage::error(error, message::find_id(line));
+                    // In a task, so that it is written whole even if this future is dropped.
+                    let _ = tokio::spawn(self.send(answer)).await;
+                }
+            }
         }
     }
 
@@ -118,30 +130,10 @@ impl<R: AsyncBufRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Tra
     }
 }
 
-/// The id of a request that cannot be read to its end, so that its sender does not wait for ever.
-fn find_id(line: &[u8]) -> Option<RequestId> {
-    struct Finder<'a>(&'a mut Option<RequestId>);
-
-    impl<'de> Visitor<'de> for Finder<'_> {
-        type Value = ();
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("an object")
-        }
-
-        fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
-            while let Some(key) = members.next_key::<String>()? {
-                if key == "id" {
-                    *self.0 = members.next_value()?;
-                    break;
-                }
-                members.next_value::<IgnoredAny>()?;
-            }
-            Ok(())
-        }
+fn parse_line(line: &[u8], is_cut: bool) -> Result<ClientJsonRpcMessage, ErrorData> {
+    if is_cut {
+        let error = "The message is larger than the limit of 2 MiB.";
+        return Err(ErrorData::invalid_request(error, None));
     }
-
-    let mut id = None;
-    let _ = serde_json::Deserializer::from_slice(line).deserialize_map(Finder(&mut id));
-    id
+    message::parse(line)
 }

@@ -1,155 +1,81 @@
-//! What a request must pass before anything of it is read: its `Host`, its `Origin` and its token.
+//! Reads the headers that a request must get right first: `Host`, `Origin` and `Authorization`.
 
 use std::net::IpAddr;
-use std::sync::Arc;
 
-use hyper::StatusCode;
 use hyper::header::{AUTHORIZATION, AsHeaderName, HOST, HeaderMap, ORIGIN};
 use url::{Host, Url};
 
-use super::HttpSettings;
-use super::tokens::Tokens;
-use crate::tools::Registry;
-
-/// Why a request gets no further.
-pub struct Refusal {
-    pub status: StatusCode,
-    pub reason: &'static str,
-    /// The error that `WWW-Authenticate` names.
-    pub token_error: Option<&'static str>,
-    /// For the log alone.
-    pub cause: Option<String>,
-}
-
-impl Refusal {
-    pub fn new(status: StatusCode, reason: &'static str) -> Self {
-        Self {
-            status,
-            reason,
-            token_error: None,
-            cause: None,
-        }
-    }
-
-    fn unchecked(cause: String) -> Self {
-        Self {
-            cause: Some(cause),
-            ..Self::new(
-                StatusCode::SERVICE_UNAVAILABLE,
-                "The token cannot be checked at present.",
-            )
-        }
-    }
-}
+use super::refusal::Refusal;
+use super::settings::HttpSettings;
+use crate::system::net::is_loopback;
 
 /// Keeps out a web page that points its own name at us, or that sends a request from another site.
-pub fn check_place(
+pub fn check_host_and_origin(
     headers: &HeaderMap,
     settings: &HttpSettings,
-    reached_at: IpAddr,
+    local_address: IpAddr,
 ) -> Result<(), Refusal> {
-    let authority =
-        single(headers, HOST).filter(|authority| !authority.contains(['@', '/', '\\', '?', '#']));
-    let as_url = |scheme: &str| Url::parse(&format!("{scheme}://{}", authority?)).ok();
-    let host = as_url("http").and_then(|url| Some(url.host()?.to_owned()));
-    if !host.is_some_and(|host| is_own(&host, reached_at) || settings.hosts.contains(&host)) {
-        return Err(Refusal::new(
-            StatusCode::FORBIDDEN,
-            "This Host is not among `hosts` under [mcp].",
-        ));
+    let authority = single_header(headers, HOST).ok_or(Refusal::ForeignHost)?;
+    let host = parse_host(authority).ok_or(Refusal::ForeignHost)?;
+    if !is_own(&host, local_address) && !settings.hosts.contains(&host) {
+        return Err(Refusal::ForeignHost);
     }
-    let is_allowed = |origin: Url| {
-        as_url(origin.scheme()).is_some_and(|own| own.origin() == origin.origin())
-            || settings.origins.contains(&origin.origin())
-    };
-    if headers.contains_key(ORIGIN)
-        && !single(headers, ORIGIN)
-            .and_then(|origin| origin.parse().ok())
-            .is_some_and(is_allowed)
-    {
-        return Err(Refusal::new(
-            StatusCode::FORBIDDEN,
-            "This Origin is not among `origins` under [mcp].",
-        ));
+    if !headers.contains_key(ORIGIN) {
+        return Ok(());
     }
-    Ok(())
+
+    let origin = single_header(headers, ORIGIN).ok_or(Refusal::ForeignOrigin)?;
+    let origin = Url::parse(origin).map_err(|_| Refusal::ForeignOrigin)?;
+    let own_url = Url::parse(&format!("{}://{authority}", origin.scheme()));
+    let is_own_origin = own_url.is_ok_and(|own| own.origin() == origin.origin());
+    if is_own_origin || settings.origins.contains(&origin.origin()) {
+        Ok(())
+    } else {
+        Err(Refusal::ForeignOrigin)
+    }
 }
 
-pub fn is_loopback(host: &Host) -> bool {
+/// The token of an `Authorization: Bearer` header.
+pub fn bearer_token(headers: &HeaderMap) -> Option<&str> {
+    let credentials = single_header(headers, AUTHORIZATION)?;
+    let (scheme, token) = credentials.trim().split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
+/// The host in the value of a `Host` header, without its port.
+fn parse_host(authority: &str) -> Option<Host> {
+    if authority.contains(['@', '/', '\\', '?', '#']) {
+        return None;
+    }
+    let url = Url::parse(&format!("http://{authority}")).ok()?;
+    Some(url.host()?.to_owned())
+}
+
+/// Whether `host` is loopback, the board's host name, or the address that the client dialled.
+fn is_own(host: &Host, local_address: IpAddr) -> bool {
     match host {
-        Host::Domain(name) => name == "localhost",
-        Host::Ipv4(address) => address.is_loopback(),
-        Host::Ipv6(address) => address.is_loopback(),
-    }
-}
-
-fn is_own(host: &Host, reached_at: IpAddr) -> bool {
-    is_loopback(host)
-        || match host {
-            Host::Domain(name) => {
-                let system = rustix::system::uname();
-                name.strip_suffix(".local")
-                    .unwrap_or(name)
-                    .as_bytes()
-                    .eq_ignore_ascii_case(system.nodename().to_bytes())
-            }
-            Host::Ipv4(address) => reached_at.to_canonical() == *address,
-            Host::Ipv6(address) => reached_at == *address,
+        _ if is_loopback(host) => true,
+        Host::Domain(name) => {
+            let name = name.strip_suffix(".local").unwrap_or(name);
+            let system = rustix::system::uname();
+            system
+                .nodename()
+                .to_bytes()
+                .eq_ignore_ascii_case(name.as_bytes())
         }
-}
-
-/// The caller that the request's bearer token proves.
-pub async fn identify(
-    headers: &HeaderMap,
-    settings: &HttpSettings,
-    tokens: &Tokens,
-    registry: &Arc<Registry>,
-) -> Result<String, Refusal> {
-    let credentials = single(headers, AUTHORIZATION).and_then(|value| value.trim().split_once(' '));
-    let token = credentials
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        .map(|(_, token)| token.trim());
-    let token = token.ok_or(Refusal::new(
-        StatusCode::UNAUTHORIZED,
-        "A bearer token is needed.",
-    ))?;
-    let fixed = tokens.caller(registry, token).await;
-    if let Some(caller) =
-        fixed.map_err(|cause| Refusal::unchecked(format!("reading the tokens: {cause}")))?
-    {
-        return Ok(caller);
+        Host::Ipv4(address) => local_address.to_canonical() == *address,
+        Host::Ipv6(address) => local_address == *address,
     }
-    let scopes = match &settings.oauth {
-        Some(oauth) => oauth
-            .scopes(token)
-            .await
-            .map_err(|cause| Refusal::unchecked(format!("the authorization server: {cause}")))?,
-        None => None,
-    };
-    let refuse = |status, reason, error| Refusal {
-        token_error: Some(error),
-        ..Refusal::new(status, reason)
-    };
-    let scopes = scopes.ok_or(refuse(
-        StatusCode::UNAUTHORIZED,
-        "The token is not valid here.",
-        "invalid_token",
-    ))?;
-    let caller = registry
-        .caller_with_scope(&scopes.split(' ').collect::<Vec<_>>())
-        .map(str::to_owned);
-    caller.ok_or(refuse(
-        StatusCode::FORBIDDEN,
-        "The token has no scope that a caller is mapped to.",
-        "insufficient_scope",
-    ))
 }
 
-/// A header that is sent twice counts as unreadable, as a proxy may have believed the other one.
-fn single(headers: &HeaderMap, name: impl AsHeaderName) -> Option<&str> {
+/// The value of a header that was sent once.
+///
+/// One that was sent twice counts as unreadable, as a proxy may have believed the other one.
+fn single_header(headers: &HeaderMap, name: impl AsHeaderName) -> Option<&str> {
     let mut values = headers.get_all(name).into_iter();
-    values
-        .next()
-        .filter(|_| values.next().is_none())
-        .and_then(|value| str::from_utf8(value.as_bytes()).ok())
+    let first = values.next()?;
+    if values.next().is_some() {
+        return None;
+    }
+    str::from_utf8(first.as_bytes()).ok()
 }

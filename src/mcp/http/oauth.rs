@@ -1,37 +1,80 @@
-//! Checks a token with the authorization server that issued it (RFC 7662), and tells clients where that is (RFC 9728).
+//! OAuth: asks the authorization server about a token (RFC 7662), and tells clients where that
+//! server is (RFC 9728).
 
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use hyper::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
 use hyper::{Method, StatusCode};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
+use tokio::time::timeout;
 use url::{Host, Url, form_urlencoded};
 
-use crate::config::{Field, HTTP, Secret};
-use crate::system::http::exchange;
-use crate::system::net::Dialer;
+use super::client::AccessToken;
+use crate::config::json::{parse_bounded, text};
+use crate::config::{Field, HTTP, Key, Secret, Table, Type, keys};
+use crate::system::http::{HttpError, exchange};
+use crate::system::net::{ConnectError, Credentials, Dialer, Proxy, is_loopback};
 use crate::tools::Registry;
 
-const KEYS: &[&str] = &[
-    "resource",
-    "issuer",
-    "introspection_url",
-    "client_id",
-    "client_secret",
-    "ca_file",
-];
-const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
-const TIMEOUT: Duration = Duration::from_secs(5);
-/// Anybody can send us a token, and must not be able to flood the authorization server through us.
-const CHECKS_AT_ONCE: usize = 4;
-const MAX_REPLY_BYTES: usize = 1 << 20;
+keys! {
+    pub const KEYS;
+    /// This speaker's public URL. A token must name it as its audience.
+    RESOURCE = Key::new("resource", Type::Text).required();
+    /// The URL of the authorization server, where clients get their tokens.
+    ISSUER = Key::new("issuer", Type::Text).required();
+    /// The URL at which the speaker checks each token.
+    INTROSPECTION_URL = Key::new("introspection_url", Type::Text).required();
+    /// The speaker's own client id at the authorization server.
+    CLIENT_ID = Key::new("client_id", Type::Text).required();
+    /// The speaker's own client secret there. It is sent by HTTP Basic.
+    CLIENT_SECRET = Key::new("client_secret", Type::Secret).required();
+    /// A PEM file with more certificates to trust: a private root, or that server's own.
+    CA_FILE = Key::new("ca_file", Type::Text);
+}
 
+const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
+const CHECK_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_RESPONSE_BYTES: usize = 1 << 20;
+
+/// Anybody can send us a token, and must not be able to flood the authorization server that way.
+const MAX_CHECKS_AT_ONCE: usize = 4;
+
+/// Why the authorization server did not say whether a token is valid.
+#[derive(Debug, thiserror::Error)]
+pub enum IntrospectionError {
+    #[error("{0}")]
+    Secret(String),
+    #[error(transparent)]
+    Connect(#[from] ConnectError),
+    #[error(transparent)]
+    Http(#[from] HttpError),
+    #[error("it did not answer in time")]
+    Timeout,
+    #[error("it answered {0}")]
+    Status(StatusCode),
+    #[error("its reply is not JSON")]
+    NotJson,
+    #[error("its reply has no `active`")]
+    NoActive,
+}
+
+/// A valid access token, and what it allows.
+pub struct Grant {
+    pub token: AccessToken,
+    /// Separated by spaces.
+    pub scopes: String,
+}
+
+/// A URL, with its text as written. OAuth compares URLs as texts.
+struct WrittenUrl {
+    text: String,
+    url: Url,
+}
+
+/// The `[mcp.oauth]` table.
 pub struct OAuth {
-    /// Our own URL as written, which a token must name as its audience.
-    resource: String,
-    resource_url: Url,
+    resource: WrittenUrl,
     issuer: String,
     introspection_url: Url,
     client_id: String,
@@ -43,37 +86,30 @@ pub struct OAuth {
 impl OAuth {
     pub fn read(field: Field<'_>) -> Option<Self> {
         let table = field.table(KEYS)?;
-        let url = |key| {
-            table
-                .need_at(key)
-                .and_then(|field| Some((field.parse::<String>()?, read_protected_url(field)?)))
-        };
-        let (resource, issuer, introspection) =
-            (url("resource"), url("issuer"), url("introspection_url"));
-        let (client_id, client_secret) = (table.need("client_id"), table.need("client_secret"));
-        let (resource, resource_url) = resource?;
+        let resource = read_protected_url(table, RESOURCE);
+        let issuer = read_protected_url(table, ISSUER);
+        let introspection = read_protected_url(table, INTROSPECTION_URL);
+        let client_id = table.need(CLIENT_ID);
+        let client_secret = table.need(CLIENT_SECRET);
+        let dialer = Dialer::new(table.get(CA_FILE));
+
+        // A URL on this machine may be plain HTTP, so it must not leave it for a proxy.
+        let introspection_url = introspection?.url;
+        let proxy = is_local(&introspection_url).then_some(Proxy::Direct);
         Some(Self {
-            resource,
-            resource_url,
-            issuer: issuer?.0,
-            introspection_url: introspection?.1,
+            resource: resource?,
+            issuer: issuer?.text,
+            introspection_url,
             client_id: client_id?,
             client_secret: client_secret?,
-            dialer: Dialer::new(table.get("ca_file")),
-            checks: Semaphore::new(CHECKS_AT_ONCE),
+            dialer: dialer.with_proxy(proxy),
+            checks: Semaphore::new(MAX_CHECKS_AT_ONCE),
         })
     }
 
+    /// The host of our public URL.
     pub fn host(&self) -> Option<Host> {
-        self.resource_url.host().map(|host| host.to_owned())
-    }
-
-    pub fn metadata_url(&self) -> String {
-        format!(
-            "{}{METADATA_PATH}{}",
-            self.resource_url.origin().ascii_serialization(),
-            self.resource_path()
-        )
+        self.resource.url.host().map(|host| host.to_owned())
     }
 
     pub fn is_metadata_path(&self, path: &str) -> bool {
@@ -82,96 +118,144 @@ impl OAuth {
     }
 
     fn resource_path(&self) -> &str {
-        self.resource_url.path().trim_end_matches('/')
+        self.resource.url.path().trim_end_matches('/')
     }
 
+    /// The document that tells a client where to get a token.
     pub fn metadata(&self, registry: &Registry) -> Value {
-        let scopes: Vec<&str> = registry
-            .callers
-            .values()
-            .filter_map(|caller| caller.scope.as_deref())
-            .collect();
         json!({
-            "resource": self.resource,
+            "resource": self.resource.text,
             "authorization_servers": [self.issuer],
-            "scopes_supported": scopes,
+            "scopes_supported": scopes(registry),
             "bearer_methods_supported": ["header"],
         })
     }
 
-    /// The token's scopes, or `None` if it is not good for us now. Nothing is cached, so a revoked token stops at once.
-    pub async fn scopes(&self, token: &str) -> Result<Option<String>, String> {
-        let claims = tokio::time::timeout(TIMEOUT, self.introspect(token)).await;
-        let claims = claims.map_err(|_| "it did not answer in time")??;
-        let active = claims["active"]
-            .as_bool()
-            .ok_or("its reply has no `active`")?;
-        let audiences = claims["aud"]
-            .as_array()
-            .map_or(std::slice::from_ref(&claims["aud"]), Vec::as_slice);
-        let is_for_us = audiences.iter().any(|audience| *audience == self.resource);
-        let has_expired = claims["exp"]
-            .as_f64()
-            .is_some_and(|end| end <= jiff::Timestamp::now().as_second() as f64);
-        Ok((active && is_for_us && !has_expired)
-            .then(|| claims["scope"].as_str().unwrap_or_default().to_owned()))
+    /// What OAuth adds to `WWW-Authenticate`: the scopes to ask for, and the metadata's URL.
+    pub fn challenge_parameters(&self, registry: &Registry) -> String {
+        // RFC 6749, section 3.3, allows no other characters in a scope.
+        let is_allowed = |byte: u8| byte.is_ascii_graphic() && byte != b'"' && byte != b'\\';
+        let mut scopes = scopes(registry);
+        scopes.retain(|scope| scope.bytes().all(is_allowed));
+
+        let mut parameters = String::new();
+        if !scopes.is_empty() {
+            parameters = format!(r#", scope="{}""#, scopes.join(" "));
+        }
+        let origin = self.resource.url.origin().ascii_serialization();
+        let path = self.resource_path();
+        parameters + &format!(r#", resource_metadata="{origin}{METADATA_PATH}{path}""#)
     }
 
-    async fn introspect(&self, token: &str) -> Result<Value, String> {
-        let _turn = self.checks.acquire().await;
-        let encode =
-            |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
-        let credentials = format!(
-            "{}:{}",
-            encode(&self.client_id),
-            encode(&self.client_secret.fetch().await?)
-        );
-        let authorization =
-            HeaderValue::try_from(format!("Basic {}", BASE64_STANDARD.encode(credentials)));
-        let headers = HeaderMap::from_iter([
-            (
-                AUTHORIZATION,
-                authorization.map_err(|error| error.to_string())?,
-            ),
-            (
-                CONTENT_TYPE,
-                HeaderValue::from_static("application/x-www-form-urlencoded"),
-            ),
-            (ACCEPT, HeaderValue::from_static("application/json")),
-        ]);
-        let body = format!("token={}&token_type_hint=access_token", encode(token)).into();
-        let connection = self
-            .dialer
-            .connect(&self.introspection_url)
-            .await
-            .map_err(|error| error.to_string())?;
-        let reply = exchange(
-            connection,
-            Method::POST,
-            &self.introspection_url,
-            headers,
-            body,
-            MAX_REPLY_BYTES,
-        )
-        .await;
-        let reply = reply.map_err(|error| error.to_string())?;
-        if reply.status != StatusCode::OK {
-            return Err(format!("it answered {}", reply.status));
+    /// What `token` allows, or `None` if it is not an access token that is good for us now.
+    ///
+    /// Nothing is cached, so a revoked token stops at once.
+    pub async fn check(&self, token: &str) -> Result<Option<Grant>, IntrospectionError> {
+        let claims = timeout(CHECK_TIMEOUT, self.introspect(token)).await;
+        let claims = claims.map_err(|_| IntrospectionError::Timeout)??;
+        let is_active = claims["active"]
+            .as_bool()
+            .ok_or(IntrospectionError::NoActive)?;
+
+        let token = AccessToken {
+            text: token.into(),
+            expires_at: claims["exp"].as_f64().map(|seconds| seconds as i64),
+        };
+        let is_good = is_active
+            && is_access_token(&claims)
+            && has_audience(&claims, &self.resource.text)
+            && !token.has_expired();
+        let scopes = text(&claims["scope"]).to_owned();
+        Ok(is_good.then_some(Grant { token, scopes }))
+    }
+
+    /// The claims that the authorization server has about `token`.
+    async fn introspect(&self, token: &str) -> Result<Value, IntrospectionError> {
+        let _permit = self.checks.acquire().await;
+        let headers = self.introspection_headers().await?;
+        let body = format!("token={}&token_type_hint=access_token", form_encode(token));
+
+        let url = &self.introspection_url;
+        let connection = self.dialer.connect(url).await?;
+        let limit = MAX_RESPONSE_BYTES;
+        let response = exchange(connection, Method::POST, url, headers, body.into(), limit).await?;
+        if response.status != StatusCode::OK {
+            return Err(IntrospectionError::Status(response.status));
         }
-        serde_json::from_slice(&reply.body).map_err(|_| "its reply is not JSON".into())
+
+        let text = response.text().map_err(|_| IntrospectionError::NotJson)?;
+        parse_bounded(text.as_bytes()).map_err(|_| IntrospectionError::NotJson)
+    }
+
+    async fn introspection_headers(&self) -> Result<HeaderMap, IntrospectionError> {
+        const FORM: &str = "application/x-www-form-urlencoded";
+
+        let secret = self
+            .client_secret
+            .fetch()
+            .await
+            .map_err(IntrospectionError::Secret)?;
+        // RFC 6749, section 2.3.1, has both encoded before HTTP Basic encodes them again.
+        let credentials = Credentials {
+            user: form_encode(&self.client_id).into(),
+            password: form_encode(&secret).into(),
+        };
+
+        let mut headers = HeaderMap::new();
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static(FORM));
+        headers.insert(ACCEPT, HeaderValue::from_static("application/json"));
+        if let Some(authorization) = credentials.to_header() {
+            headers.insert(AUTHORIZATION, authorization);
+        }
+        Ok(headers)
     }
 }
 
-/// Whoever can read or change this traffic can become any caller.
-fn read_protected_url(field: Field<'_>) -> Option<Url> {
-    let url = field.url(HTTP)?;
-    let is_protected = url.scheme() == "https"
-        || url
-            .host()
-            .is_some_and(|host| super::guard::is_loopback(&host.to_owned()));
-    if is_protected {
-        Some(url)
-    } else {
-        field.expected("an https:// URL, unless it is on this machine")
+/// The scopes that callers are mapped to.
+fn scopes(registry: &Registry) -> Vec<&str> {
+    let callers = registry.callers.values();
+    callers
+        .filter_map(|caller| caller.scope.as_deref())
+        .collect()
+}
+
+fn has_audience(claims: &Value, resource: &str) -> bool {
+    match &claims["aud"] {
+        Value::Array(audiences) => audiences.iter().any(|audience| audience == resource),
+        audience => audience == resource,
     }
+}
+
+/// Whether nothing in the claims marks the token as a refresh token or an ID token.
+///
+/// A server may call those active too, and RFC 7662 has no member that tells them apart. Ory
+/// Hydra uses `token_use`, Keycloak `typ`, and others `token_type`.
+fn is_access_token(claims: &Value) -> bool {
+    ["token_use", "token_type", "typ"].iter().all(|member| {
+        let kind = text(&claims[member]).to_lowercase();
+        !kind.contains("refresh") && !["offline", "id", "id_token"].contains(&kind.as_str())
+    })
+}
+
+fn form_encode(text: &str) -> String {
+    form_urlencoded::byte_serialize(text.as_bytes()).collect()
+}
+
+fn is_local(url: &Url) -> bool {
+    url.host().is_some_and(|host| is_loopback(&host.to_owned()))
+}
+
+/// Reads a URL that has TLS or is on this machine.
+///
+/// Whoever can read or change the traffic to it can become any caller.
+fn read_protected_url(table: Table<'_>, key: Key) -> Option<WrittenUrl> {
+    let field = table.need_at(key)?;
+    let url = field.url(HTTP)?;
+    if url.scheme() != "https" && !is_local(&url) {
+        return field.expected("an https:// URL, unless it is on this machine");
+    }
+    Some(WrittenUrl {
+        text: field.parse()?,
+        url,
+    })
 }

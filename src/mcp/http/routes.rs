@@ -1,216 +1,219 @@
 //! Answers one HTTP request.
 
-use std::collections::HashMap;
-use std::convert::Infallible;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::Bytes;
-use http_body_util::combinators::BoxBody;
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper::body::{Body, Incoming};
-use hyper::header::{CONNECTION, CONTENT_TYPE, HeaderValue, WWW_AUTHENTICATE};
-use hyper::{Method, Request, Response, StatusCode};
-use tokio::time::Instant;
+use hyper::header::{ACCEPT, CONNECTION, CONTENT_TYPE, HeaderValue, WWW_AUTHENTICATE};
+use hyper::{Method, Request, StatusCode};
+use tokio::time::{Instant, timeout};
+use tokio_util::sync::DropGuard;
 
-use super::guard::{self, Refusal};
-use super::seats::Seat;
-use super::sessions::Sessions;
-use super::tokens::Tokens;
-use super::{HttpSettings, Metrics, PATIENCE};
-use crate::mcp::MAX_MESSAGE_BYTES;
+use super::access::Access;
+use super::client::Client;
+use super::guard;
+use super::limiter::ConnectionPermit;
+use super::refusal::Refusal;
+use super::response::{self, Response};
+use super::settings::HttpSettings;
+use crate::config::json::check_bounded;
+use crate::mcp::message::{MAX_MESSAGE_BYTES, without_byte_order_mark};
 use crate::system::Lock;
 use crate::tools::{Dispatcher, Throttle};
 
-pub type Reply = Response<BoxBody<Bytes, Infallible>>;
+/// How long a client may take to send a request's body.
+const BODY_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// At most this many refusals are logged in [`REFUSAL_LOG_PERIOD`].
+const MAX_LOGGED_REFUSALS: usize = 60;
+const REFUSAL_LOG_PERIOD: Duration = Duration::from_secs(600);
+
+/// Gives the text of `/metrics`.
+pub type Metrics = Arc<dyn Fn() -> String + Send + Sync>;
+
+/// The connection that a request came on.
+pub struct Peer {
+    pub permit: ConnectionPermit,
+    pub remote_address: SocketAddr,
+    /// Our own address, as the client dialled it.
+    pub local_address: IpAddr,
+}
 
 pub struct Routes {
     dispatcher: Arc<Dispatcher>,
-    tokens: Tokens,
-    sessions: Mutex<HashMap<String, Arc<Sessions>>>,
+    pub access: Access,
     refusal_log: Mutex<Throttle>,
     refused: AtomicU64,
 }
 
-/// The connection that a request came on.
-pub struct Visitor {
-    pub seat: Seat,
-    pub from: SocketAddr,
-    pub reached_at: IpAddr,
-}
-
 impl Routes {
     pub fn new(dispatcher: Arc<Dispatcher>) -> Self {
-        let refusal_log = Mutex::new(Throttle::new(60, Duration::from_secs(600)));
         Self {
+            access: Access::new(dispatcher.clone()),
             dispatcher,
-            tokens: Tokens::new(),
-            sessions: Mutex::default(),
-            refusal_log,
+            refusal_log: Mutex::new(Throttle::new(MAX_LOGGED_REFUSALS, REFUSAL_LOG_PERIOD)),
             refused: AtomicU64::new(0),
         }
     }
 
+    /// The number of requests refused so far.
     pub fn refused(&self) -> u64 {
         self.refused.load(Ordering::Relaxed)
-    }
-
-    /// Ends the sessions of callers that are gone, or of all.
-    pub fn end_sessions(&self, all: bool) {
-        let registry = self.dispatcher.registry();
-        self.sessions
-            .locked()
-            .retain(|caller, _| !all && registry.callers.contains_key(caller));
     }
 
     pub async fn answer(
         &self,
         request: Request<Incoming>,
         settings: &HttpSettings,
-        visitor: &Visitor,
+        peer: &Peer,
         metrics: &Metrics,
-    ) -> Reply {
-        self.route(request, settings, visitor, metrics)
-            .await
-            .unwrap_or_else(|refusal| self.refuse(&refusal, settings, visitor))
+    ) -> Response {
+        let routed = self.route(request, settings, peer, metrics).await;
+        routed.unwrap_or_else(|refusal| {
+            self.record(&refusal, peer);
+            self.refuse(&refusal, settings)
+        })
     }
 
     async fn route(
         &self,
         request: Request<Incoming>,
         settings: &HttpSettings,
-        visitor: &Visitor,
+        peer: &Peer,
         metrics: &Metrics,
-    ) -> Result<Reply, Refusal> {
-        guard::check_place(request.headers(), settings, visitor.reached_at)?;
-        let (registry, path) = (self.dispatcher.registry(), request.uri().path());
+    ) -> Result<Response, Refusal> {
+        guard::check_host_and_origin(request.headers(), settings, peer.local_address)?;
+        let oauth = settings.oauth.as_ref();
         let is_get = request.method() == Method::GET;
-        if let Some(oauth) = settings
-            .oauth
-            .as_ref()
-            .filter(|oauth| is_get && oauth.is_metadata_path(path))
-        {
-            return Ok(reply(
-                StatusCode::OK,
-                "application/json",
-                oauth.metadata(&registry).to_string(),
-            ));
-        }
-        let wants_metrics = is_get && path == "/metrics";
-        if !wants_metrics && !matches!(path, "/mcp" | "/mcp/") {
-            return Err(Refusal::new(
-                StatusCode::NOT_FOUND,
-                "MCP is served at /mcp.",
-            ));
-        }
-        let caller = guard::identify(request.headers(), settings, &self.tokens, &registry).await?;
-        if !visitor.seat.assign(&caller) {
-            return Err(Refusal::new(
-                StatusCode::TOO_MANY_REQUESTS,
-                "This caller is at the limit of 32 connections.",
-            ));
-        }
-        if wants_metrics {
-            if !registry
-                .callers
-                .get(&caller)
-                .is_some_and(|caller| caller.may_read_metrics)
-            {
-                return Err(Refusal::new(
-                    StatusCode::FORBIDDEN,
-                    "This caller lacks `metrics = true`.",
+
+        let wants_metrics = match (request.uri().path(), oauth) {
+            ("/mcp" | "/mcp/", _) => false,
+            ("/metrics", _) if is_get => true,
+            (path, Some(oauth)) if is_get && oauth.is_metadata_path(path) => {
+                let metadata = oauth.metadata(&self.dispatcher.registry()).to_string();
+                return Ok(response::complete(
+                    StatusCode::OK,
+                    "application/json",
+                    metadata,
                 ));
             }
-            return Ok(reply(
-                StatusCode::OK,
-                "text/plain; version=0.0.4; charset=utf-8",
-                metrics(),
-            ));
+            _ => return Err(Refusal::UnknownPath),
+        };
+
+        let token = guard::bearer_token(request.headers()).ok_or(Refusal::NoToken)?;
+        let client = self.access.identify(token, oauth).await?;
+        let under_way = peer.permit.begin_response(&client);
+        let under_way = under_way.ok_or(Refusal::TooManyConnections)?.drop_guard();
+
+        if wants_metrics {
+            self.serve_metrics(&client, metrics)
+        } else {
+            self.serve_mcp(request, &client, under_way).await
         }
-        let (head, body) = request.into_parts();
-        let request = Request::from_parts(head, Full::new(read_body(body).await?));
-        let sessions = (self.sessions.locked().entry(caller))
-            .or_insert_with_key(|caller| {
-                Arc::new(Sessions::new(
-                    self.dispatcher.clone(),
-                    caller.as_str().into(),
-                ))
-            })
-            .clone();
-        Ok(sessions.handle(request).await)
     }
 
-    fn refuse(&self, refusal: &Refusal, settings: &HttpSettings, visitor: &Visitor) -> Reply {
-        let Refusal {
-            status,
-            reason,
-            token_error,
-            cause,
-        } = refusal;
-        self.refused.fetch_add(1, Ordering::Relaxed);
-        if let Some(unrecorded) = self.refusal_log.locked().pass(Instant::now()) {
-            let (from, status) = (
-                visitor.from.ip().to_canonical().to_string(),
-                status.as_u16(),
-            );
-            let cause = cause
-                .as_ref()
-                .map(|cause| format!(" ({cause})"))
-                .unwrap_or_default();
-            log::warn!(target: "audit", from = from.as_str(), status, unrecorded; "audit: refused a request from {from}: {reason}{cause}");
+    fn serve_metrics(&self, client: &Client, metrics: &Metrics) -> Result<Response, Refusal> {
+        const PROMETHEUS: &str = "text/plain; version=0.0.4; charset=utf-8";
+
+        let registry = self.dispatcher.registry();
+        let caller = registry.callers.get(&client.caller);
+        if !caller.is_some_and(|caller| caller.may_read_metrics) {
+            return Err(Refusal::NoMetrics);
         }
-        let mut reply = reply(*status, "text/plain; charset=utf-8", format!("{reason}\n"));
-        reply
-            .headers_mut()
-            .insert(CONNECTION, HeaderValue::from_static("close"));
-        if *status == StatusCode::UNAUTHORIZED || token_error.is_some() {
-            let mut challenge = String::from("Bearer realm=\"speakerd\"");
-            challenge.extend(token_error.map(|error| format!(", error=\"{error}\"")));
-            challenge.extend(
-                settings
-                    .oauth
-                    .as_ref()
-                    .map(|oauth| format!(", resource_metadata=\"{}\"", oauth.metadata_url())),
-            );
-            reply.headers_mut().extend(
-                challenge
-                    .try_into()
-                    .ok()
-                    .map(|challenge| (WWW_AUTHENTICATE, challenge)),
-            );
-        }
-        reply
+        Ok(response::complete(StatusCode::OK, PROMETHEUS, metrics()))
     }
+
+    /// Hands the request to the client's sessions. Revoking its token cancels `under_way`.
+    async fn serve_mcp(
+        &self,
+        request: Request<Incoming>,
+        client: &Client,
+        under_way: DropGuard,
+    ) -> Result<Response, Refusal> {
+        let serve = async {
+            let request = read_request(request).await?;
+            let sessions = self.access.sessions.of(client);
+            Ok::<_, Refusal>(sessions.handle(request, client).await)
+        };
+        let served = under_way.token().run_until_cancelled(serve).await;
+        let response = served.ok_or(Refusal::InvalidToken)??;
+        Ok(response::cancellable(response, under_way))
+    }
+
+    /// Counts a refusal, and logs it unless there have been too many.
+    fn record(&self, refusal: &Refusal, peer: &Peer) {
+        self.refused.fetch_add(1, Ordering::Relaxed);
+        let Some(unrecorded) = self.refusal_log.locked().pass(Instant::now()) else {
+            return;
+        };
+
+        let from = peer.remote_address.ip().to_canonical().to_string();
+        let status = refusal.status().as_u16();
+        let cause = match refusal {
+            Refusal::Unchecked(cause) => format!(" ({cause})"),
+            _ => String::new(),
+        };
+        log::warn!(
+            target: "audit", from = from.as_str(), status, unrecorded;
+            "audit: refused a request from {from}: {refusal}{cause}"
+        );
+    }
+
+    fn refuse(&self, refusal: &Refusal, settings: &HttpSettings) -> Response {
+        let body = format!("{refusal}\n");
+        let mut response = response::complete(refusal.status(), "text/plain; charset=utf-8", body);
+        let headers = response.headers_mut();
+        headers.insert(CONNECTION, HeaderValue::from_static("close"));
+
+        if let Some(start) = refusal.challenge() {
+            let mut challenge = start.to_owned();
+            if let Some(oauth) = &settings.oauth {
+                challenge += &oauth.challenge_parameters(&self.dispatcher.registry());
+            }
+            if let Ok(challenge) = challenge.try_into() {
+                headers.insert(WWW_AUTHENTICATE, challenge);
+            }
+        }
+        response
+    }
+}
+
+/// Reads a whole request, within the limits, into the form that `rmcp` takes.
+async fn read_request(request: Request<Incoming>) -> Result<Request<Full<Bytes>>, Refusal> {
+    let (mut head, body) = request.into_parts();
+    let body = read_body(body).await?;
+    check_bounded(&body).map_err(|_| Refusal::TooManyValues)?;
+
+    // Media types have no letter case, but `rmcp` knows them in lower case only.
+    for (name, value) in &mut head.headers {
+        if [ACCEPT, CONTENT_TYPE].contains(name)
+            && let Ok(lower) = HeaderValue::from_bytes(&value.as_bytes().to_ascii_lowercase())
+        {
+            *value = lower;
+        }
+    }
+
+    let body = body.slice_ref(without_byte_order_mark(&body));
+    Ok(Request::from_parts(head, Full::new(body)))
 }
 
 async fn read_body(body: Incoming) -> Result<Bytes, Refusal> {
-    let too_large = || {
-        Refusal::new(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            "The body is larger than the limit of 2 MiB.",
-        )
-    };
     if body.size_hint().lower() > MAX_MESSAGE_BYTES as u64 {
-        return Err(too_large());
+        return Err(Refusal::BodyTooLarge);
     }
-    match tokio::time::timeout(PATIENCE, Limited::new(body, MAX_MESSAGE_BYTES).collect()).await {
+    match timeout(
+        BODY_TIMEOUT,
+        Limited::new(body, MAX_MESSAGE_BYTES).collect(),
+    )
+    .await
+    {
         Ok(Ok(body)) => Ok(body.to_bytes()),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
-        Ok(Err(_)) => Err(Refusal::new(StatusCode::BAD_REQUEST, "The body is broken.")),
-        Err(_) => Err(Refusal::new(
-            StatusCode::REQUEST_TIMEOUT,
-            "The body did not arrive within 10 s.",
-        )),
+        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(Refusal::BodyTooLarge),
+        Ok(Err(_)) => Err(Refusal::BodyBroken),
+        Err(_) => Err(Refusal::BodyLate),
     }
-}
-
-fn reply(status: StatusCode, content_type: &'static str, body: String) -> Reply {
-    let mut reply = Response::new(Full::from(body).boxed());
-    *reply.status_mut() = status;
-    reply
-        .headers_mut()
-        .insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
-    reply
 }

@@ -1,72 +1,79 @@
-//! The keys of `[mcp]` that belong to the HTTP listener.
+//! The `[mcp]` section, as far as it belongs to the HTTP listener.
 
 use std::net::SocketAddr;
-use std::path::PathBuf;
 
-use url::Host;
+use url::{Host, Origin};
 
-use super::oauth::OAuth;
-use crate::config::{Field, HTTP, Problem, Table};
+use super::certificate::CertificateFiles;
+use super::oauth::{self, OAuth};
+use crate::config::{Field, HTTP, Key, Problem, Table, Type, keys};
 
+keys! {
+    /// The keys of `[mcp]`.
+    pub const KEYS;
+    /// The address and port for MCP over HTTP, such as `"127.0.0.1:8765"`.
+    LISTEN = Key::new("listen", Type::Text).default_described("off");
+    /// A PEM certificate chain, for TLS. A reload reads it again.
+    CERT_FILE = Key::new("cert_file", Type::Text);
+    /// The certificate's private key, in PEM and not encrypted.
+    KEY_FILE = Key::new("key_file", Type::Text);
+    /// Names that the `Host` header may have, besides the board's own.
+    HOSTS = Key::new("hosts", Type::List(&Type::Text));
+    /// Values that an `Origin` header may have, besides the listener's own.
+    ORIGINS = Key::new("origins", Type::List(&Type::Text));
+    /// Checks tokens with an OAuth authorization server.
+    OAUTH = Key::new("oauth", Type::Table("oauth", || oauth::KEYS.to_vec()));
+    /// The URL of a Xiaozhi MCP endpoint to connect to, with its token.
+    pub ENDPOINT = Key::new("endpoint", Type::Secret);
+}
+
+/// The names of the listener's keys.
 pub const HTTP_KEYS: &[&str] = &[
-    "listen",
-    "cert_file",
-    "key_file",
-    "hosts",
-    "origins",
-    "oauth",
+    LISTEN.name,
+    CERT_FILE.name,
+    KEY_FILE.name,
+    HOSTS.name,
+    ORIGINS.name,
+    OAUTH.name,
 ];
 
+/// The settings of the HTTP listener.
 pub struct HttpSettings {
     pub(super) listen: SocketAddr,
-    pub(super) identity: Option<Identity>,
+    /// `None` for plain HTTP.
+    pub(super) certificate: Option<CertificateFiles>,
     /// The names under which clients reach us, besides the machine's own.
     pub(super) hosts: Vec<Host>,
-    pub(super) origins: Vec<url::Origin>,
+    pub(super) origins: Vec<Origin>,
     pub(super) oauth: Option<OAuth>,
 }
 
-#[derive(Clone)]
-pub struct Identity {
-    pub cert_file: PathBuf,
-    pub key_file: PathBuf,
-}
-
 impl HttpSettings {
-    /// `None` where the listener is off.
+    /// Reads `[mcp]`. Returns `None` if the listener is off.
     pub fn read(mcp: Table<'_>) -> Option<Self> {
-        let Some(field) = mcp.at("listen") else {
-            mcp.forbid(HTTP_KEYS, "has no effect without `listen`");
+        let Some(listen_field) = mcp.at(LISTEN) else {
+            let others = [CERT_FILE, KEY_FILE, HOSTS, ORIGINS, OAUTH];
+            mcp.forbid(&others, "has no effect without `listen`");
             return None;
         };
-        let identity = (mcp.has("cert_file") || mcp.has("key_file"))
-            .then(|| (mcp.need("cert_file"), mcp.need("key_file")));
-        let oauth = mcp.at("oauth").and_then(OAuth::read);
-        let mut hosts: Vec<Host> = mcp.items_of("hosts").filter_map(read_host).collect();
+
+        let has_tls = mcp.has(CERT_FILE) || mcp.has(KEY_FILE);
+        let certificate = has_tls.then(|| read_certificate_files(mcp));
+        let oauth = mcp.at(OAUTH).and_then(OAuth::read);
+        let mut hosts: Vec<Host> = mcp.items_of(HOSTS).filter_map(read_host).collect();
         hosts.extend(oauth.as_ref().and_then(OAuth::host));
-        let origins = mcp
-            .items_of("origins")
-            .filter_map(|field| field.url(HTTP))
-            .map(|url| url.origin())
-            .collect();
-        let listen = read_address(field)?;
-        if identity.is_none() && !listen.ip().is_loopback() {
-            let problem = Problem::warning(field.place(), "tokens cross the network unencrypted");
-            field.problems.add(
-                problem
-                    .help("set `cert_file` and `key_file`, or listen on 127.0.0.1 behind a proxy"),
-            );
+        let origins = mcp.items_of(ORIGINS).filter_map(read_origin).collect();
+
+        let listen = read_address(listen_field)?;
+        if !has_tls && !listen.ip().is_loopback() {
+            warn_of_plain_http(listen_field);
         }
-        let identity = match identity {
-            Some((cert_file, key_file)) => Some(Identity {
-                cert_file: cert_file?,
-                key_file: key_file?,
-            }),
-            None => None,
-        };
         Some(Self {
             listen,
-            identity,
+            certificate: match certificate {
+                Some(files) => Some(files?),
+                None => None,
+            },
             hosts,
             origins,
             oauth,
@@ -74,21 +81,36 @@ impl HttpSettings {
     }
 }
 
+fn warn_of_plain_http(listen: Field<'_>) {
+    let problem = Problem::warning(listen.place(), "tokens cross the network unencrypted")
+        .help("set `cert_file` and `key_file`, or listen on 127.0.0.1 behind a proxy");
+    listen.problems.add(problem);
+}
+
+fn read_certificate_files(mcp: Table<'_>) -> Option<CertificateFiles> {
+    let cert_file = mcp.need(CERT_FILE);
+    let key_file = mcp.need(KEY_FILE);
+    Some(CertificateFiles {
+        cert_file: cert_file?,
+        key_file: key_file?,
+    })
+}
+
 fn read_address(field: Field<'_>) -> Option<SocketAddr> {
-    let address = field
-        .parse::<String>()?
-        .to_lowercase()
-        .replace("localhost:", "127.0.0.1:")
-        .parse()
-        .ok();
+    let text = field.parse::<String>()?.to_lowercase();
+    let address = text.replace("localhost:", "127.0.0.1:").parse().ok();
     address.or_else(|| {
-        field.expected("an address and a port, such as \"127.0.0.1:8765\" or \"[::]:8765\"")
+        field.expected(r#"an address and a port, such as "127.0.0.1:8765" or "[::]:8765""#)
     })
 }
 
 fn read_host(field: Field<'_>) -> Option<Host> {
-    let host = Host::parse(&field.parse::<String>()?)
-        .ok()
-        .filter(|host| !host.to_string().contains('*'));
-    host.or_else(|| field.expected("a list of host names, each without a port or a wildcard"))
+    match Host::parse(&field.parse::<String>()?) {
+        Ok(host) if !host.to_string().contains('*') => Some(host),
+        _ => field.expected("a list of host names, each without a port or a wildcard"),
+    }
+}
+
+fn read_origin(field: Field<'_>) -> Option<Origin> {
+    Some(field.url(HTTP)?.origin())
 }

@@ -1,7 +1,10 @@
 //! The wire, as raw JSON. The official clients are in `tests/mcp/`.
 
 mod http;
+mod http_server;
+mod oauth;
 mod stream;
+mod tokens;
 
 use serde_json::{Value, json};
 
@@ -27,7 +30,7 @@ steps = [{ wait = "5min" }]
 name = "unlock"
 description = "Dangerous."
 risk = "dangerous"
-params.dispatcher = { type = "string", default = "back" }
+params.door = { type = "string", default = "back" }
 steps = [{ device = "runs", as = "runs" }, { device = "runs", set = "{{ runs + 1 }}" }]
 "#;
 
@@ -45,7 +48,7 @@ fn initialize(version: &str, capabilities: Value) -> Value {
     )
 }
 
-/// From a client that can ask its user.
+/// A request without a session, from a client that can ask its user.
 fn stateless(method: &str, mut params: Value) -> Value {
     params["_meta"] = json!({
         "io.modelcontextprotocol/protocolVersion": STATELESS,
@@ -54,11 +57,18 @@ fn stateless(method: &str, mut params: Value) -> Value {
     request(method, params)
 }
 
+/// The names in one page of the list of tools.
 fn names(page: &Value) -> Vec<&str> {
-    page["result"]["tools"]
-        .as_array()
-        .unwrap()
+    let tools = page["result"]["tools"].as_array().unwrap();
+    tools
         .iter()
         .map(|tool| tool["name"].as_str().unwrap())
         .collect()
+}
+
+/// A call that is far within the limit on bytes, and past the one on values. Its id comes last.
+fn too_many_values() -> String {
+    let arguments = format!(r#"{{"x":[{}0]}}"#, "[0],".repeat(100_000));
+    let params = format!(r#"{{"name":"runs","arguments":{arguments}}}"#);
+    format!(r#"{{"jsonrpc":"2.0","method":"tools/call","params":{params},"id":7}}"#)
 }

@@ -7,8 +7,9 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{STATELESS, TOOLS, initialize, names, request, stateless};
-use crate::mcp::{MAX_MESSAGE_BYTES, serve_stream};
+use super::{STATELESS, TOOLS, initialize, names, request, stateless, too_many_values};
+use crate::mcp::message::MAX_MESSAGE_BYTES;
+use crate::mcp::serve_stream;
 use crate::tools::tests::Rig;
 
 struct Client {
@@ -47,7 +48,7 @@ impl Client {
             .unwrap();
     }
 
-    /// `null` once nothing more can come, which paused time shows at once.
+    /// The next message, or `null` if none comes within an hour of virtual time.
     async fn next(&mut self) -> Value {
         let mut line = String::new();
         let _ = timeout(Duration::from_secs(3600), self.stream.read_line(&mut line)).await;
@@ -58,126 +59,133 @@ impl Client {
         self.send(message).await;
         self.next().await
     }
+
+    async fn subscribed(rig: &Rig) -> Self {
+        let mut client = Self::connect(rig);
+        let params = json!({ "notifications": { "toolsListChanged": true } });
+        let first = client.ask(stateless("subscriptions/listen", params)).await;
+        assert_eq!(first["method"], "notifications/subscriptions/acknowledged");
+        client
+    }
+
+    /// Makes a stateless call of `unlock` that says yes, and returns its result or its error.
+    async fn unlock(&mut self, door: &str, state: &Value) -> Value {
+        let mut params = json!({
+            "name": "unlock",
+            "arguments": { "door": door },
+            "inputResponses": { "confirm": yes() },
+        });
+        if !state.is_null() {
+            params["requestState"] = state.clone();
+        }
+
+        let response = self.ask(stateless("tools/call", params)).await;
+        response.get("error").unwrap_or(&response["result"]).clone()
+    }
 }
 
 fn call(name: &str) -> Value {
     request("tools/call", json!({ "name": name }))
 }
 
+fn yes() -> Value {
+    json!({ "action": "accept", "content": { "confirm": true } })
+}
+
+/// How often `unlock` has run.
 async fn runs(rig: &Rig) -> Value {
     rig.call("runs", json!({})).await["runs"].clone()
 }
 
+/// Checks a list and a call, whose requests `frame` makes. Returns the page of the list.
+async fn list_and_call(client: &mut Client, frame: fn(&str, Value) -> Value) -> Value {
+    let page = client.ask(frame("tools/list", json!({}))).await["result"].take();
+    let hints = [0, 1, 2].map(|index| page["tools"][index]["annotations"].clone());
+    let hint = |reads, destroys| json!({ "readOnlyHint": reads, "destructiveHint": destroys });
+    assert_eq!(
+        hints,
+        [hint(true, false), hint(false, false), hint(false, true)]
+    );
+
+    let response = client
+        .ask(frame("tools/call", json!({ "name": "runs" })))
+        .await;
+    let result = &response["result"];
+    assert_eq!(
+        result["content"],
+        json!([{ "type": "text", "text": r#"{"runs":0}"# }])
+    );
+    assert_eq!(result["structuredContent"], json!({ "runs": 0 }));
+    assert_eq!(result["isError"], false);
+    page
+}
+
 #[tokio::test(start_paused = true)]
-async fn every_revision_lists_and_calls() {
+async fn every_revision_with_a_handshake_lists_and_calls() {
     let rig = Rig::new(TOOLS);
-    for version in [
-        "2024-11-05",
-        "2025-03-26",
-        "2025-06-18",
-        "2025-11-25",
-        STATELESS,
-    ] {
+    for version in ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"] {
         let mut client = Client::connect(&rig);
-        let frame = if version == STATELESS {
-            stateless
-        } else {
-            request
-        };
-        if version == STATELESS {
-            let found = client.ask(stateless("server/discover", json!({}))).await;
-            assert_eq!(
-                found["result"]["supportedVersions"]
-                    .as_array()
-                    .unwrap()
-                    .len(),
-                5,
-                "{found}"
-            );
-        } else {
-            let hello = client.ask(initialize(version, json!({}))).await;
-            assert_eq!(
-                [
-                    &hello["result"]["protocolVersion"],
-                    &hello["result"]["serverInfo"]["name"]
-                ],
-                [version, "speakerd"]
-            );
-        }
-        let page = client.ask(frame("tools/list", json!({}))).await;
-        let hints = [0, 1, 2].map(|index| page["result"]["tools"][index]["annotations"].clone());
-        let hint = |reads, destroys| json!({ "readOnlyHint": reads, "destructiveHint": destroys });
-        assert_eq!(
-            hints,
-            [hint(true, false), hint(false, false), hint(false, true)]
-        );
-        assert_eq!(
-            page["result"]["cacheScope"] == "private",
-            version == STATELESS
-        );
-        let result = client
-            .ask(frame("tools/call", json!({ "name": "runs" })))
-            .await["result"]
-            .take();
-        assert_eq!(
-            result["content"],
-            json!([{ "type": "text", "text": "{\"runs\":0}" }])
-        );
-        assert_eq!(
-            (&result["structuredContent"], &result["isError"]),
-            (&json!({ "runs": 0 }), &json!(false))
-        );
+        let hello = client.ask(initialize(version, json!({}))).await;
+        assert_eq!(hello["result"]["protocolVersion"], version);
+        assert_eq!(hello["result"]["serverInfo"]["name"], "speakerd");
+
+        let page = list_and_call(&mut client, request).await;
+        assert_eq!(page["cacheScope"], Value::Null);
     }
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_stateless_revision_lists_and_calls() {
+    let rig = Rig::new(TOOLS);
+    let mut client = Client::connect(&rig);
+    let found = client.ask(stateless("server/discover", json!({}))).await;
+    let versions = found["result"]["supportedVersions"].as_array().unwrap();
+    assert_eq!(versions.len(), 5, "{found}");
+    assert!(versions.contains(&STATELESS.into()));
+
+    let page = list_and_call(&mut client, stateless).await;
+    assert_eq!(page["cacheScope"], "private");
+}
+
+#[tokio::test(start_paused = true)]
 async fn pages_add_up_to_the_whole_list() {
-    let rig = Rig::new(
-        &(0..450)
-            .map(|n| format!("[[tool]]\nname = 't{n}'\ndescription = '.'\nresult = {{}}\n"))
-            .collect::<String>(),
-    );
+    let declared: Vec<String> = (0..450).map(|number| format!("t{number}")).collect();
+    let tool = |name| format!("[[tool]]\nname = '{name}'\ndescription = '.'\nresult = {{}}\n");
+    let rig = Rig::new(&declared.iter().map(tool).collect::<String>());
     let mut client = Client::with_session(&rig, json!({})).await;
-    let (mut all, mut params) = (Vec::new(), json!({}));
+
+    let mut listed = Vec::new();
+    let mut cursor = Value::Null;
     for length in [200, 200, 50] {
-        let page = client.ask(request("tools/list", params)).await;
+        let page = client
+            .ask(request("tools/list", json!({ "cursor": cursor })))
+            .await;
         assert_eq!(names(&page).len(), length);
-        all.extend(names(&page).into_iter().map(str::to_owned));
-        params = json!({ "cursor": page["result"]["nextCursor"] });
+        listed.extend(names(&page).into_iter().map(str::to_owned));
+        cursor = page["result"]["nextCursor"].clone();
     }
-    assert_eq!(
-        (all, params),
-        (
-            (0..450).map(|n| format!("t{n}")).collect(),
-            json!({ "cursor": null })
-        )
-    );
-    assert_eq!(
-        client
-            .ask(request("tools/list", json!({ "cursor": "x" })))
-            .await["error"]["code"],
-        -32602
-    );
+
+    assert_eq!(listed, declared);
+    assert_eq!(cursor, Value::Null);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_made_up_cursor_is_refused() {
+    let rig = Rig::new(TOOLS);
+    let mut client = Client::with_session(&rig, json!({})).await;
+    let response = client
+        .ask(request("tools/list", json!({ "cursor": "x" })))
+        .await;
+    assert_eq!(response["error"]["code"], -32602);
 }
 
 #[tokio::test(start_paused = true)]
 async fn only_a_reload_that_changes_the_list_is_announced() {
     let rig = Rig::new(TOOLS);
-    let (session, mut subscriber) = (
+    let mut clients = [
         Client::with_session(&rig, json!({})).await,
-        Client::connect(&rig),
-    );
-    let acknowledged = subscriber
-        .ask(stateless(
-            "subscriptions/listen",
-            json!({ "notifications": { "toolsListChanged": true } }),
-        ))
-        .await;
-    assert_eq!(
-        acknowledged["method"],
-        "notifications/subscriptions/acknowledged"
-    );
-    let mut clients = [session, subscriber];
+        Client::subscribed(&rig).await,
+    ];
     for (toml, notice) in [
         (TOOLS.replace("5min", "6min"), Value::Null),
         (
@@ -190,25 +198,48 @@ async fn only_a_reload_that_changes_the_list_is_announced() {
             assert_eq!(client.next().await["method"], notice);
         }
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn waiting_for_list_changes_does_not_hold_up_the_end() {
+    let rig = Rig::new(TOOLS);
+    let clients = [
+        Client::with_session(&rig, json!({})).await,
+        Client::subscribed(&rig).await,
+    ];
+
     let start = Instant::now();
     for mut client in clients {
         client.stream.shutdown().await.unwrap();
         client.server.await.unwrap();
     }
-    assert!(start.elapsed().is_zero(), "a subscription held up the end");
+    assert_eq!(start.elapsed(), Duration::ZERO);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_long_call_is_answered_after_the_input_has_ended() {
+    let rig = Rig::new(TOOLS);
+    let mut client = Client::with_session(&rig, json!({})).await;
+    client.send(call("dawdle")).await;
+    client.stream.shutdown().await.unwrap();
+
+    assert_eq!(client.next().await["result"]["isError"], false);
+    client.server.await.unwrap();
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_cancelled_call_frees_its_worker_and_gets_no_answer() {
     let rig = Rig::new(TOOLS);
-    let (mut client, slow) = (Client::with_session(&rig, json!({})).await, call("dawdle"));
+    let mut client = Client::with_session(&rig, json!({})).await;
+    let slow = call("dawdle");
     client.send(&slow).await;
     assert_eq!(client.ask(call("runs")).await["result"]["isError"], false);
     assert_eq!(rig.dispatcher.load(), (1, 0));
-    client
-        .send(json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": slow["id"] } }))
-        .await;
-    assert_eq!(client.next().await, Value::Null);
+
+    let params = json!({ "requestId": slow["id"] });
+    let cancel = json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": params });
+
+    assert_eq!(client.ask(cancel).await, Value::Null);
     assert_eq!(
         rig.dispatcher.tally()["dawdle"]["codes"],
         json!({ "cancelled": 1 })
@@ -219,7 +250,8 @@ async fn a_cancelled_call_frees_its_worker_and_gets_no_answer() {
 async fn a_session_asks_its_user_and_takes_only_a_plain_yes() {
     let rig = Rig::new(TOOLS);
     let mut client = Client::with_session(&rig, json!({ "elicitation": {} })).await;
-    for (key, reply, runs_after) in [
+    let params = json!({ "name": "unlock", "arguments": { "door": "front" } });
+    for (member, reply, runs_after) in [
         ("result", json!({ "action": "decline" }), 0),
         (
             "result",
@@ -237,48 +269,45 @@ async fn a_session_asks_its_user_and_takes_only_a_plain_yes() {
             json!({ "code": -32603, "message": "no screen" }),
             0,
         ),
-        (
-            "result",
-            json!({ "action": "accept", "content": { "confirm": true } }),
-            1,
-        ),
+        ("result", yes(), 1),
     ] {
-        let question = client
-            .ask(request(
-                "tools/call",
-                json!({ "name": "unlock", "arguments": { "door": "front" } }),
-            ))
-            .await;
+        let question = client.ask(request("tools/call", params.clone())).await;
         assert_eq!(
             question["params"]["message"],
             r#"Run unlock with {"door":"front"}?"#
         );
-        let answer = client
-            .ask(json!({ "jsonrpc": "2.0", "id": question["id"], key: reply }))
-            .await;
+
+        let reply = json!({ "jsonrpc": "2.0", "id": question["id"], member: reply });
+        let answer = client.ask(reply).await;
         assert_eq!(answer["result"]["isError"], runs_after == 0, "{answer}");
         assert_eq!(runs(&rig).await, runs_after);
     }
-    let ignored = client.ask(call("unlock")).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_yes_that_comes_late_confirms_nothing() {
+    let rig = Rig::new(TOOLS);
+    let mut client = Client::with_session(&rig, json!({ "elicitation": {} })).await;
+    let question = client.ask(call("unlock")).await;
+
     sleep(Duration::from_secs(31)).await;
-    client.send(json!({ "jsonrpc": "2.0", "id": ignored["id"], "result": { "action": "accept", "content": { "confirm": true } } })).await;
+    client
+        .send(json!({ "jsonrpc": "2.0", "id": question["id"], "result": yes() }))
+        .await;
+
     let rest = [client.next().await, client.next().await];
-    assert!(
-        rest.iter()
-            .any(|message| message["result"]["structuredContent"]["code"] == "denied"),
-        "{rest:?}"
-    );
-    assert_eq!(runs(&rig).await, 1);
+    let is_denial = |message: &Value| message["result"]["structuredContent"]["code"] == "denied";
+    assert!(rest.iter().any(is_denial), "{rest:?}");
+    assert_eq!(runs(&rig).await, 0);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_client_that_cannot_ask_is_sent_to_the_speaker() {
     for capabilities in [json!({}), json!({ "elicitation": { "url": {} } })] {
         let rig = Rig::new(TOOLS);
-        let answer = Client::with_session(&rig, capabilities)
-            .await
-            .ask(call("unlock"))
-            .await;
+        let mut client = Client::with_session(&rig, capabilities).await;
+
+        let answer = client.ask(call("unlock")).await;
         assert_eq!(
             answer["result"]["structuredContent"]["code"],
             "needs_confirmation"
@@ -288,96 +317,89 @@ async fn a_client_that_cannot_ask_is_sent_to_the_speaker() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_stateless_confirmation_cannot_be_forged_moved_or_replayed() {
+async fn a_stateless_confirmation_cannot_be_forged_or_moved() {
     let rig = Rig::new(TOOLS);
     let mut client = Client::connect(&rig);
-    let mut unlock = async |door: &str, state: &Value| {
-        let yes = json!({ "confirm": { "action": "accept", "content": { "confirm": true } } });
-        let mut params =
-            json!({ "name": "unlock", "arguments": { "door": door }, "inputResponses": yes });
-        if !state.is_null() {
-            params["requestState"] = state.clone();
-        }
-        let mut reply = client.ask(stateless("tools/call", params)).await;
-        reply
-            .get("error")
-            .cloned()
-            .unwrap_or_else(|| reply["result"].take())
-    };
-    let asked = unlock("back", &Value::Null).await;
+    let asked = client.unlock("back", &Value::Null).await;
+    assert_eq!(asked["resultType"], "input_required");
     assert_eq!(
-        [
-            &asked["resultType"],
-            &asked["inputRequests"]["confirm"]["method"]
-        ],
-        ["input_required", "elicitation/create"]
+        asked["inputRequests"]["confirm"]["method"],
+        "elicitation/create"
     );
-    assert_eq!(unlock("back", &json!("made up")).await["code"], -32602);
-    assert_eq!(
-        unlock("front", &asked["requestState"]).await["structuredContent"]["code"],
-        "denied"
-    );
+
+    let forged = client.unlock("back", &json!("made up")).await;
+    assert_eq!(forged["code"], -32602);
+    let moved = client.unlock("front", &asked["requestState"]).await;
+    assert_eq!(moved["structuredContent"]["code"], "denied");
     assert_eq!(runs(&rig).await, 0);
-    let asked = unlock("back", &Value::Null).await;
-    assert_eq!(
-        unlock("back", &asked["requestState"]).await["structuredContent"],
-        json!({ "ok": true })
-    );
-    assert_eq!(unlock("back", &asked["requestState"]).await["code"], -32602);
-    assert_eq!(runs(&rig).await, 1);
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_bad_line_gets_an_error_and_the_session_goes_on() {
+async fn a_stateless_confirmation_works_once() {
+    let rig = Rig::new(TOOLS);
+    let mut client = Client::connect(&rig);
+    let state = client.unlock("back", &Value::Null).await["requestState"].take();
+
+    let first = client.unlock("back", &state).await;
+    assert_eq!(first["structuredContent"], json!({ "ok": true }));
+    assert_eq!(client.unlock("back", &state).await["code"], -32602);
+    assert_eq!(runs(&rig).await, 1);
+}
+
+fn call_with_params(params: &str) -> String {
+    format!(r#"{{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{params}}}"#)
+}
+
+fn call_of_length(length: usize) -> String {
+    let line = call_with_params(r#"{"name":"runs"}"#);
+    format!("{line}{}", " ".repeat(length - line.len()))
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_bad_line_gets_one_error_and_the_session_goes_on() {
     let rig = Rig::new(TOOLS);
     let mut client = Client::with_session(&rig, json!({})).await;
-    let with_params = |params: &str| {
-        format!(r#"{{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{params}}}"#)
-    };
-    let of_length = |length: usize| {
-        let line = with_params(r#"{"name":"runs"}"#);
-        format!("{line}{}", " ".repeat(length - line.len()))
-    };
     for (line, id, code) in [
-        ("hello".into(), json!(null), json!(-32700)),
-        ("[]".into(), json!(null), json!(-32600)),
-        (with_params(&"[".repeat(200)), json!(7), json!(-32700)),
+        ("hello".into(), Value::Null, -32700),
+        ("[]".into(), Value::Null, -32600),
+        (r#"{"id":"a","#.into(), json!("a"), -32700),
+        (call_with_params(&"[".repeat(200)), json!(7), -32700),
         (
-            with_params(r#"{"name":"runs","arguments":[1]}"#),
+            call_with_params(r#"{"name":"runs","arguments":[1]}"#),
             json!(7),
-            json!(-32602),
+            -32602,
         ),
-        (
-            with_params(r#"{"name":"nothing"}"#),
-            json!(7),
-            json!(-32602),
-        ),
+        (call_with_params(r#"{"name":"nothing"}"#), json!(7), -32602),
         (
             r#"{"jsonrpc":"2.0","id":7,"method":"tools/steal"}"#.into(),
             json!(7),
-            json!(-32601),
+            -32601,
         ),
-        (of_length(MAX_MESSAGE_BYTES + 1), json!(7), json!(-32600)),
+        (too_many_values(), json!(7), -32600),
+        (call_of_length(MAX_MESSAGE_BYTES + 1), json!(7), -32600),
         (
-            of_length(3 * MAX_MESSAGE_BYTES) + "x",
+            call_of_length(3 * MAX_MESSAGE_BYTES) + "x",
             json!(7),
-            json!(-32600),
-        ),
-        (of_length(MAX_MESSAGE_BYTES), json!(7), json!(null)),
-        (
-            format!("\r\n\u{feff}{}\r", of_length(100)),
-            json!(7),
-            json!(null),
+            -32600,
         ),
     ] {
         let answer = client.ask(line).await;
-        assert_eq!(
-            (&answer["id"], &answer["error"]["code"]),
-            (&id, &code),
-            "{answer}"
-        );
+        assert_eq!(answer["id"], id, "{answer}");
+        assert_eq!(answer["error"]["code"], code, "{answer}");
     }
+
+    assert_eq!(client.ask(call("runs")).await["result"]["isError"], false);
     assert_eq!(client.next().await, Value::Null);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_line_may_be_at_the_limit_or_come_from_windows() {
+    let rig = Rig::new(TOOLS);
+    let mut client = Client::with_session(&rig, json!({})).await;
+    let from_windows = format!("\r\n\u{feff}{}\r", call_of_length(100));
+    for line in [call_of_length(MAX_MESSAGE_BYTES), from_windows] {
+        assert_eq!(client.ask(line).await["result"]["isError"], false);
+    }
 }
 
 #[tokio::test(start_paused = true)]
