@@ -11,6 +11,9 @@ const TOOLS: &str = r#"
 listen = "127.0.0.1:0"
 #ENDPOINT
 
+[executor]
+timeout = "50s"
+
 [caller]
 agent = { token = "agent-token", max_risk = "dangerous", allow = ["open.*"] }
 local.allow = ["open.*"]
@@ -67,71 +70,44 @@ description = "Fails."
 steps = [{ require = false, error = "It broke." }]
 "#;
 
-/// `call` gives the result, the failure's JSON, or the text of the protocol's error.
-fn run_table(mut call: impl FnMut(&str, &Value) -> Value) {
-    let failure = |code, outcome| json!({ "ok": false, "code": code, "outcome": outcome });
-    for (tool, arguments, expected) in [
-        (
-            "open.echo",
-            json!({ "level": 50 }),
-            json!({ "level": 50, "on": false }),
-        ),
-        (
-            "open.echo",
-            json!({ "level": "50", "on": "true" }),
-            json!({ "level": 50, "on": true }),
-        ),
-        (
-            "open.echo",
-            json!({ "level": 50.0, "on": null }),
-            json!({ "level": 50, "on": false }),
-        ),
-        (
-            "open.echo",
-            json!({ "level": 101 }),
-            failure("invalid_arguments", "not_run"),
-        ),
-        (
-            "open.echo",
-            json!({ "level": 1, "no": true }),
-            failure("invalid_arguments", "not_run"),
-        ),
-        ("closed", json!({}), failure("denied", "not_run")),
-        (
-            "open.unlock",
-            json!({}),
-            failure("needs_confirmation", "not_run"),
-        ),
-        ("open.unlock", json!({}), failure("busy", "not_run")),
+/// The calls, in order: the tool, its arguments, and its answer without the sentence in `error`.
+#[rustfmt::skip]
+fn cases() -> Vec<(&'static str, Value, Value)> {
+    let echo = |on| json!({ "level": 50, "on": on });
+    let not_run = |code| json!({ "ok": false, "code": code, "outcome": "not_run" });
+    vec![
+        ("open.echo", json!({ "level": 50 }), echo(false)),
+        ("open.echo", json!({ "level": "50", "on": "true" }), echo(true)),
+        ("open.echo", json!({ "level": 50.0, "on": null }), echo(false)),
+        ("open.echo", json!({ "level": 101 }), not_run("invalid_arguments")),
+        ("open.echo", json!({ "level": 1, "no": true }), not_run("invalid_arguments")),
+        ("closed", json!({}), not_run("denied")),
+        ("open.unlock", json!({}), not_run("needs_confirmation")),
+        ("open.unlock", json!({}), not_run("busy")),
         ("open.rare", json!({}), json!({ "first": true })),
-        ("open.rare", json!({}), failure("rate_limited", "not_run")),
-        ("open.absent", json!({}), failure("offline", "not_run")),
-        ("open.hang", json!({}), failure("timeout", "unknown")),
-        ("open.fail", json!({}), failure("failed", "not_run")),
-        (
-            "open.ecko",
-            json!({}),
-            json!("No tool is named open.ecko. Did you mean open.echo?"),
-        ),
-    ] {
+        ("open.rare", json!({}), not_run("rate_limited")),
+        ("open.absent", json!({}), not_run("offline")),
+        ("open.hang", json!({}), json!({ "ok": false, "code": "timeout", "outcome": "unknown" })),
+        ("open.fail", json!({}), not_run("failed")),
+        ("open.ecko", json!({}), json!("No tool is named open.ecko. Did you mean open.echo?")),
+    ]
+}
+
+/// Checks every case. `call` gives the result, the failure's JSON, or the protocol's error text.
+fn run_table(mut call: impl FnMut(&str, &Value) -> Value) {
+    for (tool, arguments, expected) in cases() {
         let mut answer = call(tool, &arguments);
         if answer["ok"] == false {
-            let sentence = answer
-                .as_object_mut()
-                .unwrap()
-                .shift_remove("error")
-                .unwrap();
-            assert!(
-                sentence.as_str().unwrap().ends_with(['.', '?']),
-                "{sentence}"
-            );
+            let members = answer.as_object_mut().unwrap();
+            let error = members.shift_remove("error").unwrap();
+            assert!(error.as_str().unwrap().ends_with(['.', '?']), "{error}");
         }
         assert_eq!(answer, expected, "{tool} {arguments}");
     }
 }
 
 #[test]
-fn the_command_line() {
+fn the_command_line_gives_the_common_answers() {
     let speaker = Speaker::running(TOOLS);
     run_table(|tool, arguments| {
         let output = speaker.run(&["call", tool, "--args", &arguments.to_string()]);
@@ -142,7 +118,7 @@ fn the_command_line() {
 }
 
 #[test]
-fn mcp_on_stdio_with_and_without_a_daemon() {
+fn stdio_gives_the_common_answers_with_and_without_a_daemon() {
     for speaker in [Speaker::running(TOOLS), Speaker::new(TOOLS)] {
         let (_process, mut client) = McpClient::on_stdio(&speaker);
         client.initialize();
@@ -151,7 +127,7 @@ fn mcp_on_stdio_with_and_without_a_daemon() {
 }
 
 #[test]
-fn mcp_on_the_control_socket() {
+fn the_control_socket_gives_the_common_answers() {
     let speaker = Speaker::running(TOOLS);
     let socket = UnixStream::connect(speaker.path("run/control.sock")).unwrap();
     let mut client = McpClient::new(socket);
@@ -160,12 +136,12 @@ fn mcp_on_the_control_socket() {
 }
 
 #[test]
-fn mcp_over_http() {
+fn http_gives_the_common_answers() {
     let speaker = Speaker::running(TOOLS);
     run_table(|tool, arguments| call_over_http(&speaker, "agent-token", tool, arguments).unwrap());
 }
 
-fn through_cloud(protocol: &str) {
+fn run_table_through_cloud(protocol: &str) {
     let mut cloud = MockCloud::start(protocol, &[]);
     let _speaker = Speaker::running(&match cloud.configuration.trim().strip_prefix("[mcp]") {
         Some(endpoint) => TOOLS.replace("#ENDPOINT", endpoint),
@@ -176,37 +152,41 @@ fn through_cloud(protocol: &str) {
 }
 
 #[test]
-fn the_envelope() {
+fn the_envelope_gives_the_common_answers() {
     let cloud = Cloud::listen();
-    let _speaker =
-        Speaker::running(&(cloud.xiaozhi().replace("xiaozhi", "xiaozhi-envelope") + TOOLS));
-    let (mut peer, mut ids) = (cloud.accept(), 1..);
+    let section = cloud.xiaozhi().replace("xiaozhi", "xiaozhi-envelope");
+    let _speaker = Speaker::running(&(section + TOOLS));
+    let mut peer = cloud.accept();
     peer.next_of("hello");
     peer.send(&json!({ "type": "hello", "transport": "websocket", "session_id": "s" }));
+
+    let mut numbers = 1..;
     run_table(|tool, arguments| {
-        let id = format!("call-{}", ids.next().unwrap());
+        let id = format!("call-{}", numbers.next().unwrap());
         let data = json!({ "request_id": id, "tool_name": tool, "arguments": arguments });
-        peer.send(
-            &json!({ "type": "mcp", "mcp": { "to": "device", "content": { "type": "tool_call", "data": data } } }),
-        );
-        let mut frames =
-            std::iter::repeat_with(|| peer.next_of("mcp")["mcp"]["content"]["data"].take());
-        let reply = frames.find(|reply| reply["request_id"] == id).unwrap();
-        reply.get("result").unwrap_or(&reply["message"]).clone()
+        let content = json!({ "type": "tool_call", "data": data });
+        peer.send(&json!({ "type": "mcp", "mcp": { "to": "device", "content": content } }));
+
+        loop {
+            let reply = peer.next_of("mcp")["mcp"]["content"]["data"].take();
+            if reply["request_id"] == id {
+                return reply.get("result").unwrap_or(&reply["message"]).clone();
+            }
+        }
     });
 }
 
 #[test]
-fn xiaozhi() {
-    through_cloud("xiaozhi");
+fn xiaozhi_gives_the_common_answers() {
+    run_table_through_cloud("xiaozhi");
 }
 
 #[test]
-fn joyinside() {
-    through_cloud("joyinside");
+fn joyinside_gives_the_common_answers() {
+    run_table_through_cloud("joyinside");
 }
 
 #[test]
-fn a_xiaozhi_endpoint() {
-    through_cloud("xiaozhi-endpoint");
+fn a_xiaozhi_endpoint_gives_the_common_answers() {
+    run_table_through_cloud("xiaozhi-endpoint");
 }

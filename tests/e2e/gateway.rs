@@ -1,8 +1,9 @@
-//! The speaker as a gateway: `speakerd mcp`, tokens, the audit, metrics, the light plugin and `import`.
+//! The speaker as a gateway: `speakerd mcp`, tokens, the audit, metrics, the light plugin and
+//! `import`.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Lines};
 use std::net::TcpListener;
-use std::process::{Command, Stdio};
+use std::process::{ChildStdout, Command, Stdio};
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -12,6 +13,9 @@ use crate::support::*;
 const HOUSE: &str = r#"
 [mcp]
 listen = "127.0.0.1:0"
+
+[executor]
+timeout = "50s"
 
 [caller]
 agent = { token = { file = "token" } }
@@ -37,15 +41,10 @@ fn house() -> Speaker {
     speaker
 }
 
+/// Waits for the process to end.
 fn exit_code(process: &mut Running) -> Option<i32> {
-    eventually(|| {
-        process
-            .0
-            .try_wait()
-            .unwrap()
-            .ok_or_else(|| "it still runs".into())
-    })
-    .code()
+    let status = eventually(|| process.0.try_wait().unwrap().ok_or("it still runs".into()));
+    status.code()
 }
 
 #[test]
@@ -59,52 +58,75 @@ fn a_client_on_stdio_cannot_send_a_control_request() {
 }
 
 #[test]
-fn stdio_answers_before_it_ends_and_says_when_the_daemon_has_gone() {
-    let mut speaker = house();
-    for speaker in [&speaker, &Speaker::new(HOUSE)] {
-        let (mut process, mut client) = McpClient::on_stdio(speaker);
+fn stdio_answers_a_call_before_it_ends() {
+    for speaker in [house(), Speaker::new(HOUSE)] {
+        let (mut process, mut client) = McpClient::on_stdio(&speaker);
         client.initialize();
         client.start_call("greet", &json!({}));
         client.end_input();
+
         assert_eq!(client.next()["result"]["isError"], false);
         assert_eq!(exit_code(&mut process), Some(0));
     }
+}
+
+#[test]
+fn stdio_fails_when_the_daemon_has_gone() {
+    let mut speaker = house();
     let (mut process, mut client) = McpClient::on_stdio(&speaker);
     client.initialize();
+
     speaker.stop(Signal::TERM);
     assert_eq!(exit_code(&mut process), Some(1));
 }
 
+fn greet(speaker: &Speaker, token: &str) -> Result<Value, u16> {
+    call_over_http(
+        speaker,
+        token,
+        "greet",
+        &json!({ "password": "open sesame" }),
+    )
+}
+
 #[test]
-fn a_revoked_token_fails_on_the_next_request_and_no_secret_is_logged() {
+fn a_revoked_token_fails_on_the_next_request() {
     let speaker = house();
-    let greet = |token| {
-        call_over_http(
-            &speaker,
-            token,
-            "greet",
-            &json!({ "password": "open sesame" }),
-        )
-    };
-    assert_eq!(greet("first-token"), Ok(json!({ "ok": true })));
+    assert_eq!(greet(&speaker, "first-token"), Ok(json!({ "ok": true })));
+
     speaker.write("token", "second-token");
     speaker.ok(&["reload"]);
-    assert_eq!(
-        (greet("first-token"), greet("second-token")),
-        (Err(401), Ok(json!({ "ok": true })))
-    );
+    assert_eq!(greet(&speaker, "first-token"), Err(401));
+    assert_eq!(greet(&speaker, "second-token"), Ok(json!({ "ok": true })));
+
     speaker.configure(&HOUSE.replace("agent =", "#"));
     speaker.ok(&["reload"]);
-    assert_eq!(greet("second-token"), Err(401));
+    assert_eq!(greet(&speaker, "second-token"), Err(401));
+}
 
-    let log = eventually(|| {
-        Some(speaker.log())
-            .filter(|log| log.matches("status=401").count() == 2)
-            .ok_or_else(|| speaker.log())
-    });
-    let record = r#"caller=agent tool=greet arguments="{\"password\":\"[hidden]\"}" decision=allowed code=ok outcome=ok duration_ms="#;
-    assert_eq!(log.matches(record).count(), 2, "{log}");
+#[test]
+fn calls_and_refusals_are_logged_without_their_secrets() {
+    const RECORD: &str = concat!(
+        r#"caller=agent tool=greet arguments="{\"password\":\"[hidden]\"}" "#,
+        "decision=allowed code=ok outcome=ok duration_ms="
+    );
+
+    let speaker = house();
+    greet(&speaker, "first-token").unwrap();
+    greet(&speaker, "wrong-token").unwrap_err();
+
+    let log = speaker.wait_for_log("status=401");
+    assert_eq!(log.matches(RECORD).count(), 1, "{log}");
     assert!(!log.contains("sesame") && !log.contains("-token"), "{log}");
+}
+
+/// The number of refused calls that the log counts in summaries, in place of a record each.
+fn summarized_refusals(log: &str) -> usize {
+    let summaries = log
+        .lines()
+        .filter(|line| line.contains("more calls from local were refused"));
+    let counts = summaries.map(|line| line.rsplit('=').next().unwrap());
+    counts.map(|count| count.parse::<usize>().unwrap()).sum()
 }
 
 #[test]
@@ -113,25 +135,15 @@ fn neither_a_flood_of_refusals_nor_a_quiet_log_hides_a_call_that_ran() {
     let (_process, mut client) = McpClient::on_stdio(&speaker);
     client.initialize();
     for _ in 0..1000 {
-        assert_eq!(
-            client.call("greet", &json!({ "stray": 1 }))["code"],
-            "invalid_arguments"
-        );
+        let answer = client.call("greet", &json!({ "stray": 1 }));
+        assert_eq!(answer["code"], "invalid_arguments");
     }
     client.call("greet", &json!({}));
+
     let log = eventually(|| {
         let log = speaker.log();
-        let summaries = log
-            .lines()
-            .filter(|line| line.contains("more calls from local were refused"));
-        let counted: u32 = summaries
-            .map(|line| line.rsplit('=').next().unwrap().parse::<u32>().unwrap())
-            .sum();
-        if counted == 700 && log.contains("decision=allowed") {
-            Ok(log)
-        } else {
-            Err(log)
-        }
+        let is_complete = summarized_refusals(&log) == 700 && log.contains("decision=allowed");
+        if is_complete { Ok(log) } else { Err(log) }
     });
     assert_eq!(log.matches("decision=invalid_arguments").count(), 300);
     assert!(!log.contains("serving MCP"), "{log}");
@@ -144,31 +156,45 @@ fn a_port_that_is_taken_is_reported_and_opened_once_it_is_free() {
     let speaker = Speaker::running(&HOUSE.replace("127.0.0.1:0", &address));
     speaker.wait_for_log(&format!("cannot listen on {address}"));
     assert!(speaker.ok(&["status"]).contains("cannot listen on"));
+
     drop(squatter);
-    assert_eq!(
-        speaker.wait_for("/mcp/listening", address)["mcp"]["error"],
-        Value::Null
-    );
+    let status = speaker.wait_for("/mcp/listening", address);
+    assert_eq!(status["mcp"]["error"], Value::Null);
+}
+
+#[test]
+fn a_reload_can_turn_the_listener_off() {
+    let speaker = house();
+    assert!(speaker.status()["mcp"].is_object());
+
     speaker.configure("");
     speaker.ok(&["reload"]);
     speaker.wait_for("/mcp", Value::Null);
 }
 
-#[test]
-fn metrics_and_status_give_the_same_numbers() {
-    let cloud = MockCloud::start("xiaozhi", &[]);
+/// A speaker that is online, and has had good calls, a bad one and one of an unknown tool.
+fn speaker_with_calls(cloud: &MockCloud) -> Speaker {
     let speaker = Speaker::running(&format!("{}{HOUSE}", cloud.configuration));
     speaker.wait_for("/cloud/state", "online");
     for call in [&["greet"][..], &["greet"], &["greet", "stray=1"]] {
         speaker.call(call);
     }
     speaker.fails(1, &["call", "made\"up"]);
-    let scrape = |token| request_over_http(&speaker, token, "GET /metrics", "", "");
-    assert_eq!(scrape("wrong-token"), Err(401));
-    let (page, calls) = (
-        scrape("scraper-token").unwrap(),
-        speaker.status()["calls"].take(),
-    );
+    speaker
+}
+
+fn scrape(speaker: &Speaker, token: &str) -> Result<String, u16> {
+    request_over_http(speaker, token, "GET /metrics", "", "")
+}
+
+#[test]
+fn metrics_and_status_give_the_same_numbers() {
+    let cloud = MockCloud::start("xiaozhi", &[]);
+    let speaker = speaker_with_calls(&cloud);
+    assert_eq!(scrape(&speaker, "wrong-token"), Err(401));
+
+    let page = scrape(&speaker, "scraper-token").unwrap();
+    let calls = speaker.status()["calls"].take();
     assert_eq!(
         calls["greet"]["codes"],
         json!({ "invalid_arguments": 1, "ok": 2 })
@@ -194,7 +220,12 @@ fn metrics_and_status_give_the_same_numbers() {
             "no {sample} in:\n{page}"
         );
     }
-    // A metric whose place in the status has moved would lose its sample.
+}
+
+#[test]
+fn every_metric_has_a_sample_and_is_documented() {
+    let cloud = MockCloud::start("xiaozhi", &[]);
+    let page = scrape(&speaker_with_calls(&cloud), "scraper-token").unwrap();
     let manual = include_str!("../../docs/metrics.md");
     for name in page
         .lines()
@@ -212,85 +243,95 @@ fn metrics_and_status_give_the_same_numbers() {
     }
 }
 
+/// `speakerd mock-iot`, and a speaker whose light plugin uses it.
+struct LightRig {
+    speaker: Speaker,
+    platform: Running,
+    output: Lines<BufReader<ChildStdout>>,
+}
+
+impl LightRig {
+    fn start() -> Self {
+        let mut command = Command::new(BINARY);
+        command.args([
+            "mock-iot",
+            "--listen",
+            "127.0.0.1:0",
+            "--token",
+            "iot-token",
+        ]);
+        let mut platform = Running::start(command.stdout(Stdio::piped()));
+        let mut output = BufReader::new(platform.0.stdout.take().unwrap()).lines();
+
+        let greeting = output.next().unwrap().unwrap();
+        let url = greeting.rsplit(' ').next().unwrap();
+        let plugin = format!("[[plugin]]\nuse = 'iot-light'\nurl = '{url}'\ntoken = 'iot-token'\n");
+        Self {
+            speaker: Speaker::running(&plugin),
+            platform,
+            output,
+        }
+    }
+
+    /// Stops the platform, and returns the changes that it made to its lights.
+    fn stop_platform(&mut self) -> Vec<String> {
+        self.platform.0.kill().unwrap();
+        self.platform.0.wait().unwrap();
+        self.output.by_ref().map(Result::unwrap).collect()
+    }
+}
+
 #[test]
 fn the_manuals_light_example_runs_as_printed() {
-    let mut command = Command::new(BINARY);
-    let mut platform = Running::start(
-        command
-            .args([
-                "mock-iot",
-                "--listen",
-                "127.0.0.1:0",
-                "--token",
-                "iot-token",
-            ])
-            .stdout(Stdio::piped()),
-    );
-    let mut changes = BufReader::new(platform.0.stdout.take().unwrap())
-        .lines()
-        .map(Result::unwrap);
-    let url = changes
-        .next()
-        .unwrap()
-        .rsplit(' ')
-        .next()
-        .unwrap()
-        .to_owned();
-    let speaker = Speaker::running(&format!(
-        "[[plugin]]\nuse = 'iot-light'\nurl = '{url}'\ntoken = 'iot-token'\n"
-    ));
+    const PROMPT: &str = "$ speakerd call --config light.toml ";
 
+    let mut rig = LightRig::start();
     let mut manual = include_str!("../../docs/http.md").lines();
-    while let Some(command) =
-        manual.find_map(|line| line.strip_prefix("$ speakerd call --config light.toml "))
-    {
-        assert_eq!(
-            speaker
-                .call(&command.split(' ').collect::<Vec<_>>())
-                .to_string(),
-            manual.next().unwrap()
-        );
+    while let Some(command) = manual.find_map(|line| line.strip_prefix(PROMPT)) {
+        let answer = rig.speaker.call(&command.split(' ').collect::<Vec<_>>());
+        assert_eq!(answer.to_string(), manual.next().unwrap());
     }
-    let keyed = [
+
+    assert_eq!(
+        rig.stop_platform(),
+        ["light-bedroom-01: 60% 暖黄", "light-attic-01: 60% 暖黄"]
+    );
+}
+
+#[test]
+fn a_call_with_an_idempotency_key_reaches_the_platform_once() {
+    let mut rig = LightRig::start();
+    let plain = [
         "iot_set_light",
         "deviceId=light-living-01",
         "brightness=5",
         "color=冷白",
-        "idempotencyKey=k",
     ];
-    assert_eq!(speaker.call(&keyed), speaker.call(&keyed));
-    drop(platform);
-    assert_eq!(
-        changes.collect::<Vec<_>>(),
-        [
-            "light-bedroom-01: 60% 暖黄",
-            "light-attic-01: 60% 暖黄",
-            "light-living-01: 5% 冷白"
-        ]
-    );
-    assert_eq!(speaker.call(&keyed[..4])["code"], "offline");
+    let keyed = [&plain[..], &["idempotencyKey=k"]].concat();
+
+    assert_eq!(rig.speaker.call(&keyed), rig.speaker.call(&keyed));
+    assert_eq!(rig.stop_platform(), ["light-living-01: 5% 冷白"]);
+    assert_eq!(rig.speaker.call(&plain)["code"], "offline");
 }
 
 #[test]
 fn what_import_prints_passes_check() {
     let speaker = Speaker::new("");
     for file in ["lamp.td.json", "thermostat.openapi.yaml"] {
+        let path = format!("{}/tests/data/{file}", env!("CARGO_MANIFEST_DIR"));
         speaker.write(
             &format!("tools.d/{file}.toml"),
-            speaker.ok(&[
-                "import",
-                &format!("{}/tests/data/{file}", env!("CARGO_MANIFEST_DIR")),
-            ]),
+            speaker.ok(&["import", &path]),
         );
     }
+
     speaker.ok(&["check"]);
-    assert_eq!(
-        speaker.call(&["--simulate", "desk_lamp.set_brightness", "value=101"])["error"],
-        "value must be an integer from 0 to 100."
-    );
-    assert!(
-        speaker
-            .fails(1, &["import", "no-such.json"])
-            .contains("no-such.json cannot be read")
-    );
+    let answer = speaker.call(&["--simulate", "desk_lamp.set_brightness", "value=101"]);
+    assert_eq!(answer["error"], "value must be an integer from 0 to 100.");
+}
+
+#[test]
+fn import_names_a_file_that_it_cannot_read() {
+    let error = Speaker::new("").fails(1, &["import", "no-such.json"]);
+    assert!(error.contains("no-such.json cannot be read"), "{error}");
 }

@@ -1,6 +1,7 @@
 """Usage: check.py SPEAKERD
 
-Runs each official client over each transport, then the conformance scenarios. `run` sets up what it needs.
+Runs each official client over each transport, then the conformance scenarios.
+`run` sets up what it needs.
 """
 
 import json
@@ -13,6 +14,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+Command = list[str | Path]
 
 HERE = Path(__file__).parent
 CLIENTS = {
@@ -45,15 +48,19 @@ SCENARIOS = {
 }
 
 
-def passes(name: str, command: list[str | Path]) -> bool:
+def passes(name: str, command: Command) -> bool:
     done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
-    counts = "".join(f" ({line})" for line in done.stdout.splitlines() if line.startswith("Passed: "))
-    print(f"ok    {name}{counts}" if done.returncode == 0 else f"FAIL  {name}\n{done.stdout}{done.stderr}", flush=True)
-    return done.returncode == 0
+    if done.returncode != 0:
+        print(f"FAIL  {name}\n{done.stdout}{done.stderr}", flush=True)
+        return False
+
+    counts = [f" ({line})" for line in done.stdout.splitlines() if line.startswith("Passed: ")]
+    print(f"ok    {name}{''.join(counts)}", flush=True)
+    return True
 
 
 @contextmanager
-def running(command: list[str | Path], stderr: int | None = None) -> Iterator[subprocess.Popen[str]]:
+def running(command: Command, stderr: int | None = None) -> Iterator[subprocess.Popen[str]]:
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=stderr, text=True) as process:
         try:
             yield process
@@ -61,7 +68,7 @@ def running(command: list[str | Path], stderr: int | None = None) -> Iterator[su
             process.terminate()
 
 
-def wait_for_address(status: list[str | Path]) -> str:
+def wait_for_address(status: Command) -> str:
     deadline = time.monotonic() + 60
     while time.monotonic() < deadline:
         done = subprocess.run(status, capture_output=True, check=False)
@@ -71,12 +78,26 @@ def wait_for_address(status: list[str | Path]) -> str:
     sys.exit("The daemon did not start listening.")
 
 
+def check_conformance(address: str) -> Iterator[bool]:
+    with running(["node", "proxy.mts", address]) as proxy:
+        port = proxy.stdout.readline().strip()
+        suite = ["conformance", "server", "--url", f"http://127.0.0.1:{port}/mcp"]
+        suite += ["--expected-failures", HERE / "not-applicable.yaml"]
+        for revision, scenarios in SCENARIOS.items():
+            for scenario in scenarios:
+                chosen = ["--spec-version", revision, "--scenario", scenario]
+                yield passes(f"conformance {revision} {scenario}", [*suite, *chosen])
+
+
 def check(binary: str, folder: Path) -> Iterator[bool]:
     (folder / "tools.d").mkdir()
-    (folder / "speakerd.toml").write_text((HERE / "speakerd.toml").read_text().replace("@FOLDER@", str(folder)))
+    template = (HERE / "speakerd.toml").read_text()
+    (folder / "speakerd.toml").write_text(template.replace("@FOLDER@", str(folder)))
     config = ["--config", folder / "speakerd.toml"]
     os.environ.update(dict.fromkeys(["STATE_DIRECTORY", "RUNTIME_DIRECTORY"], str(folder)))
     os.environ["MCP_TOKEN"] = secrets.token_urlsafe()
+    os.environ["no_proxy"] = "127.0.0.1"
+
     for name, client in CLIENTS.items():
         yield passes(f"{name}, over stdio with no daemon", [*client, binary, "mcp", *config])
 
@@ -86,13 +107,7 @@ def check(binary: str, folder: Path) -> Iterator[bool]:
         for name, client in CLIENTS.items():
             yield passes(f"{name}, over stdio to the daemon", [*client, binary, "mcp", *config])
             yield passes(f"{name}, over HTTP", [*client, f"http://{address}/mcp"])
-        with running(["node", "proxy.mts", address]) as proxy:
-            suite = ["conformance", "server", "--url", f"http://127.0.0.1:{proxy.stdout.readline().strip()}/mcp"]
-            suite += ["--expected-failures", HERE / "not-applicable.yaml"]
-            for revision, scenarios in SCENARIOS.items():
-                for scenario in scenarios:
-                    chosen = ["--spec-version", revision, "--scenario", scenario]
-                    yield passes(f"conformance {revision} {scenario}", [*suite, *chosen])
+        yield from check_conformance(address)
 
 
 with tempfile.TemporaryDirectory() as temporary:

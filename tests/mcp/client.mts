@@ -1,14 +1,16 @@
 // Usage: node client.mts v1|handshake|stateless URL | COMMAND ARGUMENT...
-// Lists and calls tools with the official TypeScript client. `v1` is the older package, which many hosts still ship.
+// Lists and calls tools with the official TypeScript client.
+// `v1` is the older package, which many hosts still ship.
 
 import assert from "node:assert/strict";
 
 const [flavour, target, ...args]: string[] = process.argv.slice(2);
 const isV1: boolean = flavour === "v1";
-const sdk = await import(isV1 ? "@modelcontextprotocol/sdk/client/index.js" : "@modelcontextprotocol/client");
-const http = isV1 ? await import("@modelcontextprotocol/sdk/client/streamableHttp.js") : sdk;
-const stdio = await import(isV1 ? "@modelcontextprotocol/sdk/client/stdio.js" : "@modelcontextprotocol/client/stdio");
-const elicit = isV1 ? (await import("@modelcontextprotocol/sdk/types.js")).ElicitRequestSchema : "elicitation/create";
+const base: string = isV1 ? "@modelcontextprotocol/sdk" : "@modelcontextprotocol/client";
+const sdk = await import(isV1 ? `${base}/client/index.js` : base);
+const http = isV1 ? await import(`${base}/client/streamableHttp.js`) : sdk;
+const stdio = await import(isV1 ? `${base}/client/stdio.js` : `${base}/stdio`);
+const elicit = isV1 ? (await import(`${base}/types.js`)).ElicitRequestSchema : "elicitation/create";
 
 const changed = Promise.withResolvers<void>();
 const client = new sdk.Client(

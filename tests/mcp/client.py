@@ -28,8 +28,9 @@ async def call(client: Client, name: str, **arguments: object) -> dict[str, Any]
 
 async def main(flavour: str, target: str, *args: str) -> None:
     is_http = target.startswith("http:")
+    program = StdioServerParameters(command=target, args=list(args), env=dict(os.environ))
     async with Client(
-        target if is_http else StdioServerParameters(command=target, args=list(args), env=dict(os.environ)),
+        target if is_http else program,
         auth=BearerAuth(os.environ["MCP_TOKEN"]) if is_http else None,
         mode="auto" if flavour == "stateless" else "legacy",
         elicitation_callback=answer,

@@ -1,4 +1,5 @@
-# Checks that a server with only tools cannot take part in. The suite fails if one of them starts to pass.
+# Checks that a server with only tools cannot take part in.
+# The suite fails if one of them starts to pass.
 server:
   # No tool demands a capability: a client that cannot ask its user is sent to the speaker.
   - server-stateless:sep-2575-server-rejects-undeclared-capability

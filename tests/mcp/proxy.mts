@@ -1,14 +1,17 @@
 // Usage: node proxy.mts HOST:PORT
-// Adds the bearer token, which the conformance suite cannot send, and changes nothing else. Prints its own port.
+// Adds the bearer token, which the conformance suite cannot send, and changes nothing else.
+// Prints its own port.
 
 import { createServer, request, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 
 const [host, port]: string[] = process.argv[2].split(":");
+const authorization: string[] = ["Authorization", `Bearer ${process.env.MCP_TOKEN}`];
 
 const proxy = createServer((incoming: IncomingMessage, outgoing: ServerResponse): void => {
-  const headers: string[] = [...incoming.rawHeaders, "Authorization", `Bearer ${process.env.MCP_TOKEN}`];
-  const onward = request({ host, port, path: incoming.url, method: incoming.method, headers, agent: false });
+  const headers: string[] = [...incoming.rawHeaders, ...authorization];
+  const { url: path, method } = incoming;
+  const onward = request({ host, port, path, method, headers, agent: false });
   onward.on("response", (reply: IncomingMessage): void => {
     outgoing.writeHead(reply.statusCode ?? 502, reply.rawHeaders).flushHeaders();
     reply.pipe(outgoing);

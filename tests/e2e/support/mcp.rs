@@ -10,6 +10,9 @@ use serde_json::{Value, json};
 
 use super::{PATIENCE, Running, Speaker, eventually};
 
+const STATELESS_REVISION: &str = "2026-07-28";
+
+/// A client that sends one message a line.
 pub struct McpClient(BufReader<UnixStream>);
 
 impl McpClient {
@@ -18,39 +21,29 @@ impl McpClient {
         Self(BufReader::new(socket))
     }
 
-    /// Starts `speakerd mcp`.
+    /// Starts `speakerd mcp`, and connects to its standard input and output.
     pub fn on_stdio(speaker: &Speaker) -> (Running, Self) {
         let (ours, theirs) = UnixStream::pair().unwrap();
-        let end = || OwnedFd::from(theirs.try_clone().unwrap());
-        (
-            Running::start(
-                speaker
-                    .command(&["mcp"])
-                    .stdin(end())
-                    .stdout(end())
-                    .stderr(Stdio::null()),
-            ),
-            Self::new(ours),
-        )
+        let their_end = || OwnedFd::from(theirs.try_clone().unwrap());
+
+        let mut command = speaker.command(&["mcp"]);
+        command
+            .stdin(their_end())
+            .stdout(their_end())
+            .stderr(Stdio::null());
+        (Running::start(&mut command), Self::new(ours))
     }
 
     pub fn send(&mut self, message: &Value) {
-        self.0
-            .get_mut()
-            .write_all(format!("{message}\n").as_bytes())
-            .unwrap();
+        let line = format!("{message}\n");
+        self.0.get_mut().write_all(line.as_bytes()).unwrap();
     }
 
     #[track_caller]
     pub fn next(&mut self) -> Value {
-        self.0
-            .by_ref()
-            .lines()
-            .next()
-            .unwrap()
-            .unwrap()
-            .parse()
-            .unwrap()
+        let mut line = String::new();
+        self.0.read_line(&mut line).unwrap();
+        line.parse().unwrap()
     }
 
     pub fn end_input(&self) {
@@ -59,7 +52,11 @@ impl McpClient {
 
     #[track_caller]
     pub fn initialize(&mut self) {
-        let hello = json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": { "name": "test", "version": "1" } });
+        let hello = json!({
+            "protocolVersion": "2025-11-25",
+            "capabilities": {},
+            "clientInfo": { "name": "test", "version": "1" },
+        });
         self.send(&json!({ "jsonrpc": "2.0", "id": 0, "method": "initialize", "params": hello }));
         assert_eq!(self.next()["result"]["serverInfo"]["name"], "speakerd");
     }
@@ -68,7 +65,7 @@ impl McpClient {
         self.send(&call_message(tool, arguments));
     }
 
-    /// The result, the failure's JSON, or the text of the protocol's error.
+    /// Calls a tool. Returns the result, the failure's JSON, or the text of the protocol's error.
     #[track_caller]
     pub fn call(&mut self, tool: &str, arguments: &Value) -> Value {
         self.start_call(tool, arguments);
@@ -77,19 +74,20 @@ impl McpClient {
 }
 
 fn call_message(tool: &str, arguments: &Value) -> Value {
-    json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": { "name": tool, "arguments": arguments } })
+    let params = json!({ "name": tool, "arguments": arguments });
+    json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params })
 }
 
-fn answer(reply: &Value) -> Value {
-    let Some(text) = reply["result"]["content"][0]["text"].as_str() else {
-        return reply["error"]["message"].clone();
+fn answer(response: &Value) -> Value {
+    let Some(text) = response["result"]["content"][0]["text"].as_str() else {
+        return response["error"]["message"].clone();
     };
     let answer: Value = text.parse().unwrap();
-    assert_eq!(reply["result"]["isError"], answer["ok"] == false);
+    assert_eq!(response["result"]["isError"], answer["ok"] == false);
     answer
 }
 
-/// As [`McpClient::call`], without a session. The error is the HTTP status.
+/// Does [`McpClient::call`] over HTTP, without a session. The error is the HTTP status.
 pub fn call_over_http(
     speaker: &Speaker,
     token: &str,
@@ -98,21 +96,20 @@ pub fn call_over_http(
 ) -> Result<Value, u16> {
     let mut message = call_message(tool, arguments);
     message["params"]["_meta"] = json!({
-        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/protocolVersion": STATELESS_REVISION,
         "io.modelcontextprotocol/clientCapabilities": {},
     });
     let headers = format!(
         "Accept: application/json, text/event-stream\r\nContent-Type: application/json\r\n\
-         MCP-Protocol-Version: 2026-07-28\r\nMcp-Method: tools/call\r\nMcp-Name: {tool}\r\n"
+         MCP-Protocol-Version: {STATELESS_REVISION}\r\n\
+         Mcp-Method: tools/call\r\nMcp-Name: {tool}\r\n"
     );
-    Ok(answer(
-        &request_over_http(speaker, token, "POST /mcp", &headers, &message.to_string())?
-            .parse()
-            .unwrap(),
-    ))
+
+    let body = request_over_http(speaker, token, "POST /mcp", &headers, &message.to_string())?;
+    Ok(answer(&body.parse().unwrap()))
 }
 
-/// The body of a 200, or the status.
+/// Sends one request to the listener. Returns the body of a 200, or else the status.
 pub fn request_over_http(
     speaker: &Speaker,
     token: &str,
@@ -121,26 +118,26 @@ pub fn request_over_http(
     body: &str,
 ) -> Result<String, u16> {
     let address = eventually(|| {
-        speaker.status()["mcp"]["listening"]
+        let listening = speaker.status()["mcp"]["listening"].take();
+        listening
             .as_str()
             .map(str::to_owned)
             .ok_or_else(|| speaker.log())
     });
-    let (mut stream, mut reply) = (TcpStream::connect(&address).unwrap(), String::new());
+    let request = format!(
+        "{line} HTTP/1.1\r\n{headers}Host: {address}\r\nConnection: close\r\n\
+         Authorization: Bearer {token}\r\nContent-Length: {}\r\n\r\n{body}",
+        body.len()
+    );
+
+    let mut stream = TcpStream::connect(&address).unwrap();
     stream.set_read_timeout(Some(PATIENCE)).unwrap();
-    let length = if body.is_empty() {
-        String::new()
-    } else {
-        format!("\r\nContent-Length: {}", body.len())
-    };
-    let usual =
-        format!("Host: {address}\r\nConnection: close\r\nAuthorization: Bearer {token}{length}");
-    stream
-        .write_all(format!("{line} HTTP/1.1\r\n{headers}{usual}\r\n\r\n{body}").as_bytes())
-        .unwrap();
-    stream.read_to_string(&mut reply).unwrap();
-    match reply.split(' ').nth(1).unwrap().parse().unwrap() {
-        200 => Ok(reply.split_once("\r\n\r\n").unwrap().1.to_owned()),
+    stream.write_all(request.as_bytes()).unwrap();
+    let mut response = String::new();
+    stream.read_to_string(&mut response).unwrap();
+
+    match response.split(' ').nth(1).unwrap().parse().unwrap() {
+        200 => Ok(response.split_once("\r\n\r\n").unwrap().1.to_owned()),
         status => Err(status),
     }
 }
