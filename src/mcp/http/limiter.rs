@@ -28,6 +28,7 @@ struct ConnectionState {
     client: Option<Client>,
     /// Cancelled when the latest response has ended, or to end it.
     response: CancellationToken,
+    closing: CancellationToken,
     evicted: CancellationToken,
 }
 
@@ -35,7 +36,9 @@ struct ConnectionState {
 pub struct ConnectionPermit {
     limiter: ConnectionLimiter,
     id: u64,
-    /// Cancelled when the connection must close to make room for another.
+    /// Cancelled when the connection must close after its present response.
+    pub closing: CancellationToken,
+    /// Cancelled when the connection must close at once, to make room for another.
     pub evicted: CancellationToken,
 }
 
@@ -55,6 +58,7 @@ impl ConnectionLimiter {
         Some(ConnectionPermit {
             limiter: self.clone(),
             id,
+            closing: state.closing.clone(),
             evicted: state.evicted.clone(),
         })
     }
@@ -81,9 +85,11 @@ impl ConnectionLimiter {
     /// Ends the responses of revoked clients. Their connections no longer count as their caller's.
     pub fn revoke(&self, is_revoked: impl Fn(&Client) -> bool) {
         for state in self.0.locked().open.values_mut() {
-            if state.client.as_ref().is_some_and(&is_revoked) {
-                state.client = None;
+            let revoked = state.client.take_if(|client| is_revoked(client));
+            // An idle connection stays, so that its next request is told why it is refused.
+            if revoked.is_some() && !state.response.is_cancelled() {
                 state.response.cancel();
+                state.closing.cancel();
             }
         }
     }

@@ -263,7 +263,14 @@ impl Listener {
                 .header_read_timeout(HEAD_TIMEOUT)
                 .max_buf_size(MAX_HEAD_BYTES)
                 .serve_connection(TokioIo::new(stream), service);
-            connection.await.ok()
+            tokio::pin!(connection);
+
+            let closing = &peer.permit.closing;
+            if closing.run_until_cancelled(&mut connection).await.is_none() {
+                connection.as_mut().graceful_shutdown();
+                connection.await.ok()?;
+            }
+            Some(())
         };
         // A connection that breaks is the client's business.
         peer.permit

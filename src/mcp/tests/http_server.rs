@@ -221,7 +221,7 @@ impl HttpServer {
             }
         };
 
-        let mut stream = self.open(&text).await;
+        let mut stream = self.open(&text.replace("Connection: close\r\n", "")).await;
         let mut start = [0; 12];
         stream.read_exact(&mut start).await.unwrap();
         assert_eq!(&start, b"HTTP/1.1 200");
