@@ -67,7 +67,7 @@ impl Driver for Command {
 
     fn run<'a>(&'a self, step: Step<'a>) -> Pending<'a, Value> {
         Box::pin(async move {
-            let arguments = match step.template(ARGS.name) {
+            let arguments = match step.template(ARGS) {
                 Some(template) => render_arguments(template, step.scope)?,
                 None => Vec::new(),
             };
@@ -101,6 +101,10 @@ impl Driver for Command {
             let program = self.program.display();
             Err(Code::Offline.because(format!("{program} is missing or may not be run.")))
         })
+    }
+
+    fn advice(&self) -> &'static str {
+        "Install the program, or correct `program`. The service cannot see /home."
     }
 
     fn concurrency(&self) -> usize {

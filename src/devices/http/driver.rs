@@ -90,6 +90,10 @@ impl Driver for Http {
         })
     }
 
+    fn advice(&self) -> &'static str {
+        "Check `url`, and that the platform is running and can be reached from here."
+    }
+
     fn concurrency(&self) -> usize {
         self.concurrency
     }

@@ -30,10 +30,10 @@ pub struct Request {
 
 impl Request {
     pub fn of(step: &Step<'_>, base: &Url) -> Result<Self, Failure> {
-        let json = step.get(JSON.name)?;
-        let method = match step.get::<String>(METHOD.name)? {
+        let json = step.get(JSON)?;
+        let method = match step.get::<String>(METHOD)? {
             Some(name) => name.trim().to_uppercase().parse().unwrap_or_default(),
-            None if step.template(JSON.name).is_some() => Method::POST,
+            None if step.template(JSON).is_some() => Method::POST,
             None => Method::GET,
         };
         // Many relays switch on a GET, so the method alone does not show that it is harmless.
@@ -41,7 +41,7 @@ impl Request {
 
         Ok(Self {
             method,
-            is_safe: step.get(SAFE.name)?.unwrap_or(is_safe_by_default),
+            is_safe: step.get(SAFE)?.unwrap_or(is_safe_by_default),
             url: url(step, base)?,
             headers: headers(step)?,
             json,
@@ -51,7 +51,7 @@ impl Request {
 
 fn url(step: &Step<'_>, base: &Url) -> Result<Url, Failure> {
     let mut url = base.clone();
-    if let Some(path) = step.template(PATH.name) {
+    if let Some(path) = step.template(PATH) {
         let fragments = path.fragments(step.scope).map_err(Failure::in_definition)?;
         append_path(&mut url, encode_path(&fragments)?.trim());
     }
