@@ -1,6 +1,7 @@
 """Measures the built-in detector beside pymicro-wakeword: wake_word.py PROGRAM CORPUS.
 
-Fails on a score that differs, on more CPU, or on over one false wake. A missed word is the model's doing.
+It fails on a score that differs, on more CPU, or on over one false wake. A missed word does not
+fail it, as that depends on the model.
 """
 
 import json
@@ -15,23 +16,28 @@ from pymicro_wakeword import MicroWakeWord, MicroWakeWordFeatures
 
 SLOT = 4 * RATE
 # A score comes every 30 ms, from the 170th millisecond on.
-SCORE_SAMPLES, FIRST_SCORE = 480, 2720
+SCORE_SAMPLES = 480
+FIRST_SCORE = 2720
 QUIET_ROOM = 10 ** (-70 / 20)
 
 
 def our_scores(program: Path, manifest: Path, audio: bytes) -> tuple[Audio, float]:
-    """The scores, and the seconds of CPU that they took, with the program's start and its pipes."""
+    """The scores, and the seconds of CPU for them, the program's start and pipes included."""
     before = sum(os.times()[2:4])
     scores = np.array(run(program, "score", manifest, given=audio), dtype=float)
     return scores, sum(os.times()[2:4]) - before
 
 
 def their_scores(manifest: Path, audio: bytes) -> tuple[Audio, float]:
-    model, features = MicroWakeWord.from_config(manifest), MicroWakeWordFeatures()
+    model = MicroWakeWord.from_config(manifest)
+    features = MicroWakeWordFeatures()
+
     before = time.process_time()
     scores = [model.process_streaming_prob(frame) for frame in features.process_streaming(audio)]
     spent = time.process_time() - before
-    return np.array(scores[model.stride - 1 :: model.stride][model.sliding_window_size - 1 :]), spent
+
+    runs = scores[model.stride - 1 :: model.stride]
+    return np.array(runs[model.sliding_window_size - 1 :]), spent
 
 
 def spoken(words: list[Audio], noise: float) -> bytes:
@@ -48,16 +54,27 @@ def wakes(scores: Audio, cutoff: float) -> list[int]:
     return [int(sample) for sample in high[np.diff(high, prepend=-2 * RATE) > RATE]]
 
 
+def words_heard(scores: Audio, cutoff: float) -> int:
+    """How many slots have a wake."""
+    return len({sample // SLOT for sample in wakes(scores, cutoff)})
+
+
 def measure(program: Path, corpus: Path, manifest: Path, other: bytes) -> bool:
+    """Prints one model's row of the table, and says whether it meets the targets."""
     cutoff = json.loads(manifest.read_text())["micro"]["probability_cutoff"]
     words = clips(corpus / manifest.stem)
     recordings = [spoken(words, QUIET_ROOM), spoken(words, 0.05 / 10**0.5), other]
-    ours, our_cpu = zip(*(our_scores(program, manifest, audio) for audio in recordings), strict=True)
-    theirs, their_cpu = zip(*(their_scores(manifest, audio) for audio in recordings), strict=True)
-    clean, noisy = (len({sample // SLOT for sample in wakes(scores, cutoff)}) for scores in ours[:2])
+    our_runs = [our_scores(program, manifest, audio) for audio in recordings]
+    their_runs = [their_scores(manifest, audio) for audio in recordings]
+    ours, our_cpu = zip(*our_runs, strict=True)
+    theirs, their_cpu = zip(*their_runs, strict=True)
+
+    clean = words_heard(ours[0], cutoff)
+    noisy = words_heard(ours[1], cutoff)
     false = len(wakes(ours[2], cutoff))
     differs = np.abs(np.concatenate(ours) - np.concatenate(theirs)) > 1e-6
     seconds = sum(len(audio) for audio in recordings) / 2 / RATE
+
     print(
         f"| `{manifest.stem}` | {clean} of {len(words)} | {noisy} of {len(words)} | {false} "
         f"| {differs.sum()} of {len(differs)} "

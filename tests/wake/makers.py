@@ -15,12 +15,13 @@ import numpy as np
 import pymicro_wakeword
 from pymicro_wakeword import MicroWakeWord, MicroWakeWordFeatures
 
-ESPEAK_RATE, WAV_HEADER = 22_050, 44
+ESPEAK_RATE = 22_050
+WAV_HEADER = 44
 MODELS = Path(pymicro_wakeword.__file__).parent / "models"
 
 
 def say(text: str) -> bytes:
-    """The text may hold SSML."""
+    """Speaks the text, which may hold SSML."""
     wav = subprocess.check_output(["espeak-ng", "--stdout", "-m", "-s", "150", text])
     speech = np.trim_zeros(np.frombuffer(wav[WAV_HEADER:], "<i2"))
     length = len(speech) * 16_000 // ESPEAK_RATE
@@ -28,19 +29,27 @@ def say(text: str) -> bytes:
 
 
 def trial() -> bytes:
-    """Only `hey_jarvis` has channels that are rounded otherwise, and that shows in few of its words."""
+    """Every wake word, and then noise from the faintest to the loudest.
+
+    Several voices say "Hey Jarvis": only that model has channels that are rounded otherwise, and
+    that shows in few of its words.
+    """
     variants = ("f1", "f2", "f3", "f4", "m2", "m3")
     voices = "".join(f'<voice name="en-us+{variant}">Hey Jarvis.</voice> ' for variant in variants)
-    random, silence = np.random.default_rng(1), bytes(48_000)
-    noise = [*(random.integers(-peak, peak + 1, 4000) for peak in (2, 300, 32_767)), np.full(1000, -32_768)]
     speech = say(f"Okay nabu. Alexa. Hey my croft. {voices}")
+
+    random = np.random.default_rng(1)
+    noise = [random.integers(-peak, peak + 1, 4000) for peak in (2, 300, 32_767)]
+    noise.append(np.full(1000, -32_768))
+    silence = bytes(48_000)
     return silence + speech + silence + np.concatenate(noise).astype("<i2").tobytes()
 
 
 def score(manifest: str, audio: bytes) -> list[float | None]:
-    """Leaves out the zeros that it gives between two runs of the network, and before its window is full."""
+    """The makers' scores, without the zeros between two runs and before the window is full."""
     model = MicroWakeWord.from_config(manifest)
-    scores = [model.process_streaming_prob(frame) for frame in MicroWakeWordFeatures().process_streaming(audio)]
+    frames = MicroWakeWordFeatures().process_streaming(audio)
+    scores = [model.process_streaming_prob(frame) for frame in frames]
     return scores[model.stride - 1 :: model.stride][model.sliding_window_size - 1 :]
 
 
@@ -48,7 +57,8 @@ def compare(command: list[str]) -> None:
     audio = trial()
     for manifest in sorted(MODELS.glob("*.json")):
         ours = subprocess.check_output([*command, "score", manifest], input=audio).split()
-        differing = np.abs(np.array(ours, dtype=float) - np.array(score(str(manifest), audio))) > 1e-6
+        theirs = score(str(manifest), audio)
+        differing = np.abs(np.array(ours, dtype=float) - np.array(theirs)) > 1e-6
         print(f"{manifest.stem}: {differing.sum()} of {len(differing)} scores differ")
         if differing.any():
             sys.exit(1)
