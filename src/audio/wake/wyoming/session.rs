@@ -87,10 +87,10 @@ impl Progress {
     /// The microphone's position where the request begins, for a detection at `timestamp`.
     fn request_start(&self, timestamp: Option<u64>) -> u64 {
         let detected = timestamp.and_then(|millis| millis.checked_mul(SAMPLES_PER_MILLISECOND));
-        let delay = match detected.and_then(|samples| self.samples_sent.checked_sub(samples)) {
-            Some(delay @ ..=MAX_DELAY_SAMPLES) => delay,
-            _ => 0,
-        };
+        let delay = detected.and_then(|samples| self.samples_sent.checked_sub(samples));
+        let delay = delay
+            .filter(|&delay| delay <= MAX_DELAY_SAMPLES)
+            .unwrap_or(0);
         self.microphone_position
             .saturating_sub(delay + LOOK_BACK_SAMPLES)
     }
