@@ -28,7 +28,7 @@ def main() -> None:
     size = arguments.binary.stat().st_size / 2**20
     print(f"{platform.machine()}, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}. Binary: {size:.1f} MiB.\n")
     rows = [row for part in arguments.only or PARTS for row in PARTS[part](arguments.binary)]
-    if short := [row.name for row in rows if row.falls_short and not row.is_goal]:
+    if short := [row.name for row in rows if row.falls_short]:
         sys.exit(f"Short of the limit: {'; '.join(short)}.")
 
 

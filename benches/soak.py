@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from rig.cloud import Connection
-from rig.process import PATIENCE, Footprint, footprint, require, until
+from rig.process import STEP_TIMEOUT, Footprint, footprint, require, until
 from rig.report import Row, print_table
 from rig.rpc import INITIALIZE, Client, Json
 from rig.speaker import Speaker, rigged
@@ -125,7 +125,7 @@ async def stdio_client(speaker: Speaker) -> AsyncIterator[Client]:
         yield client
     finally:
         requests.close()
-        await asyncio.wait_for(asyncio.gather(reading, relay.wait()), PATIENCE)
+        await asyncio.wait_for(asyncio.gather(reading, relay.wait()), STEP_TIMEOUT)
     require(not client.strays, f"answers that nobody waited for: {client.strays}")
 
 

@@ -27,6 +27,7 @@ class Figures:
     start_ms: float
     listing_ms: float
     call_ms: float
+    anonymous_mib: float
     resident_mib: float
 
 
@@ -84,12 +85,12 @@ def run_once(command: Sequence[str | Path], tools: int, folder: Path) -> Figures
                 answer = pipes.request("tools/call", {"name": tool, "arguments": arguments})
                 require(tool_result(answer["result"]) == arguments, f"{command} answered {answer}")
                 times.append(pipes.waited_ms)
-            resident_mib = footprint(server.pid).resident_mib
+            memory = footprint(server.pid)
             assert server.stdin
             server.stdin.close()
             server.wait(10)
     require((folder / "log").read_text().count("audit") >= WARM_UP + CALLS, f"{command} does not audit each call")
-    return Figures(start_ms, listing_ms, median(times[WARM_UP:]), resident_mib)
+    return Figures(start_ms, listing_ms, median(times[WARM_UP:]), memory.anonymous_mib, memory.resident_mib)
 
 
 def measure(servers: Sequence[tuple[Sequence[str | Path], int]], folder: Path, runs: int) -> list[Figures]:
@@ -130,6 +131,7 @@ def beside_sdks(binary: Path) -> list[Row]:
 
     rows = [
         row("Start to first answer", "ms", "start_ms", 25),
+        row("Anonymous memory", "MiB", "anonymous_mib", 7),
         row("Resident memory", "MiB", "resident_mib", 7),
         row("Median call", "ms", "call_ms", 1),
     ]
@@ -147,6 +149,7 @@ def scaling(binary: Path) -> list[Row]:
     rows = [
         row("Start to first answer", "ms", "start_ms", 10),
         row("Listing all", "ms", "listing_ms", 10),
+        row("Anonymous memory", "MiB", "anonymous_mib", 10),
         row("Resident memory", "MiB", "resident_mib", 10),
         row("Median call", "ms", "call_ms", 1.1),
     ]

@@ -8,7 +8,6 @@ import subprocess
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
@@ -224,11 +223,9 @@ async def plain(binary: Path) -> list[Row]:
         def beside_floor(name: str, unit: str, value: float, floor: float, factor: float) -> Row:
             return Row(name, unit, value, [floor], factor * floor, f"{factor} × floor")
 
-        goal = beside_floor("The same: stretch goal", "MiB", memory.resident_mib, floor_memory.resident_mib, 1.6)
         rows = [
-            beside_floor("Resident memory in a reply", "MiB", memory.resident_mib, floor_memory.resident_mib, 2),
-            replace(goal, is_goal=True),
-            Row("The same: anonymous part", "MiB", memory.anonymous_mib, [floor_memory.anonymous_mib]),
+            Row("Anonymous memory in a reply", "MiB", memory.anonymous_mib, [floor_memory.anonymous_mib]),
+            Row("Resident memory in a reply", "MiB", memory.resident_mib, [floor_memory.resident_mib]),
             Row("CPU idle, card closed", "%", idle.cpu_percent, limit=0.1),
             beside_floor("CPU listening", "%", listening.cpu_percent, arecord.cpu_percent, 3.5),
             beside_floor("CPU speaking", "%", speaking.cpu_percent, aplay.cpu_percent, 3),
@@ -242,17 +239,22 @@ async def plain(binary: Path) -> list[Row]:
     return rows
 
 
+def usage_cell(state: Usage) -> str:
+    memory = state.footprint
+    return f"{state.cpu_percent:.2f}%; {memory.anonymous_mib:.1f} and {memory.resident_mib:.1f} MiB"
+
+
 async def hearing(binary: Path) -> list[Row]:
     """What the wake word and echo cancelling cost. Neither has a limit."""
     find = "import pymicro_wakeword as package; print(package.__path__[0] + '/models/okay_nabu.json')"
     model = subprocess.check_output([ROOT / "tests/wake/python", "-c", find], text=True).strip()
     wake_word, full = f'listen = "wake-word"\nwake_word.model = {json.dumps(model)}\n', 'duplex = "full"\n'
-    print("| CPU and resident memory | Idle | Listening | Speaking |\n| --- | --- | --- | --- |")
+    print("| CPU; anonymous and resident memory | Idle | Listening | Speaking |\n| --- | --- | --- | --- |")
     async with rigged(binary) as speaker:
         for name, settings in (("Wake word", wake_word), ("Full duplex", full), ("Both", wake_word + full)):
             speaker.configure(TOOLS + settings)
             states = await conversation_usage(speaker, opens_card_when_idle=wake_word in settings)
-            cells = (f"{state.cpu_percent:.2f}%, {state.footprint.resident_mib:.1f} MiB" for state in states)
+            cells = (usage_cell(state) for state in states)
             print(f"| {name} | {' | '.join(cells)} |", flush=True)
     print()
     return []

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from websockets.asyncio.server import ServerConnection, serve
 from websockets.exceptions import ConnectionClosed
 
-from .process import PATIENCE, require
+from .process import STEP_TIMEOUT, require
 from .rpc import INITIALIZE, Client, Json
 from .sound import PACKET_SECONDS, reply_packets
 
@@ -41,7 +41,7 @@ class Connection:
         await self.socket.send(json.dumps(message))
 
     async def expect(self, kind: str) -> None:
-        message = await asyncio.wait_for(self.messages.get(), PATIENCE)
+        message = await asyncio.wait_for(self.messages.get(), STEP_TIMEOUT)
         require(message["type"] == kind, f"expected {kind}, but got {message}")
 
     async def start_reply(self) -> None:
@@ -68,7 +68,7 @@ class Cloud:
 
     async def accept(self) -> Connection:
         """Returns once the next device to connect has listed all its tools."""
-        connection = await asyncio.wait_for(self.arrivals.get(), PATIENCE)
+        connection = await asyncio.wait_for(self.arrivals.get(), STEP_TIMEOUT)
         await connection.expect("hello")
         await connection.send({"type": "hello", "transport": "websocket", "session_id": "rig"})
         await connection.mcp.request("initialize", INITIALIZE)

@@ -11,7 +11,7 @@ from typing import IO
 
 ROOT = Path(__file__).resolve().parents[2]
 # Nothing that works takes this long, even on a busy machine.
-PATIENCE = 60
+STEP_TIMEOUT = 60
 
 Process = subprocess.Popen[bytes]
 Stream = IO[bytes] | int
@@ -39,7 +39,7 @@ def require(condition: object, fault: str) -> None:
 
 
 async def until(condition: Callable[[], object]) -> None:
-    async with asyncio.timeout(PATIENCE):
+    async with asyncio.timeout(STEP_TIMEOUT):
         while not condition():
             await asyncio.sleep(0.01)
 

@@ -13,8 +13,6 @@ class Row:
     # The most that the value may be, and how that was arrived at.
     limit: float | None = None
     rule: str = ""
-    # A goal is reported like a limit, but to miss it does not fail the run.
-    is_goal: bool = False
 
     @property
     def falls_short(self) -> bool:

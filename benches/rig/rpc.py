@@ -6,7 +6,7 @@ import json
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from .process import PATIENCE
+from .process import STEP_TIMEOUT
 
 Json = dict[str, Any]
 
@@ -40,7 +40,7 @@ class Client:
         answer = self._waiting[number] = asyncio.get_running_loop().create_future()
         await self._send({"jsonrpc": "2.0", "id": number, "method": method, "params": params})
         try:
-            async with asyncio.timeout(PATIENCE):
+            async with asyncio.timeout(STEP_TIMEOUT):
                 result: Json = (await answer)["result"]
         except TimeoutError:
             raise RuntimeError(f"the answer to {method} {params} was lost") from None

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .cloud import Cloud, mock_cloud
-from .process import PATIENCE, Process, require, running
+from .process import STEP_TIMEOUT, Process, require, running
 from .rpc import Json
 from .sound import Card, virtual_card
 
@@ -49,7 +49,7 @@ class Speaker:
     async def run(self, *arguments: str) -> bytes:
         command = self.command(*arguments)
         process = await asyncio.create_subprocess_exec(*command, env=self.environment, stdout=subprocess.PIPE)
-        output, _ = await asyncio.wait_for(process.communicate(), PATIENCE)
+        output, _ = await asyncio.wait_for(process.communicate(), STEP_TIMEOUT)
         require(process.returncode == 0, f"{arguments} failed: {output!r}")
         return output
 
@@ -58,7 +58,7 @@ class Speaker:
         return status
 
     async def reach(self, state: str) -> None:
-        async with asyncio.timeout(PATIENCE):
+        async with asyncio.timeout(STEP_TIMEOUT):
             while (await self.status())["state"] != state:
                 await asyncio.sleep(0.05)
 

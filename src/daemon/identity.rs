@@ -1,4 +1,4 @@
-//! `[speaker]`, and the ids by which a cloud knows this device. They are made once and stored.
+//! `[speaker]`, and the ids by which a cloud knows this device, which are made once and stored.
 
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -43,41 +43,40 @@ impl Settings {
     }
 }
 
+/// Reads a language tag in any letter case, and gives it as `en-US` is written.
 fn read_language(field: Field<'_>) -> Option<String> {
     let tag = field.parse::<String>()?.to_lowercase().replace('_', "-");
     let parts: Vec<&str> = tag.split('-').collect();
-    if !(2..=3).contains(&parts[0].len())
-        || !parts
-            .iter()
-            .all(|part| part.len() >= 2 && part.chars().all(|c| c.is_ascii_alphanumeric()))
-    {
+
+    let is_subtag =
+        |part: &&str| part.len() >= 2 && part.chars().all(|c| c.is_ascii_alphanumeric());
+    if parts[0].len() > 3 || !parts.iter().all(is_subtag) {
         return field.expected("a language tag such as \"en-US\" or \"zh-CN\"");
     }
-    Some(if let [language, region] = parts[..] {
-        format!("{language}-{}", region.to_uppercase())
-    } else {
-        tag
-    })
+
+    match parts[..] {
+        [language, region] => Some(format!("{language}-{}", region.to_uppercase())),
+        _ => Some(tag),
+    }
 }
 
+/// Reads an id. A MAC address becomes lower case with colons, as clouds bind an account to that
+/// form, however the label prints it.
 fn read_id(field: Field<'_>) -> Option<String> {
     let id: String = field.parse()?;
     if id.len() > 64 || !id.chars().all(|c| c.is_ascii_graphic()) {
         return field
             .expected("up to 64 ASCII characters with no spaces, such as \"02:00:00:00:00:01\"");
     }
-    // Xiaozhi binds an account to a MAC address in lower case with colons, however the label prints it.
-    let is_mac = id.len() == 17
-        && id
-            .split([':', '-'])
-            .all(|pair| pair.len() == 2 && u8::from_str_radix(pair, 16).is_ok());
-    Some(if is_mac {
-        id.to_lowercase().replace('-', ":")
-    } else {
-        id
-    })
+
+    let is_octet = |pair: &str| pair.len() == 2 && u8::from_str_radix(pair, 16).is_ok();
+    if id.len() == 17 && id.split([':', '-']).all(is_octet) {
+        return Some(id.to_lowercase().replace('-', ":"));
+    }
+    Some(id)
 }
 
+/// The ids by which a cloud knows this device.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Identity {
     pub device_id: String,
@@ -92,6 +91,7 @@ impl Identity {
             device_id: derive_device_id(state_folder),
             client_id: uuid::Uuid::new_v4().to_string(),
         };
+
         let stored = match store.load(state_file()) {
             Ok(Some(stored)) => stored,
             Ok(None) => {
@@ -101,6 +101,7 @@ impl Identity {
             }
             Err(_) => fresh(),
         };
+
         Self {
             device_id: settings.id.clone().unwrap_or(stored.device_id),
             ..stored
@@ -108,27 +109,31 @@ impl Identity {
     }
 }
 
-/// A locally administered MAC address. It follows from the board, so that a re-flashed card finds its account again,
-/// and from the state folder, so that two daemons on one board differ.
+/// Makes a locally administered MAC address.
+///
+/// It follows from the board, so that a re-flashed card finds its account again, and from the
+/// state folder, so that two daemons on one board differ.
 fn derive_device_id(state_folder: &Path) -> String {
-    let board = meaningful("/proc/device-tree/serial-number".as_ref())
+    let board = read_board_id("/proc/device-tree/serial-number".as_ref())
         .or_else(permanent_mac)
-        .or_else(|| meaningful("/etc/machine-id".as_ref()))
+        .or_else(|| read_board_id("/etc/machine-id".as_ref()))
         .unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
+
     let mut digest = Sha256::new()
         .chain_update(board)
         .chain_update(state_folder.as_os_str().as_bytes())
         .finalize();
     digest[0] = digest[0] & 0xFC | 0x02;
-    digest[..6]
+
+    let octets: Vec<String> = digest[..6]
         .iter()
         .map(|byte| format!("{byte:02x}"))
-        .collect::<Vec<_>>()
-        .join(":")
+        .collect();
+    octets.join(":")
 }
 
-/// Boards with no serial number report zeros.
-fn meaningful(path: &Path) -> Option<String> {
+/// Reads a file that identifies the board. Boards with no serial number report zeros there.
+fn read_board_id(path: &Path) -> Option<String> {
     fs::read_to_string(path).ok().filter(|text| {
         text.trim() != "uninitialized" && text.contains(|c: char| c.is_alphanumeric() && c != '0')
     })
@@ -140,7 +145,7 @@ fn permanent_mac() -> Option<String> {
     };
     interfaces::physical()
         .filter(|path| is_permanent(path))
-        .filter_map(|path| meaningful(&path.join("address")))
+        .filter_map(|path| read_board_id(&path.join("address")))
         .min()
 }
 
