@@ -5,7 +5,7 @@ TEST_PACKAGES = alsa-utils dbus-bin dbus-daemon espeak-ng libasound2-plugins lib
 	python3-dbusmock python3-jsonschema shellcheck
 RIG_PACKAGES = alsa-utils espeak-ng libasound2-plugins libopus0 pulseaudio pulseaudio-utils
 
-.PHONY: build demo test lint deb test-board bench soak fuzz wake-models
+.PHONY: build demo test docs lint deb test-board bench soak fuzz wake-models
 
 build:
 	scripts/need $(BUILD_PACKAGES)
@@ -22,6 +22,10 @@ test: lint wake-models
 
 wake-models:
 	tests/wake/install
+
+# Writes the schema and the tables of keys in the manual from the keys that the code declares.
+docs:
+	UPDATE_DOCS=1 cargo test --locked --lib cli::schema::reference
 
 lint:
 	scripts/need $(BUILD_PACKAGES) $(TEST_PACKAGES) $(RIG_PACKAGES)

@@ -45,7 +45,6 @@ pub use format::{MIX_RATE, PACKET_SAMPLES, UPLINK_RATE, to_float, to_integer};
 pub use gain::{Gain, GainLimit};
 pub use packet::Packet;
 pub use playback::Playback;
-pub use progress::Progress;
 pub use resample::Resampler;
 pub use role::Role as Channel;
 pub use settings::{AudioDevice, KEYS, Settings};

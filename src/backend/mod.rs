@@ -40,5 +40,7 @@ pub use interface::{CloudCall, Profile};
 pub use link::Link;
 pub use protocols::endpoint::KEYS as ENDPOINT_KEYS;
 pub use reporter::Report;
+#[cfg(test)]
+pub use settings::{COMMON_KEYS, keys_by_protocol};
 pub use settings::{Settings, all_keys};
 pub use status::Status;

@@ -43,6 +43,12 @@ pub fn all_keys() -> Vec<Key> {
     all
 }
 
+/// The keys that each protocol adds, for the manual.
+#[cfg(test)]
+pub fn keys_by_protocol() -> impl Iterator<Item = (&'static str, &'static [Key])> {
+    PROTOCOLS.iter().map(|row| (row.name, row.keys))
+}
+
 fn contains(keys: &[Key], key: &Key) -> bool {
     keys.iter().any(|known| known.name == key.name)
 }

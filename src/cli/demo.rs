@@ -126,7 +126,7 @@ impl Demo {
         self.let_the_reply_end().await?;
         let seconds =
             (hound::WavReader::open(loudspeaker)?.duration() - before) as f32 / MIX_RATE as f32;
-        let gaps = &self.daemon.status()["audio"]["playback"]["late_audio"];
+        let gaps = self.daemon.status().audio.playback.late_audio;
         print(format_args!(
             "   The loudspeaker played {seconds:.1} s. Gaps in the replies: {gaps}."
         ))?;
@@ -165,7 +165,7 @@ impl Demo {
     async fn let_the_reply_end(&mut self) -> Outcome {
         while ["thinking", "speaking"]
             .iter()
-            .any(|state| self.daemon.status()["state"] == *state)
+            .any(|state| self.daemon.status().state == *state)
         {
             self.mock
                 .serve_during(tokio::time::sleep(Duration::from_millis(10)))

@@ -7,7 +7,7 @@ use super::{Failure, Options, Outcome, block_on, client, print};
 use crate::config::{Locations, Problems};
 use crate::daemon::Configuration;
 use crate::daemon::control::{Command, ControlRequest};
-use crate::daemon::doctor::{Finding, Part, Verdict, examine_alone};
+use crate::daemon::doctor::{Finding, Part, Verdict, run_doctor_without_daemon};
 use crate::daemon::logging::printable;
 
 const EXIT_CODES: &str = "Exits with 0 if nothing failed, 78 if the configuration has errors, \
@@ -92,7 +92,8 @@ fn run_checks(
         (Ok(None), Some(configuration)) => {
             let detail = "it is not running, so the checks below had your rights, not its own";
             let locations = options.locations();
-            let checks = async { Ok(examine_alone(configuration, &locations, skip).await?) };
+            let checks =
+                async { Ok(run_doctor_without_daemon(configuration, &locations, skip).await?) };
             (Finding::skip("daemon", detail), block_on(checks)?)
         }
         (Ok(None), None) => return Ok(Vec::new()),

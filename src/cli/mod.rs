@@ -19,6 +19,7 @@ mod run;
 mod schema;
 mod standalone;
 mod status;
+mod stop;
 mod tell;
 mod tools;
 mod trigger;
@@ -86,8 +87,8 @@ enum Command {
     Talk,
     /// End the utterance, where listen = "hold"
     Send,
-    /// Stop the reply and close the microphone
-    Stop,
+    /// Stop all sound and background work, and close the microphone
+    Stop(stop::Arguments),
     /// Send a typed question to the cloud; the reply is spoken
     Ask(tell::Text),
     /// Speak a text
@@ -167,7 +168,7 @@ fn dispatch(command: Command, options: &Options) -> Outcome {
         Command::Status(arguments) => status::run(&arguments, options),
         Command::Talk => tell::run(control::Command::Talk, options),
         Command::Send => tell::run(control::Command::Send, options),
-        Command::Stop => tell::run(control::Command::Stop, options),
+        Command::Stop(arguments) => stop::run(arguments, options),
         Command::Ask(text) => tell::run(control::Command::Ask(text.joined()), options),
         Command::Say(text) => tell::run(control::Command::Say(text.joined()), options),
         Command::Confirm => call::show(client::ask(control::Command::Confirm, options)?),

@@ -2,7 +2,6 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -29,7 +28,7 @@ pub fn without_daemon(
     let finish = async {
         let outcome = work(dispatcher.clone()).await;
         // A background tool has only started.
-        wait_until_idle(&dispatcher).await;
+        dispatcher.wait_until_idle().await;
         outcome
     };
 
@@ -67,13 +66,8 @@ async fn stop_signal() -> Outcome {
 async fn share_state_folder(store: &Store, dispatcher: &Dispatcher) -> Infallible {
     loop {
         store.wait_until_used().await;
-        wait_until_idle(dispatcher).await;
+        dispatcher.wait_until_idle().await;
+        dispatcher.registry().forget_stored_state();
         store.unlock();
-    }
-}
-
-async fn wait_until_idle(dispatcher: &Dispatcher) {
-    while dispatcher.load() != (0, 0) {
-        tokio::time::sleep(Duration::from_millis(20)).await;
     }
 }

@@ -29,24 +29,14 @@ pub use key::{DefaultValue, Key, KeyName, Type, words};
 pub use locations::{DEFAULT_CONFIG, Locations};
 pub use node::{Data, Entry, Node};
 pub use problem::{Place, Problem, Problems, Source, closest, suggest};
-pub use secret::{Secret, conceal, names_secret, redact};
+pub use secret::{Secret, conceal, excerpt, names_secret, redact};
 pub use store::{StateFile, Store};
 pub use table::Table;
 pub use template::{Fragment, Template, as_text};
 pub use urls::{HTTP, WEBSOCKET, parse_url};
 pub use write::{to_toml, toml_lines};
 
-/// The start of a text from outside, short enough for a log line or an error.
-pub fn excerpt(text: &str) -> String {
-    const LENGTH: usize = 300;
-    let text = redact(text.trim());
-    match text.char_indices().nth(LENGTH) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.into_owned(),
-    }
-}
-
-/// A duration as a person would say it: `500 ms`, `2 s`.
+/// Writes a duration as a person would say it: `500 ms`, `2 s`.
 pub fn format_duration(duration: std::time::Duration) -> String {
     match duration.as_millis() {
         millis @ 0..1000 => format!("{millis} ms"),

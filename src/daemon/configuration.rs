@@ -2,29 +2,16 @@
 
 use tokio::sync::mpsc;
 
-use super::{identity, logging};
+use super::{identity, logging, sections};
 use crate::audio::{self, Gain, Sounds, Synthesiser};
-use crate::config::{Field, Locations, Problems, Store, Table, read_all};
+use crate::config::{Field, Locations, Node, Problems, Store, Table, read_all};
 use crate::devices::DeviceContext;
 use crate::devices::speaker::{Request, Responder, SpeakerHandle};
-use crate::mcp::{HTTP_KEYS, HttpSettings};
-use crate::tools::{DEFINITION_KEYS, Registry};
+use crate::mcp::HttpSettings;
+use crate::tools::Registry;
 use crate::{backend, conversation};
 
-/// The sections that only the main file may hold.
-const SECTIONS: &[&str] = &[
-    "speaker",
-    "cloud",
-    "audio",
-    "conversation",
-    "sounds",
-    "speech",
-    "log",
-    "executor",
-    "mcp",
-    "caller",
-];
-
+/// The sections that are not about tools.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
     pub speaker: identity::Settings,
@@ -52,32 +39,23 @@ impl Settings {
         }
     }
 
-    pub(super) fn profile(&self, identity: &identity::Identity) -> backend::Profile {
-        backend::Profile {
-            name: self.speaker.name.clone(),
-            language: self.speaker.language.clone(),
-            device_id: identity.device_id.clone(),
-            client_id: identity.client_id.clone(),
-            mode: self.conversation.mode(),
-        }
-    }
-
-    /// What differs in `new` and takes effect only at a start.
+    /// The sections that differ in `new`, and take effect only at a start.
     pub fn needing_restart(&self, new: &Self) -> Vec<&'static str> {
-        let sections = [
-            ("speaker", self.speaker != new.speaker),
-            ("cloud", self.cloud != new.cloud),
+        let changes = [
+            (sections::SPEAKER.name, self.speaker != new.speaker),
+            (sections::CLOUD.name, self.cloud != new.cloud),
             ("mcp.endpoint", self.endpoint != new.endpoint),
-            ("audio", self.audio != new.audio),
-            ("conversation", self.conversation != new.conversation),
-            ("sounds", self.sounds != new.sounds),
-            ("speech", self.speech != new.speech),
+            (sections::AUDIO.name, self.audio != new.audio),
+            (
+                sections::CONVERSATION.name,
+                self.conversation != new.conversation,
+            ),
+            (sections::SOUNDS.name, self.sounds != new.sounds),
+            (sections::SPEECH.name, self.speech != new.speech),
         ];
-        sections
-            .into_iter()
-            .filter(|(_, differs)| *differs)
-            .map(|(name, _)| name)
-            .collect()
+
+        let changed = changes.into_iter().filter(|(_, differs)| *differs);
+        changed.map(|(name, _)| name).collect()
     }
 }
 
@@ -92,64 +70,90 @@ pub struct Configuration {
 }
 
 impl Configuration {
+    /// Reads and checks the files. It gives `None` if `problems` has an error.
     pub fn load(locations: &Locations, simulate: bool, problems: &Problems) -> Option<Self> {
         let (speaker, requests) = SpeakerHandle::new();
-        let (store, gain) = (Store::new(&locations.state), Gain::default());
-        let surround = |settings: &Settings| DeviceContext {
-            store,
+        let make_context = |settings: &Settings| DeviceContext {
+            store: Store::new(&locations.state),
             simulate,
             playback: settings.audio.playback.clone(),
-            gain,
+            gain: Gain::default(),
             speaker,
         };
-        let (settings, registry, http, device_context) = read(locations, surround, None, problems)?;
+
+        let loaded = read(locations, make_context, None, problems)?;
         Some(Self {
-            settings,
-            registry,
-            http,
-            device_context,
+            settings: loaded.settings,
+            registry: loaded.registry,
+            http: loaded.http,
+            device_context: loaded.device_context,
             requests,
         })
     }
 }
 
+/// What the files hold, at a start or at a reload.
+pub(super) struct Loaded {
+    pub settings: Settings,
+    pub registry: Registry,
+    pub http: Option<HttpSettings>,
+    pub device_context: DeviceContext,
+}
+
+/// Reads the files. Devices that are unchanged since `previous` are taken over.
 pub(super) fn read(
     locations: &Locations,
-    surround: impl FnOnce(&Settings) -> DeviceContext,
+    make_context: impl FnOnce(&Settings) -> DeviceContext,
     previous: Option<&Registry>,
     problems: &Problems,
-) -> Option<(Settings, Registry, Option<HttpSettings>, DeviceContext)> {
+) -> Option<Loaded> {
     let nodes = read_all(&locations.config, problems);
+    // Without the main file, the others would only give misleading errors.
     nodes.first()?.as_ref()?;
-    let files: Vec<Table<'_>> = nodes
-        .iter()
-        .flatten()
-        .filter_map(|node| {
-            Field {
-                key: "",
-                node,
-                problems,
-            }
-            .open_table()
-        })
-        .collect();
-    let (main, others) = files.split_first()?;
-    for file in &files {
-        file.allow_only("section", &[SECTIONS, DEFINITION_KEYS].concat());
-    }
-    for other in others {
-        other.forbid(
-            SECTIONS,
-            &format!("belongs in {}", locations.config.display()),
-        );
-    }
-    let mcp = main.section("mcp", &[HTTP_KEYS, &["endpoint"]].concat());
-    let (settings, http) = (Settings::read(*main, mcp), HttpSettings::read(mcp));
-    let device_context = surround(&settings);
+    let files = open_files(&nodes, locations, problems);
+    let main = *files.first()?;
+
+    let mcp = main.section(sections::MCP, &sections::mcp_keys());
+    let settings = Settings::read(main, mcp);
+    let http = HttpSettings::read(mcp);
+    let device_context = make_context(&settings);
     let registry = Registry::read(&files, &device_context, previous)?;
+
+    // The file that could not be read may declare the names that seem to be missing.
     if files.len() < nodes.len() {
         problems.withdraw_missing_names();
         return None;
     }
-    (problems.errors() == 0).then_some((settings, registry, http, device_context))
+    (problems.errors() == 0).then_some(Loaded {
+        settings,
+        registry,
+        http,
+        device_context,
+    })
+}
+
+/// The top level of each file that could be parsed. It reports sections that do not belong there.
+fn open_files<'a>(
+    nodes: &'a [Option<Node>],
+    locations: &Locations,
+    problems: &'a Problems,
+) -> Vec<Table<'a>> {
+    let open = |node| {
+        Field {
+            key: "",
+            node,
+            problems,
+        }
+        .open_table()
+    };
+    let files: Vec<Table<'a>> = nodes.iter().flatten().filter_map(open).collect();
+
+    for file in &files {
+        file.allow_only("section", &sections::root_keys());
+    }
+    for file in files.iter().skip(1) {
+        let reason = format!("belongs in {}", locations.config.display());
+        file.forbid(sections::MAIN_KEYS, &reason);
+    }
+    files
 }

@@ -4,11 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
 use super::supervisor::Supervisor;
-use super::{Daemon, Settings, configuration, outputs, systemd};
+use super::{Daemon, ReloadOutcome, Settings, configuration, outputs, systemd};
 use crate::config::{Problems, redact};
 use crate::mcp::HttpSettings;
 use crate::system::{BlockingError, Lock};
@@ -16,16 +15,6 @@ use crate::tools::Registry;
 
 const READ_TIMEOUT: Duration = Duration::from_secs(30);
 const OUTPUT_LIST_TIMEOUT: Duration = Duration::from_secs(2);
-
-/// How the last reload went.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Outcome {
-    /// Why it changed nothing.
-    pub error: Option<String>,
-    pub warnings: Option<String>,
-    /// The sections in which the files differ from what is running.
-    pub needs_restart: Vec<String>,
-}
 
 /// Why a reload was refused.
 #[derive(Debug, thiserror::Error)]
@@ -49,7 +38,7 @@ struct NewConfiguration {
 
 impl Daemon {
     /// Reads the files again. It returns once every removed output is in its safe state.
-    pub async fn reload(self: &Arc<Self>) -> Outcome {
+    pub async fn reload(self: &Arc<Self>) -> ReloadOutcome {
         let mut supervisor = self.supervisor.lock().await;
         systemd::reloading();
 
@@ -59,7 +48,7 @@ impl Daemon {
         };
 
         *self.last_reload.locked() = outcome.clone();
-        systemd::ready(&self.summary());
+        systemd::ready(&self.status().summary());
         outcome
     }
 
@@ -81,15 +70,15 @@ impl Daemon {
         let read = configuration::read(&self.locations, context, Some(&previous), &problems);
 
         let report = redact(&problems.to_string()).into_owned();
-        let Some((settings, registry, http, _)) = read else {
+        let Some(loaded) = read else {
             return Err(ReloadError::Invalid(report));
         };
 
-        outputs::write_with_retiring(&registry, &previous.devices, &self.locations);
+        outputs::write_with_retiring(&loaded.registry, &previous.devices, &self.locations);
         Ok(NewConfiguration {
-            settings,
-            registry,
-            http,
+            settings: loaded.settings,
+            registry: loaded.registry,
+            http: loaded.http,
             warnings: report,
         })
     }
@@ -98,10 +87,10 @@ impl Daemon {
         self: &Arc<Self>,
         new: NewConfiguration,
         supervisor: &mut Supervisor,
-    ) -> Outcome {
+    ) -> ReloadOutcome {
         let tools = new.registry.tool_count();
         let needs_restart = self.settings.needing_restart(&new.settings);
-        let outcome = Outcome {
+        let outcome = ReloadOutcome {
             error: None,
             warnings: Some(new.warnings.clone()).filter(|warnings| !warnings.is_empty()),
             needs_restart: needs_restart.into_iter().map(String::from).collect(),
@@ -137,14 +126,14 @@ impl Daemon {
         let _ = timeout(OUTPUT_LIST_TIMEOUT, self.reader.run(write)).await;
     }
 
-    fn refuse_reload(&self, error: &ReloadError) -> Outcome {
+    fn refuse_reload(&self, error: &ReloadError) -> ReloadOutcome {
         let error = error.to_string();
         log::error!("the reload was refused, and the old configuration goes on");
         for line in error.lines() {
             log::error!("{line}");
         }
 
-        Outcome {
+        ReloadOutcome {
             error: Some(error),
             warnings: None,
             needs_restart: self.last_reload.locked().needs_restart.clone(),

@@ -24,7 +24,7 @@ pub async fn route(
     while let Some((request, responder)) = requests.recv().await {
         match request {
             Request::Status => {
-                let _ = responder.send(Ok(daemon.status()));
+                let _ = responder.send(Ok(serde_json::json!(daemon.status())));
             }
             Request::Confirm => {
                 let _ = responder.send(confirm(daemon.dispatcher.clone()));

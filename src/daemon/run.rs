@@ -40,7 +40,7 @@ impl Launcher {
         // it has been put back.
         self.runtime.shutdown_background();
         let closing = runtime()?;
-        closing.block_on(close_all(&daemon.dispatcher.registry().devices));
+        closing.block_on(close_all(&daemon.dispatcher.open_devices()));
         closing.shutdown_background();
 
         daemon.device_context.store.flush();
@@ -71,7 +71,7 @@ async fn serve(
     tasks.spawn(systemd::feed_watchdog(daemon.clone()));
     tasks.spawn(reload_on(hangup, daemon.clone()));
 
-    let summary = daemon.summary();
+    let summary = daemon.status().summary();
     let version = env!("CARGO_PKG_VERSION");
     log::info!(
         "speakerd {version} started as {}: {summary}",

@@ -1,4 +1,6 @@
-//! Tells the service manager how the daemon is doing. Without one, all of this does nothing.
+//! Tells systemd that the daemon is ready, what it is doing, and that it is alive.
+//!
+//! Without systemd, all of this does nothing.
 
 use std::future::pending;
 use std::sync::Arc;
@@ -30,44 +32,52 @@ pub fn stopping() {
 
 /// Keeps the line in `systemctl status` current.
 pub async fn report_status(daemon: Arc<Daemon>) {
-    async fn change(link: &mut Option<Link>) {
-        if let Some(link) = link
-            && link.status.changed().await.is_ok()
-        {
-            return;
-        }
-        pending().await
-    }
-    let (mut cloud, mut endpoint) = (daemon.cloud.clone(), daemon.endpoint.clone());
+    let mut cloud = daemon.cloud.clone();
+    let mut endpoint = daemon.endpoint.clone();
+
     loop {
         tokio::select! {
-            () = change(&mut cloud) => {}
-            () = change(&mut endpoint) => {}
-            () = daemon.changed.notified() => {}
+            () = wait_for_change(&mut cloud) => {}
+            () = wait_for_change(&mut endpoint) => {}
+            () = daemon.health_changed.notified() => {}
         }
-        notify(&[NotifyState::Status(&daemon.summary())]);
+        notify(&[NotifyState::Status(&daemon.status().summary())]);
     }
 }
 
-/// That this runs shows that the event loop does. The cloud's health has no say: a restart would not mend it.
+async fn wait_for_change(link: &mut Option<Link>) {
+    if let Some(link) = link
+        && link.status.changed().await.is_ok()
+    {
+        return;
+    }
+    pending().await
+}
+
+/// Feeds the watchdog while the event loop and the audio threads run.
+///
+/// The state of the cloud does not count, as a restart would not mend it.
 pub async fn feed_watchdog(daemon: Arc<Daemon>) {
     let Some(timeout) = sd_notify::watchdog_enabled() else {
         return pending().await;
     };
-    let mut threads = [
-        ("capture", &daemon.capture, 0),
-        ("playback", &daemon.playback, 0),
-    ];
+    let mut capture_seen = 0;
+    let mut playback_seen = 0;
+
     loop {
         tokio::time::sleep(timeout / 4).await;
-        let stalled = threads
-            .each_mut()
-            .map(|(name, progress, seen)| (!progress.is_alive(seen)).then_some(*name));
-        match stalled.into_iter().flatten().next() {
-            Some(name) => {
-                log::error!("the {name} thread makes no progress, so the watchdog is not fed")
-            }
-            None => notify(&[NotifyState::Watchdog]),
+        let capture_is_alive = daemon.capture.progress.is_alive(&mut capture_seen);
+        let playback_is_alive = daemon.playback.progress.is_alive(&mut playback_seen);
+
+        if capture_is_alive && playback_is_alive {
+            notify(&[NotifyState::Watchdog]);
+        } else {
+            let name = if capture_is_alive {
+                "playback"
+            } else {
+                "capture"
+            };
+            log::error!("the {name} thread makes no progress, so the watchdog is not fed");
         }
     }
 }

@@ -1,127 +1,85 @@
-//! `speakerd schema`: a JSON Schema of the configuration, with the settings of every plugin at hand.
+//! `speakerd schema`: a JSON Schema of the configuration, made from the declared keys.
 
+mod definitions;
+#[cfg(test)]
+mod reference;
 #[cfg(test)]
 mod tests;
 
+use definitions::{closed, of_type, properties, tables, variants};
 use serde_json::{Map, Value, json};
 
 use super::{Options, Outcome, plugins, print};
-use crate::config::json::members;
+use crate::config::{Key, Type};
+use crate::daemon::root_keys;
+use crate::devices::KINDS;
 use crate::tools::Plugin;
 
-const KEYS: &str = include_str!("keys.toml");
-
 pub fn run(options: &Options) -> Outcome {
-    print(format_args!("{:#}", schema(&plugins::available(options))?))
+    print(format_args!("{:#}", schema(&plugins::available(options))))
 }
 
-fn schema(plugins: &[Plugin]) -> Result<Value, toml::de::Error> {
-    let keys: Value = toml::from_str(KEYS)?;
-    let mut definitions: Map<String, Value> = members(&keys["types"])
-        .map(|(name, schema)| (name.clone(), schema.clone()))
-        .collect();
-    definitions.extend(
-        members(&keys["tables"]).map(|(name, table)| (name.clone(), closed(properties(table)))),
-    );
+/// The schema, with the settings of these plugins.
+fn schema(plugins: &[Plugin]) -> Value {
+    let root = root_keys();
+    let mut definitions = Map::new();
 
-    let kinds =
-        members(&keys["kinds"]).map(|(kind, settings)| (kind.as_str(), properties(settings)));
-    let mut device = variants("kind", properties(&keys["device"]), kinds.collect());
-    device["properties"]["kind"] =
-        json!({ "enum": members(&keys["kinds"]).map(|(kind, _)| kind).collect::<Vec<_>>() });
-    definitions.insert("device".into(), device);
+    for (name, keys) in tables(&root) {
+        let definition = match name {
+            "device" => device_schema(&keys),
+            "plugin" => plugin_schema(&keys, plugins),
+            _ => closed(properties(&keys)),
+        };
+        definitions.insert(name.to_owned(), definition);
+    }
 
-    let settings = plugins
-        .iter()
-        .map(|plugin| (plugin.name.as_str(), members_of_plugin(plugin)));
-    let mut plugin = variants("use", properties(&keys["plugin"]), settings.collect());
-    // Any path will do too, so the names are only offered.
-    let offers = plugins
-        .iter()
-        .map(|plugin| json!({ "const": plugin.name, "description": plugin.description }));
-    plugin["properties"]["use"] =
-        json!({ "anyOf": offers.chain([json!({ "type": "string" })]).collect::<Vec<_>>() });
-    plugin["required"] = json!(["use"]);
-    definitions.insert("plugin".into(), plugin);
-
-    let root = definitions.shift_remove("root").unwrap_or_default();
-    Ok(json!({
+    json!({
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "speakerd.toml and tools.d/*.toml",
         "type": "object",
-        "properties": root["properties"],
+        "properties": properties(&root),
         "additionalProperties": false,
         "definitions": definitions,
-    }))
+    })
 }
 
-fn properties(table: &Value) -> Map<String, Value> {
-    let property = |key: &Value| {
-        // Draft 7 ignores whatever stands beside a `$ref`.
-        let mut schema = match of_type(&key[0]) {
-            reference if reference.get("$ref").is_some() => json!({ "allOf": [reference] }),
-            schema => schema,
-        };
-        schema["description"] = key[1].clone();
-        schema
-    };
-    members(table)
-        .map(|(name, key)| (name.clone(), property(key)))
-        .collect()
+fn device_schema(common: &[Key]) -> Value {
+    let kinds = KINDS
+        .iter()
+        .map(|kind| (kind.name, properties(&kind.setting_keys)));
+    variants("kind", common, kinds)
 }
 
-fn of_type(written: &Value) -> Value {
-    let reference = |name: &str| json!({ "$ref": format!("#/definitions/{name}") });
-    match written {
-        Value::String(name) => match (name.strip_suffix("[]"), name.strip_suffix("{}")) {
-            (Some(item), _) => json!({ "type": "array", "items": reference(item) }),
-            (_, Some(member)) => {
-                json!({ "type": "object", "additionalProperties": reference(member) })
-            }
-            _ => reference(name),
-        },
-        Value::Array(_) => json!({ "enum": written }),
-        schema => schema.clone(),
-    }
+fn plugin_schema(common: &[Key], plugins: &[Plugin]) -> Value {
+    let settings = plugins
+        .iter()
+        .map(|plugin| (plugin.name.as_str(), plugin_settings(plugin)));
+    let mut schema = variants("use", common, settings);
+
+    // A path will do too, so the names are only suggestions.
+    let suggestion =
+        |plugin: &Plugin| json!({ "const": plugin.name, "description": plugin.description });
+    let mut names: Vec<Value> = plugins.iter().map(suggestion).collect();
+    names.push(json!({ "type": "string" }));
+
+    schema["properties"]["use"] = json!({ "anyOf": names });
+    schema["required"] = json!(["use"]);
+    schema
 }
 
-fn members_of_plugin(plugin: &Plugin) -> Map<String, Value> {
-    let setting = |mut schema: Value| {
-        if schema["writeOnly"] == true {
-            return json!({ "allOf": [of_type(&"secret".into())], "description": schema["description"] });
-        }
-        // The loader takes a whole number for a text, as in `chip = 0`.
-        if schema["type"] == "string" {
+fn plugin_settings(plugin: &Plugin) -> Map<String, Value> {
+    let mut settings = Map::new();
+
+    for (name, declared) in &plugin.settings {
+        let mut schema = declared.clone();
+        if declared["writeOnly"] == true {
+            schema = of_type(Type::Secret);
+            schema["description"] = declared["description"].clone();
+        } else if declared["type"] == "string" {
+            // The loader takes a whole number for a text, as in `chip = 0`.
             schema["type"] = json!(["string", "integer"]);
         }
-        schema
-    };
-    plugin
-        .settings
-        .iter()
-        .map(|(name, schema)| (name.clone(), setting(schema.clone())))
-        .collect()
-}
-
-fn closed(properties: Map<String, Value>) -> Value {
-    json!({ "type": "object", "properties": properties, "additionalProperties": false })
-}
-
-/// A table whose further keys depend on the value of `tag`.
-fn variants(
-    tag: &str,
-    common: Map<String, Value>,
-    variants: Vec<(&str, Map<String, Value>)>,
-) -> Value {
-    let case = |(name, mut own): (&str, Map<String, Value>)| {
-        own.extend(
-            common
-                .keys()
-                .map(String::as_str)
-                .chain([tag])
-                .map(|key| (key.to_owned(), true.into())),
-        );
-        json!({ "if": { "properties": { tag: { "const": name } }, "required": [tag] }, "then": closed(own) })
-    };
-    json!({ "type": "object", "allOf": variants.into_iter().map(case).collect::<Vec<_>>(), "properties": common })
+        settings.insert(name.clone(), schema);
+    }
+    settings
 }

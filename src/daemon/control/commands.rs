@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::messages::{Command, ControlResponse};
 use crate::daemon::Daemon;
+use crate::devices::Origin;
 use crate::devices::speaker::Request;
-use crate::devices::{Emitter, EventSource, Origin};
 use crate::tools::{Audience, Call, Dispatcher, LOCAL, Registry};
 
 pub async fn handle_command(
@@ -18,7 +18,7 @@ pub async fn handle_command(
     let speaker = &daemon.device_context.speaker;
 
     match command {
-        Command::Status => ControlResponse::Done(json!(daemon.status_with_calls())),
+        Command::Status => ControlResponse::Done(json!(daemon.status_for_operator())),
         Command::Watch => ControlResponse::Done(json!(daemon.status())),
         Command::Mcp => ControlResponse::Done(Value::Null),
         Command::Tools => list_tools(&daemon.dispatcher.registry()),
@@ -26,7 +26,7 @@ pub async fn handle_command(
         Command::Call { tool, arguments } => {
             call(&daemon.dispatcher, &tool, arguments, origin).await
         }
-        Command::Doctor { skip } => ControlResponse::Done(json!(daemon.examine(&skip).await)),
+        Command::Doctor { skip } => ControlResponse::Done(json!(daemon.run_doctor(&skip).await)),
         Command::Reload => ControlResponse::Done(json!(daemon.reload().await)),
         Command::Confirm | Command::Trigger { .. } if origin == Origin::Remote => {
             ControlResponse::refused("a program that a tool started cannot stand in for a person")
@@ -39,7 +39,11 @@ pub async fn handle_command(
         Command::Confirm => daemon.dispatcher.confirm().await.into(),
         Command::Talk => speaker.request(Request::Talk).await.into(),
         Command::Send => speaker.request(Request::Send).await.into(),
-        Command::Stop => speaker.request(Request::Stop).await.into(),
+        Command::Stop => {
+            daemon.dispatcher.stop_background("*");
+            speaker.request(Request::Stop).await.into()
+        }
+        Command::StopBackground(tool) => stop_background(daemon, &tool),
         Command::Ask(question) => speaker.request(Request::Ask(question)).await.into(),
         Command::Say(text) => speaker.request(Request::Say(text)).await.into(),
     }
@@ -91,18 +95,16 @@ fn trigger(daemon: &Daemon, name: &str, event: &str, data: Value) -> ControlResp
         return ControlResponse::Refused(format!("no device is declared as {name}"));
     };
 
-    if !device.simulated {
-        let reason = format!("{name} is real; only a simulated device can be triggered");
-        return ControlResponse::Refused(reason);
+    match device.trigger(event, data, daemon.events.clone()) {
+        Ok(()) => ControlResponse::Done(json!({ "ok": true })),
+        Err(error) => ControlResponse::Refused(error.to_string()),
     }
+}
 
-    let events = device.driver.events();
-    if !events.contains(&event) {
-        let reason = format!("{name} has no event {event}; it has: {}", events.join(", "));
-        return ControlResponse::Refused(reason);
+fn stop_background(daemon: &Daemon, tool: &str) -> ControlResponse {
+    let stopped = daemon.dispatcher.stop_background(tool);
+    if stopped.is_empty() {
+        return ControlResponse::Refused(format!("{tool} is not running in the background"));
     }
-
-    let emitter = Emitter::new(name, daemon.events.clone());
-    emitter.emit_from(EventSource::Physical, event, data);
-    ControlResponse::Done(json!({ "ok": true }))
+    ControlResponse::Done(json!({ "ok": true, "stopped": stopped }))
 }

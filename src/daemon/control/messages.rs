@@ -33,6 +33,8 @@ pub enum Command {
     Talk,
     Send,
     Stop,
+    /// Stops the background calls of the tools that match this pattern.
+    StopBackground(String),
     Ask(String),
     Say(String),
     Confirm,

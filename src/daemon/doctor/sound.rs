@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::{Finding, Patient, Verdict};
+use super::{DoctorContext, Finding, Verdict};
 use crate::audio::{
     AudioDevice, Capture, Channel, MIX_RATE, Packet, Playback, Sounds, Synthesiser, UPLINK_RATE,
 };
@@ -45,7 +45,7 @@ struct Recordings {
 
 /// Checks the loudspeaker, the microphone, and that the one is heard by the other.
 pub async fn check(
-    context: &Patient<'_>,
+    context: &DoctorContext<'_>,
     capture: &Capture,
     playback: &Playback,
     wants_pickup: bool,
@@ -121,7 +121,7 @@ pub async fn check_speech_and_sounds(synthesiser: &Synthesiser, sounds: &Sounds)
     findings
 }
 
-fn why_no_microphone(context: &Patient<'_>) -> Option<&'static str> {
+fn why_no_microphone(context: &DoctorContext<'_>) -> Option<&'static str> {
     if context.settings.audio.capture == AudioDevice::None {
         Some("there is no microphone: capture = \"none\"")
     } else if context.voice.locked().muted {
@@ -148,7 +148,7 @@ fn judge_microphone(recordings: &Recordings, error: Option<String>) -> Finding {
     }
 }
 
-fn judge_pickup(context: &Patient<'_>, recordings: &Recordings, is_wanted: bool) -> Finding {
+fn judge_pickup(context: &DoctorContext<'_>, recordings: &Recordings, is_wanted: bool) -> Finding {
     if !is_wanted {
         return Finding::skip("pickup", "as asked");
     }

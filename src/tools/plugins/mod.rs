@@ -10,5 +10,6 @@ mod summary;
 mod tests;
 mod usage;
 
+pub use keys::USAGE_KEYS;
 pub use summary::Plugin;
 pub use usage::add;

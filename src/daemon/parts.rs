@@ -1,0 +1,94 @@
+//! Starts the audio threads and the links, for the daemon and for `doctor` without one.
+
+use std::io;
+use std::sync::Arc;
+
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+
+use super::configuration::Settings;
+use super::identity::Identity;
+use crate::audio::{
+    self, Capture, CaptureProcessor, Codec, EVENT_QUEUE, EchoMode, Gain, Playback, loopback,
+};
+use crate::backend::{self, Link, Profile, Report};
+use crate::config::Store;
+use crate::tools::Dispatcher;
+
+const REPORT_QUEUE: usize = 64;
+
+/// The handles of the audio threads.
+pub struct AudioThreads {
+    pub capture: Capture,
+    pub playback: Playback,
+    /// For the wake word's task, whose events join those of the threads.
+    pub events: audio::Events,
+}
+
+impl AudioThreads {
+    /// Starts the threads, and gives their events too. No card is opened yet.
+    pub fn start(
+        settings: &audio::Settings,
+        echo_mode: EchoMode,
+        gain: Gain,
+    ) -> io::Result<(Self, mpsc::Receiver<audio::Event>)> {
+        let (events, received) = mpsc::channel(EVENT_QUEUE);
+        let (reference_writer, reference) = loopback();
+        let processor = CaptureProcessor::new(echo_mode, reference);
+
+        let capture = Capture::start(settings.clone(), Codec::Pcm, processor, events.clone())?;
+        let playback = Playback::spawn(settings, gain, reference_writer, events.clone())?;
+        Ok((
+            Self {
+                capture,
+                playback,
+                events,
+            },
+            received,
+        ))
+    }
+}
+
+/// The links that are configured.
+#[derive(Default)]
+pub struct Links {
+    pub cloud: Option<Link>,
+    pub endpoint: Option<Link>,
+}
+
+/// Starts a task for each link. It gives the cloud's reports too; an endpoint has no voice.
+pub fn start_links(
+    settings: &Settings,
+    identity: &Identity,
+    store: &Store,
+    dispatcher: &Arc<Dispatcher>,
+    tasks: &mut JoinSet<()>,
+) -> (Links, mpsc::Receiver<Report>) {
+    let profile = Profile {
+        name: settings.speaker.name.clone(),
+        language: settings.speaker.language.clone(),
+        device_id: identity.device_id.clone(),
+        client_id: identity.client_id.clone(),
+        mode: settings.conversation.mode(),
+    };
+    let mut start = |settings: &Option<backend::Settings>, reports| {
+        let settings = settings.as_ref()?;
+        let (link, task) = Link::new(
+            settings,
+            profile.clone(),
+            store.clone(),
+            dispatcher.clone(),
+            reports,
+        );
+        tasks.spawn(task);
+        Some(link)
+    };
+
+    let (cloud_reports, reports) = mpsc::channel(REPORT_QUEUE);
+    let (unread_reports, _) = mpsc::channel(1);
+    let links = Links {
+        cloud: start(&settings.cloud, cloud_reports),
+        endpoint: start(&settings.endpoint, unread_reports),
+    };
+    (links, reports)
+}
