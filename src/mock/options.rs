@@ -33,6 +33,15 @@ pub struct Options {
 impl Options {
     /// The lines of configuration that point a daemon at a stand-in with these options.
     pub fn configuration(&self) -> String {
+        let section = self.addresses_and_secrets();
+        match self.protocol {
+            // The stand-in never ends an idle connection, so a daemon has no need to renew one.
+            Protocol::Xiaozhi | Protocol::XiaozhiEnvelope => section + "\nidle_limit = \"24h\"",
+            Protocol::XiaozhiEndpoint | Protocol::Joyinside => section,
+        }
+    }
+
+    fn addresses_and_secrets(&self) -> String {
         let listen = self.listen;
         let token = match self.require {
             Some(_) => "\ntoken = \"what you gave to --require\"",
