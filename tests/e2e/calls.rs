@@ -1,4 +1,4 @@
-//! What a call does at its edges: a caller that leaves, arguments that prove nothing, a confirmation in its way.
+//! Calls in the real daemon: a caller that leaves, a confirmation, and limits on arguments.
 
 use std::process::Stdio;
 
@@ -31,7 +31,11 @@ fn a_command_that_is_interrupted_cancels_its_call() {
 #[test]
 fn mcp_answers_a_long_call_after_its_input_has_ended() {
     let speaker = Speaker::new(SLOW);
-    let client = json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": { "name": "t", "version": "1" } });
+    let client = json!({
+        "protocolVersion": "2025-11-25",
+        "capabilities": {},
+        "clientInfo": { "name": "t", "version": "1" },
+    });
     let requests = [
         (1, "initialize", client),
         (
@@ -58,8 +62,15 @@ fn mcp_answers_a_long_call_after_its_input_has_ended() {
 
 #[test]
 fn a_rule_can_confirm_a_call_that_needs_the_rules_own_device() {
-    let rule = "[device.key]\nkind = \"input\"\nname = \"k\"\nsimulate = true\n[[rule]]\non = \"key.press\"\n\
-                steps = [{ device = \"speaker\", do = \"confirm\" }, { device = \"v\" }]\n";
+    let rule = r#"
+        [device.key]
+        kind = "input"
+        name = "k"
+        simulate = true
+        [[rule]]
+        on = "key.press"
+        steps = [{ device = "speaker", do = "confirm" }, { device = "v" }]
+    "#;
     let speaker = Speaker::running(&format!("{SLOW}risk = \"dangerous\"\n{rule}"));
     assert_eq!(
         speaker.call(&["slow", "seconds=1"])["code"],
@@ -73,36 +84,41 @@ fn a_rule_can_confirm_a_call_that_needs_the_rules_own_device() {
     );
 }
 
+const SUPPLIED: &str = r#"
+    [caller.local]
+    arguments.ids = ["mine"]
+    [device.echo]
+    kind = "command"
+    program = "echo"
+    [[tool]]
+    name = "list"
+    description = "d"
+    params.ids = { type = "array", items = { type = "string" } }
+    result = {}
+    [[tool]]
+    name = "echo"
+    description = "d"
+    timeout = "1min"
+    params.all = { type = "boolean" }
+    params.text = { type = "string" }
+    params.n = { type = "integer", default = 1 }
+    steps = [
+      { let = { sum = "{{ crc8([0] * n) }}" } },
+      { device = "echo", args = ["{{ '-a' if all }}", "{{ text }}"], as = "said" },
+    ]
+    result.said = "{{ said }}"
+"#;
+
 #[test]
-fn supplied_values_are_bounded_and_the_integrators_own_text_is_not_suspect() {
-    let speaker = Speaker::new(
-        r#"
-        [caller.local]
-        arguments.ids = ["mine"]
-        [device.echo]
-        kind = "command"
-        program = "echo"
-        [[tool]]
-        name = "list"
-        description = "d"
-        params.ids = { type = "array", items = { type = "string" } }
-        result = {}
-        [[tool]]
-        name = "echo"
-        description = "d"
-        timeout = "1min"
-        params = { all = { type = "boolean" }, text = { type = "string" }, n = { type = "integer", default = 1 } }
-        steps = [{ let = { sum = "{{ crc8([0] * n) }}" } }, { device = "echo", args = ["{{ '-a' if all }}", "{{ text }}"], as = "said" }]
-        result.said = "{{ said }}"
-        "#,
-    );
-    assert_eq!(
-        [
-            speaker.call(&["list", "ids=[\"mine\"]"])["code"].take(),
-            speaker.call(&["list", "ids=[]"])["code"].take()
-        ],
-        [json!(null), json!("denied")]
-    );
+fn an_empty_list_is_no_way_around_an_argument_limit() {
+    let speaker = Speaker::new(SUPPLIED);
+    assert_eq!(speaker.call(&["list", "ids=[\"mine\"]"]), json!({}));
+    assert_eq!(speaker.call(&["list", "ids=[]"])["code"], "denied");
+}
+
+#[test]
+fn only_the_integrators_own_text_may_be_a_programs_option() {
+    let speaker = Speaker::new(SUPPLIED);
     assert_eq!(
         speaker.call(&["echo", "all=true", "text=[1]"])["said"],
         "-a [1]"
@@ -111,16 +127,21 @@ fn supplied_values_are_bounded_and_the_integrators_own_text_is_not_suspect() {
         speaker.call(&["echo", "all=true", "text=-n"])["code"],
         "invalid_arguments"
     );
+}
+
+#[test]
+fn a_function_refuses_a_list_past_its_limit() {
+    let answer = Speaker::new(SUPPLIED).call(&["echo", "all=true", "text=a", "n=65537"]);
+    let error = answer["error"].as_str().unwrap();
+    assert!(error.contains("limit of 65536 bytes"), "{error}");
+}
+
+#[test]
+fn an_idempotency_key_that_is_no_expression_is_reported() {
+    let speaker = Speaker::new(&format!("{SLOW}idempotency_key = \"seconds\"\n"));
+    let problems = speaker.fails(78, &["check"]);
     assert!(
-        speaker.call(&["echo", "all=true", "text=a", "n=65537"])["error"]
-            .as_str()
-            .unwrap()
-            .contains("limit of 65536 bytes")
-    );
-    speaker.configure(&format!("{SLOW}idempotency_key = \"seconds\"\n"));
-    assert!(
-        speaker
-            .fails(78, &["check"])
-            .contains("every call would share this key")
+        problems.contains("every call would share this key"),
+        "{problems}"
     );
 }

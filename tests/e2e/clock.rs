@@ -84,6 +84,7 @@ fn a_timer_outlasts_a_kill_rings_until_a_button_and_can_be_snoozed() {
 fn a_ring_ends_by_a_tool_or_by_itself() {
     let speaker = Speaker::running(CLOCK);
     speaker.call(&["self.clock.set_timer", "seconds=1", "label=Tea"]);
+    speaker.wait_for("/devices/clock/ringing", json!(["Tea"]));
     wait_for_event(&speaker, "label", "Tea");
     assert_eq!(
         speaker.call(&["self.clock.stop_ringing"])["stopped"][0]["label"],
@@ -101,7 +102,8 @@ fn a_ring_ends_by_a_tool_or_by_itself() {
 fn what_came_due_without_power_is_reported_and_does_not_ring() {
     let mut speaker = Speaker::new(CLOCK);
     let yesterday = jiff::Timestamp::now() - jiff::SignedDuration::from_hours(24);
-    let entry = json!({ "id": 1, "label": "Bread", "when": { "timer": { "seconds": 60 } }, "since": yesterday });
+    let when = json!({ "timer": { "seconds": 60 } });
+    let entry = json!({ "id": 1, "label": "Bread", "when": when, "since": yesterday });
     speaker.write(
         "state/clock-clock.json",
         json!({ "version": 1, "data": { "last_id": 1, "entries": [entry] } }).to_string(),
@@ -119,6 +121,7 @@ fn what_came_due_without_power_is_reported_and_does_not_ring() {
 }
 
 #[test]
+#[ignore = "needs pymicro-wakeword; run `make test`"]
 fn the_wake_word_stops_a_ring() {
     let mut speaker = Speaker::new(&format!(
         "{}[audio]\ncapture.wav = 'in.wav'\nplayback = 'none'\n{CLOCK}",

@@ -15,8 +15,17 @@ const WAV_OUT: &str = "[audio]\ncapture = \"none\"\nplayback = { wav = \"out.wav
 /// A tool `name` that runs a shell script, in which `$0` is the test's folder.
 fn script(name: &str, timeout: &str, text: &str) -> String {
     format!(
-        "[device.{name}]\nkind = \"command\"\nprogram = \"sh\"\nconcurrency = 2\n[[tool]]\nname = \"{name}\"\ndescription = \"d\"\n\
-         timeout = \"{timeout}\"\nsteps = [{{ device = \"{name}\", args = [\"-c\", '{text}', \"@DIR@\"] }}]\n"
+        r#"
+        [device.{name}]
+        kind = "command"
+        program = "sh"
+        concurrency = 2
+        [[tool]]
+        name = "{name}"
+        description = "d"
+        timeout = "{timeout}"
+        steps = [{{ device = "{name}", args = ["-c", '{text}', "@DIR@"] }}]
+        "#
     )
 }
 
@@ -47,7 +56,9 @@ fn two_hundred_hung_or_refused_calls_during_a_reply() {
     ));
     let (mut peer, _) = cloud.accept_xiaozhi();
     peer.reply(&steady_reply(4.2));
-    (0..200).for_each(|id| peer.start_call(id, "hang", json!({})));
+    for id in 0..200 {
+        peer.start_call(id, "hang", json!({}));
+    }
     peer.start_call(200, "self.get_device_status", json!({}));
 
     let answers: Vec<_> = (0..=200).map(|_| peer.answer()).collect();
@@ -92,12 +103,9 @@ fn children_die_with_their_call_and_with_the_daemon() {
     assert_no_survivors(&speaker);
     let _caller = Running::start(speaker.command(&["call", "hang"]).stderr(Stdio::null()));
     eventually(|| {
-        std::fs::read_to_string(speaker.path("pids"))
-            .unwrap()
-            .lines()
-            .nth(2)
-            .map(drop)
-            .ok_or("not started".into())
+        let pids = std::fs::read_to_string(speaker.path("pids")).unwrap();
+        let has_started = pids.lines().count() > 2;
+        has_started.then_some(()).ok_or(pids)
     });
     assert!(speaker.stop(Signal::TERM).success());
     assert_no_survivors(&speaker);
@@ -105,8 +113,16 @@ fn children_die_with_their_call_and_with_the_daemon() {
 
 #[test]
 fn a_system_call_that_never_returns_costs_one_device_and_one_thread() {
-    let tool = "[device.pipe]\nkind = \"sysfs\"\npath = \"pipe\"\n[[tool]]\nname = \"read\"\ndescription = \"d\"\ntimeout = \"2s\"\n\
-                steps = [{ device = \"pipe\" }]\n";
+    let tool = r#"
+        [device.pipe]
+        kind = "sysfs"
+        path = "pipe"
+        [[tool]]
+        name = "read"
+        description = "d"
+        timeout = "2s"
+        steps = [{ device = "pipe" }]
+    "#;
     let mut speaker = Speaker::running(&format!("{CORE}{tool}"));
     assert_eq!(speaker.call(&["read"])["code"], "offline");
     // Opening a pipe that nobody writes to blocks in the kernel.
@@ -124,14 +140,13 @@ fn a_system_call_that_never_returns_costs_one_device_and_one_thread() {
             .count()
     };
     let before = threads();
-    (0..20).for_each(|_| {
+    for _ in 0..20 {
+        let answer = speaker.call(&["read"]);
         assert!(
-            speaker.call(&["read"])["error"]
-                .as_str()
-                .unwrap()
-                .contains("is stuck")
-        )
-    });
+            answer["error"].as_str().unwrap().contains("is stuck"),
+            "{answer}"
+        );
+    }
     assert!(threads() <= before);
     assert_eq!(
         speaker.call(&["self.audio_speaker.set_volume", "volume=3"])["volume"],
@@ -155,9 +170,20 @@ fn a_system_call_that_never_returns_costs_one_device_and_one_thread() {
 #[test]
 fn a_bus_that_is_late_and_restarts_is_picked_up_each_time() {
     let speaker = Speaker::running(
-        "[device.bus]\nkind = \"dbus\"\nbus = \"unix:path=@DIR@/bus\"\nservice = \"org.freedesktop.DBus\"\npath = \"/org/freedesktop/DBus\"\n\
-         interface = \"org.freedesktop.DBus\"\n[[tool]]\nname = \"id\"\ndescription = \"d\"\ntimeout = \"30s\"\n\
-         steps = [{ device = \"bus\", call = \"GetId\", as = \"id\" }]\nresult.id = \"{{ id }}\"\n",
+        r#"
+        [device.bus]
+        kind = "dbus"
+        bus = "unix:path=@DIR@/bus"
+        service = "org.freedesktop.DBus"
+        path = "/org/freedesktop/DBus"
+        interface = "org.freedesktop.DBus"
+        [[tool]]
+        name = "id"
+        description = "d"
+        timeout = "30s"
+        steps = [{ device = "bus", call = "GetId", as = "id" }]
+        result.id = "{{ id }}"
+        "#,
     );
     let ids = [(); 2].map(|()| {
         assert_eq!(speaker.call(&["id"])["code"], "offline");
@@ -204,7 +230,8 @@ fn a_card_that_is_absent_at_the_start_and_later_unplugged_is_picked_up() {
     let mut sound = SoundServer::new("");
     let cloud = Cloud::listen();
     let mut speaker = Speaker::new(&format!(
-        "{}[audio]\ncapture = \"microphone\"\nplayback = \"loudspeaker\"\n[sounds]\nenabled = false",
+        "{}[audio]\ncapture = \"microphone\"\nplayback = \"loudspeaker\"\n\
+         [sounds]\nenabled = false",
         cloud.xiaozhi()
     ));
     speaker.environment = sound.environment();
@@ -272,10 +299,16 @@ fn stop_drops_a_long_reply_and_closes_the_microphone() {
     speaker.wait_for("/state", "idle");
     assert!(read_wav(&speaker.path("out.wav")).len() < at_stop + 16_000);
     peer.request(1, "ping", json!({}));
-    assert_eq!(
-        (peer.next()["type"].take(), peer.audio.len()),
-        (json!("mcp"), 0)
-    );
+    assert_eq!(peer.next()["type"], "mcp");
+
+    // One silent packet follows each question. Nothing of the microphone's tone was sent.
+    assert_eq!(peer.audio.len(), 2);
+    let mut decoder = opus::Decoder::new(16_000, opus::Channels::Mono).unwrap();
+    for packet in &peer.audio {
+        let mut samples = [0; 1920];
+        decoder.decode(packet, &mut samples, false).unwrap();
+        assert!(samples.iter().all(|sample| sample.abs() < 10));
+    }
 }
 
 #[test]

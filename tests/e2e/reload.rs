@@ -36,9 +36,20 @@ fn a_bad_configuration_changes_nothing_and_a_good_one_names_what_needs_a_restart
 
 #[test]
 fn an_unchanged_output_is_left_alone_and_a_removed_one_is_put_back() {
-    let relay = "[device.relay]\nkind = \"gpio\"\nline = \"GPIO1\"\ndirection = \"output\"\nsimulate = true\n";
-    let on = "[[tool]]\nname = \"on\"\ndescription = \"d\"\nsteps = [{ device = \"relay\", as = \"was\" }, { device = \"relay\", set = true }]\n\
-              result.was = \"{{ was }}\"\n";
+    let relay = r#"
+        [device.relay]
+        kind = "gpio"
+        line = "GPIO1"
+        direction = "output"
+        simulate = true
+    "#;
+    let on = r#"
+        [[tool]]
+        name = "on"
+        description = "d"
+        steps = [{ device = "relay", as = "was" }, { device = "relay", set = true }]
+        result.was = "{{ was }}"
+    "#;
     let speaker = Speaker::running(&format!("{relay}{on}"));
     assert_eq!(speaker.call(&["on"])["was"], false);
     speaker.configure(&format!(
@@ -66,9 +77,9 @@ fn a_reply_plays_through_a_reload_and_only_then_is_the_new_list_published() {
     let (mut peer, _) = cloud.accept_xiaozhi();
     speaker.ok(&["reload"]);
     peer.send(&json!({ "type": "tts", "state": "start" }));
-    steady_reply(3.0)
-        .iter()
-        .for_each(|packet| peer.send_binary(packet));
+    for packet in steady_reply(3.0) {
+        peer.send_binary(&packet);
+    }
     speaker.wait_for("/state", "speaking");
     speaker.configure(&configuration("new"));
     speaker.ok(&["reload"]);

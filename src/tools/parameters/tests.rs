@@ -126,9 +126,15 @@ fn null_means_absent() {
 #[test]
 fn the_schema_is_the_declaration() {
     let list = declare(
-        "type = 'array', description = 'Rooms.', max_length = 3, items = { type = 'string', max_length = 9 }",
+        "type = 'array', description = 'Rooms.', max_length = 3, \
+         items = { type = 'string', max_length = 9 }",
     );
-    let x = json!({ "type": "array", "description": "Rooms.", "maxItems": 3, "items": { "type": "string", "maxLength": 9 } });
+    let x = json!({
+        "type": "array",
+        "description": "Rooms.",
+        "maxItems": 3,
+        "items": { "type": "string", "maxLength": 9 },
+    });
     assert_eq!(
         list.schema(&[]),
         json!({ "type": "object", "properties": { "x": x }, "required": ["x"] })
@@ -145,10 +151,13 @@ proptest! {
     #![proptest_config(crate::seeded())]
 
     #[test]
-    fn an_integer_passes_exactly_inside_its_bounds(low in -50..50_i64, span in 0..50_i64, offset in -3..53_i64, far in prop::bool::ANY) {
+    fn an_integer_passes_exactly_inside_its_bounds(
+        low in -50..50_i64, span in 0..50_i64, offset in -3..53_i64, far in prop::bool::ANY
+    ) {
         // Far from zero, a comparison through floats would go wrong.
         let low = low + if far { 1 << 60 } else { 0 };
-        let parameters = declare(&format!("type = 'integer', minimum = {low}, maximum = {}", low + span));
+        let high = low + span;
+        let parameters = declare(&format!("type = 'integer', minimum = {low}, maximum = {high}"));
         let expected = (0..=span).contains(&offset).then(|| json!(low + offset));
         prop_assert_eq!(&check(&parameters, json!(low + offset)).ok(), &expected);
         prop_assert_eq!(&check(&parameters, json!((low + offset).to_string())).ok(), &expected);

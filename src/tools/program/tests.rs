@@ -6,9 +6,10 @@ use futures_util::FutureExt;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
+use crate::devices::{Code, Outcome};
 use crate::tools::tests::Rig;
 
-/// A tool `t` with an optional integer `n`, beside a counter and a chip whose `setup` counts its own runs.
+/// A tool `t` with an optional integer `n`, a counter, and a chip whose `setup` counts its runs.
 fn rig(body: &str) -> Rig {
     Rig::new(&format!(
         r#"
@@ -17,7 +18,11 @@ fn rig(body: &str) -> Rig {
         kind = "i2c"
         bus = 1
         address = 0x40
-        setup = [{{ write = [0], read = 1, as = "old" }}, {{ write = [0, "{{{{ old[0] + 1 }}}}"] }}, {{ let.runs = "{{{{ old[0] + 1 }}}}" }}]
+        setup = [
+          {{ write = [0], read = 1, as = "old" }},
+          {{ write = [0, "{{{{ old[0] + 1 }}}}"] }},
+          {{ let.runs = "{{{{ old[0] + 1 }}}}" }},
+        ]
         [[tool]]
         name = "t"
         description = "T."
@@ -40,7 +45,8 @@ async fn a_tool_without_a_result_answers_ok() {
 
 #[tokio::test]
 async fn let_is_evaluated_in_file_order() {
-    let body = "steps = [{ let = { z = '{{ n + 1 }}', a = '{{ z * 2 }}' } }]\nresult = { z = '{{ z }}', a = '{{ a }}' }";
+    let body = "steps = [{ let = { z = '{{ n + 1 }}', a = '{{ z * 2 }}' } }]
+        result = { z = '{{ z }}', a = '{{ a }}' }";
     assert_eq!(
         run(body, json!({ "n": 1 })).await.to_string(),
         r#"{"z":2,"a":4}"#
@@ -49,7 +55,8 @@ async fn let_is_evaluated_in_file_order() {
 
 #[tokio::test]
 async fn a_skipped_step_leaves_its_name_undefined() {
-    let body = "steps = [{ if = '{{ n > 3 }}', device = 'counter', as = 'value' }]\nresult.value = '{{ value }}'";
+    let body = "steps = [{ if = '{{ n > 3 }}', device = 'counter', as = 'value' }]
+        result.value = '{{ value }}'";
     assert_eq!(run(body, json!({ "n": 4 })).await, json!({ "value": 0 }));
     assert_eq!(run(body, json!({ "n": 3 })).await, json!({}));
     assert_eq!(run(body, json!({})).await, json!({}));
@@ -57,26 +64,37 @@ async fn a_skipped_step_leaves_its_name_undefined() {
 
 #[tokio::test]
 async fn an_optional_step_may_fail() {
-    let body = "steps = [{ device = 'chip', write = ['{{ n }}'], read = 1, as = 'value', optional = true }]\nresult.value = '{{ value }}'";
+    let body = "steps = [
+          { device = 'chip', write = ['{{ n }}'], read = 1, as = 'value', optional = true },
+        ]
+        result.value = '{{ value }}'";
     assert_eq!(run(body, json!({ "n": 9 })).await, json!({ "value": [0] }));
     assert_eq!(run(body, json!({ "n": 256 })).await, json!({}));
 }
 
 #[tokio::test]
 async fn require_tells_whether_anything_had_changed() {
-    let body = "steps = [{ device = 'counter', set = '{{ n }}' }, { require = false, error = 'No {{ n | default(0) }}.' }]";
-    let failure = |outcome, error| json!({ "ok": false, "code": "failed", "outcome": outcome, "error": error });
-    assert_eq!(run(body, json!({})).await, failure("not_run", "No 0."));
+    let body = "steps = [
+        { device = 'counter', set = '{{ n }}' },
+        { require = false, error = 'No {{ n | default(0) }}.' },
+    ]";
+    let failure =
+        |outcome, error: &str| Code::Failed.because(error).with_outcome(outcome).to_json();
+    assert_eq!(
+        run(body, json!({})).await,
+        failure(Outcome::NotRun, "No 0.")
+    );
     assert_eq!(
         run(body, json!({ "n": 7 })).await,
-        failure("unknown", "No 7.")
+        failure(Outcome::Unknown, "No 7.")
     );
 }
 
 #[tokio::test(start_paused = true)]
 async fn until_repeats_to_the_deadline_at_most() {
     let body = "timeout = '1s'\nresult.count = '{{ count }}'\nsteps = [{ let.count = 0 }, \
-                { device = 'counter', set = '{{ count + 1 }}', as = 'count', until = '{{ count == n }}', interval = '100ms' }]";
+                { device = 'counter', set = '{{ count + 1 }}', as = 'count', \
+                until = '{{ count == n }}', interval = '100ms' }]";
     let start = Instant::now();
     assert_eq!(run(body, json!({ "n": 4 })).await, json!({ "count": 4 }));
     assert_eq!(start.elapsed(), Duration::from_millis(300));
@@ -89,7 +107,10 @@ async fn until_repeats_to_the_deadline_at_most() {
 
 #[tokio::test(start_paused = true)]
 async fn a_pause_comes_between_the_write_and_the_read() {
-    let body = "steps = [{ device = 'chip', write = [5, 0xAB], pause = '70ms', read = 1, as = 'raw' }]\nresult.raw = '{{ raw }}'";
+    let body = "steps = [
+          { device = 'chip', write = [5, 0xAB], pause = '70ms', read = 1, as = 'raw' },
+        ]
+        result.raw = '{{ raw }}'";
     let start = Instant::now();
     assert_eq!(run(body, json!({})).await, json!({ "raw": [0xAB] }));
     assert_eq!(start.elapsed(), Duration::from_millis(70));
@@ -97,9 +118,8 @@ async fn a_pause_comes_between_the_write_and_the_read() {
 
 #[tokio::test]
 async fn setup_runs_once_and_again_after_a_failure() {
-    let rig = rig(
-        "steps = [{ device = 'chip', write = [9, '{{ n }}'] }]\nresult.runs = ['{{ chip.runs }}', '{{ setup.chip.runs }}']",
-    );
+    let rig = rig("steps = [{ device = 'chip', write = [9, '{{ n }}'] }]
+        result.runs = ['{{ chip.runs }}', '{{ setup.chip.runs }}']");
     for (n, runs) in [
         (1, json!([1, 1])),
         (2, json!([1, 1])),

@@ -30,10 +30,7 @@ pub struct Firing {
 }
 
 impl Firing {
-    pub fn of_event(mut event: Event, counter: &EventCounter) -> Self {
-        if event.device == speaker::NAME && speaker::CLOUD_EVENTS.contains(&&*event.name) {
-            event.source = EventSource::Remote;
-        }
+    pub fn of_event(event: Event, counter: &EventCounter) -> Self {
         let origin = origin_of(&event);
         let is_rotation = event.name == ROTATE_EVENT;
 

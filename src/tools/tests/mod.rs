@@ -1,8 +1,11 @@
 //! A dispatcher on simulated devices, and the tests that go through it.
 
+mod audit;
 mod background;
+mod confirmation;
 mod executor;
 pub mod http;
+mod idempotency;
 mod policy;
 mod retirement;
 mod rules;

@@ -1,15 +1,14 @@
-//! The schedule on virtual time, and the plugin's tools.
+//! The schedule on virtual time.
 
 use std::time::Duration;
 
 use jiff::civil::{date, time};
 use jiff::tz::TimeZone;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::entry::{Now, When};
-use super::schedule::{MAX_ENTRIES, Schedule};
-use super::view;
-use crate::tools::tests::Rig;
+use crate::devices::clock::entry::{Now, When};
+use crate::devices::clock::schedule::{MAX_ENTRIES, Schedule};
+use crate::devices::clock::view;
 
 const BERLIN: &str = "CET-1CEST,M3.5.0,M10.5.0/3";
 const MINUTE: u64 = 60;
@@ -102,9 +101,9 @@ fn one_of_each() -> Board {
         time: time(9, 0, 0, 0),
         date: Some(date(2027, 1, 5)),
     };
-    [When::Timer { seconds: 3600 }, once(7), daily(8, 0), dated]
-        .into_iter()
-        .for_each(|when| board.add(when));
+    for when in [When::Timer { seconds: 3600 }, once(7), daily(8, 0), dated] {
+        board.add(when);
+    }
     board
 }
 
@@ -194,9 +193,9 @@ fn a_ring_that_a_power_cut_interrupts_goes_on_or_is_reported_as_missed() {
 fn what_is_set_before_the_clock_is_corrected_keeps_its_meaning() {
     for wrong in ["1970-01-01 01:00", "2099-05-05 12:00"] {
         let mut board = Board::at(wrong);
-        [When::Timer { seconds: 3600 }, once(7), daily(8, 0)]
-            .into_iter()
-            .for_each(|when| board.add(when));
+        for when in [When::Timer { seconds: 3600 }, once(7), daily(8, 0)] {
+            board.add(when);
+        }
         board.run(10 * MINUTE);
         board.set_clock("2027-01-04 22:10");
         assert_eq!(board.run(DAY), ALL_ON_TIME[..3], "{wrong}");
@@ -240,125 +239,12 @@ fn an_alarm_keeps_to_its_days_and_follows_the_zone_and_a_small_step_back_does_no
     );
 }
 
-const PLUGIN: &str = "[[plugin]]\nuse = 'clock'";
-
-async fn pending(rig: &Rig) -> Vec<Value> {
-    rig.call("self.clock.list", json!({})).await["clock"]["pending"]
-        .as_array()
-        .unwrap()
-        .clone()
-}
-
-#[tokio::test]
-async fn alarms_are_set_as_people_say_them_listed_in_order_and_cancelled() {
-    let rig = Rig::new(PLUGIN);
-    let alarm = rig
-        .call(
-            "self.clock.set_alarm",
-            json!({ "time": "7:30", "days": "Weekends, TUE", "date": "" }),
-        )
-        .await;
-    assert_eq!(
-        alarm["alarm"]["days"],
-        json!(["tue", "sat", "sun"]),
-        "{alarm}"
-    );
-    assert!(
-        alarm["alarm"]["due"]
-            .as_str()
-            .unwrap()
-            .contains("T07:30:00")
-    );
-    rig.call(
-        "self.clock.set_alarm",
-        json!({ "time": "00:00", "date": "2999-01-01", "label": "Party" }),
-    )
-    .await;
-    let timer = rig
-        .call("self.clock.set_timer", json!({ "seconds": 1 }))
-        .await;
-    assert!(
-        timer["timer"]["warning"]
-            .as_str()
-            .unwrap()
-            .contains("not running")
-    );
-    assert_eq!(
-        pending(&rig)
-            .await
-            .iter()
-            .map(|entry| entry["id"].clone())
-            .next_back(),
-        Some(json!(2))
-    );
-    for (id, left) in [("party", 2), ("1", 1), ("all", 0)] {
-        assert_eq!(
-            rig.call("self.clock.cancel", json!({ "id": id })).await["cancelled"]
-                .as_array()
-                .unwrap()
-                .len(),
-            1
-        );
-        assert_eq!(pending(&rig).await.len(), left);
-    }
-}
-
-#[tokio::test]
-async fn what_cannot_ring_is_refused_with_the_cause() {
-    let rig = Rig::new(PLUGIN);
-    let refusals = [
-        ("set_alarm", json!({ "time": "7:30 pm" }), "24-hour"),
-        ("set_alarm", json!({ "time": "" }), "24-hour"),
-        (
-            "set_alarm",
-            json!({ "time": "07:00", "date": "2020-01-01" }),
-            "has passed",
-        ),
-        (
-            "set_alarm",
-            json!({ "time": "07:00", "date": "2999-02-30" }),
-            "`date` must be",
-        ),
-        (
-            "set_alarm",
-            json!({ "time": "07:00", "days": "t" }),
-            "`days` must be",
-        ),
-        (
-            "set_alarm",
-            json!({ "time": "07:00", "days": "mon", "date": "2999-01-01" }),
-            "not both",
-        ),
-        ("cancel", json!({ "id": "9" }), "No timer or alarm"),
-        ("snooze", json!({}), "Nothing has rung"),
-    ];
-    for (tool, arguments, cause) in refusals {
-        let failure = rig.call(&format!("self.clock.{tool}"), arguments).await;
-        assert!(
-            failure["error"].as_str().unwrap().contains(cause) && failure["outcome"] == "not_run",
-            "{failure}"
-        );
-    }
-    let obstacle = rig.folder.path().join("clock-clock.json.new");
-    std::fs::create_dir(&obstacle).unwrap();
-    assert_eq!(
-        rig.call("self.clock.set_timer", json!({ "seconds": 60 }))
-            .await["outcome"],
-        "not_run"
-    );
-    assert!(pending(&rig).await.is_empty());
-    assert!(
-        Rig::load(&format!("{PLUGIN}\ntime_zone = 'Mars/Olympus'"), true)
-            .err()
-            .unwrap()
-            .contains("tzdata")
-    );
-}
-
 #[test]
 fn a_full_schedule_gives_up_only_what_was_missed() {
     let mut board = Board::at("2027-01-04 22:00");
-    (0..MAX_ENTRIES).for_each(|_| board.add(once(7)));
+    for _ in 0..MAX_ENTRIES {
+        board.add(once(7));
+    }
     assert_eq!(board.schedule.add(once(7), None, &board.now), None);
     board.reboot("2027-01-05 12:00");
     board.run(0);
@@ -437,41 +323,4 @@ fn the_fullest_list_fits_one_frame_with_every_pending_entry() {
             assert_eq!(list[part].as_array().unwrap().len() + omitted, MAX_ENTRIES);
         }
     }
-}
-
-#[tokio::test]
-async fn a_short_list_keeps_its_labels_whole() {
-    let rig = Rig::new(PLUGIN);
-    let label = "药".repeat(60);
-    rig.call(
-        "self.clock.set_timer",
-        json!({ "seconds": 600, "label": label }),
-    )
-    .await;
-    assert_eq!(pending(&rig).await[0]["label"], label);
-}
-
-#[tokio::test]
-async fn what_another_process_stored_is_seen_after_forgetting() {
-    let rig = Rig::new(PLUGIN);
-    rig.call("self.clock.set_timer", json!({ "seconds": 600 }))
-        .await;
-    rig.device_context
-        .store
-        .save("clock-clock", &Schedule::default())
-        .unwrap();
-    assert_eq!(pending(&rig).await.len(), 1);
-
-    rig.dispatcher.registry().forget_stored_state();
-    assert!(pending(&rig).await.is_empty());
-}
-
-#[test]
-fn only_a_clock_without_a_zone_shows_the_systems_offset() {
-    let offset = |toml: &str| {
-        let registry = Rig::new(toml).dispatcher.registry();
-        registry.devices[0].driver.snapshot().system_offset_minutes
-    };
-    assert!(offset(PLUGIN).is_some());
-    assert_eq!(offset(&format!("{PLUGIN}\ntime_zone = 'UTC'")), None);
 }

@@ -1,0 +1,4 @@
+//! Tests of the clock.
+
+mod plugin;
+mod schedule;
