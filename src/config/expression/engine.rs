@@ -2,7 +2,8 @@
 //!
 //! MiniJinja's fuel pays for a list's slots but not for what they hold, so `[text] * n` is almost
 //! free until something writes it out. The compiled code therefore gets a check of the size after
-//! every instruction that can build a list or a map.
+//! every instruction that can build a list or a map. A filter that reads its arguments once for each
+//! item pays for that before it runs.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -21,8 +22,9 @@ const FUEL: u64 = 20_000;
 /// What a failed evaluation counts as, since an error does not tell what it used.
 const FUEL_OF_A_FAILURE: u64 = FUEL / 10;
 
-// No expression can spell these two names.
+// No expression can spell these names.
 const CHECK_SIZE: &str = "<check-size>";
+const PAY_PER_ITEM: &str = "<pay-per-item>";
 const COPY_SLICE: &str = "<copy-slice>";
 /// Makes MiniJinja look a filter or a test up by its name.
 const UNCACHED: u8 = u8::MAX;
@@ -32,6 +34,7 @@ pub static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
     environment.set_fuel(Some(FUEL));
     environment.add_test(CHECK_SIZE, check_size);
+    environment.add_test(PAY_PER_ITEM, filters::pay_per_item);
     environment.add_filter(COPY_SLICE, copy_slice);
     filters::add_to(&mut environment);
     functions::add_to(&mut environment);
@@ -43,7 +46,7 @@ pub fn evaluate(tree: &Expr<'_>, context: &Value, work: &WorkCounter) -> Result<
     let mut generator = CodeGenerator::new("expression", "");
     generator.compile_expr(tree);
     let (compiled, _blocks) = generator.finish();
-    let checked = with_size_checks(&compiled);
+    let checked = with_checks(&compiled);
 
     let no_blocks = BTreeMap::new();
     let mut unused_output = String::new();
@@ -62,33 +65,47 @@ pub fn evaluate(tree: &Expr<'_>, context: &Value, work: &WorkCounter) -> Result<
 }
 
 /// Copies `compiled`, adding the checks and moving the targets of jumps to match.
-fn with_size_checks<'a>(compiled: &Instructions<'a>) -> Instructions<'a> {
-    let original: Vec<_> = (0..).map_while(|index| compiled.get(index)).collect();
-
+fn with_checks<'a>(compiled: &Instructions<'a>) -> Instructions<'a> {
+    let mut code = Vec::new();
     let mut new_positions = vec![0];
-    let mut length = 0;
-    for instruction in &original {
-        length += 1 + checks_after(instruction).len() as u32;
-        new_positions.push(length);
+    for instruction in (0..).map_while(|index| compiled.get(index)) {
+        code.extend(with_payment(instruction));
+        code.extend(checks_after(instruction));
+        new_positions.push(code.len() as u32);
     }
 
     let mut checked = Instructions::new("expression", "");
-    for instruction in original {
-        let mut moved = instruction.clone();
+    for mut instruction in code {
         if let Instruction::Jump(target)
         | Instruction::JumpIfFalse(target)
         | Instruction::JumpIfFalseOrPop(target)
-        | Instruction::JumpIfTrueOrPop(target) = &mut moved
+        | Instruction::JumpIfTrueOrPop(target) = &mut instruction
         {
             *target = new_positions[*target as usize];
         }
-
-        checked.add(moved);
-        for check in checks_after(instruction) {
-            checked.add(check);
-        }
+        checked.add(instruction);
     }
     checked
+}
+
+/// The instruction, after the code that pays for it if MiniJinja's fuel does not.
+fn with_payment<'a>(instruction: &Instruction<'a>) -> Vec<Instruction<'a>> {
+    match *instruction {
+        // The operands go into a list for the test, and then back onto the stack with their count.
+        Instruction::ApplyFilter(name, operands, cache_slot)
+            if operands != Some(1) && filters::PER_ITEM_FILTERS.contains(&name) =>
+        {
+            vec![
+                Instruction::BuildList(operands.map(usize::from)),
+                Instruction::DupTop,
+                Instruction::PerformTest(PAY_PER_ITEM, Some(1), UNCACHED),
+                Instruction::DiscardTop,
+                Instruction::UnpackLists(1),
+                Instruction::ApplyFilter(name, None, cache_slot),
+            ]
+        }
+        _ => vec![instruction.clone()],
+    }
 }
 
 fn checks_after(instruction: &Instruction<'_>) -> Vec<Instruction<'static>> {

@@ -1,9 +1,8 @@
 //! Limits for those of MiniJinja's filters whose cost its fuel does not bound in advance.
 
-use std::borrow::Cow;
 use std::fmt::{self, Write};
 
-use minijinja::value::{Rest, StringInput, ValueOrKwargs};
+use minijinja::value::{Kwargs, Rest, ValueOrKwargs};
 use minijinja::{Environment, Error, ErrorKind, State, Value};
 
 use super::size::Budget;
@@ -13,10 +12,26 @@ const REREAD_BYTES_PER_FUEL: u64 = 1024;
 /// The longest text from `pprint` or `debug`. Indentation makes it far larger than its value.
 const MAX_PRINTED_BYTES: usize = 1 << 16;
 
+/// The filters that read their arguments again for each item, or each character, of their input.
+pub const PER_ITEM_FILTERS: &[&str] = &[
+    "groupby",
+    "join",
+    "map",
+    "max",
+    "min",
+    "reject",
+    "rejectattr",
+    "select",
+    "selectattr",
+    "sort",
+    "sum",
+    "trim",
+    "unique",
+];
+
 pub fn add_to(environment: &mut Environment<'static>) {
     environment.add_filter("format", format);
-    environment.add_filter("map", map);
-    environment.add_filter("trim", trim);
+    environment.add_filter("sum", sum);
     environment.add_filter("pprint", |value: &Value| print(value));
     environment.add_function("debug", |values: Rest<Value>| match &values[..] {
         [value] => print(value),
@@ -31,43 +46,52 @@ fn format(
     arguments: Rest<ValueOrKwargs>,
 ) -> Result<Value, Error> {
     let named = pattern.as_str().unwrap_or_default().matches("%(").count();
-    pay_for_rereading(state, &arguments, named.max(1))?;
+    let mut size = Budget::default();
+    for argument in arguments.iter() {
+        size.spend(argument)?;
+    }
+
+    pay(state, size.bytes(), named.max(1))?;
     minijinja::filters::format(state, pattern, arguments)
 }
 
-/// `map`, which gives its arguments to another filter once for each item.
-fn map(
-    state: &mut State<'_, '_>,
-    list: Value,
-    arguments: Rest<ValueOrKwargs>,
-) -> Result<Vec<Value>, Error> {
-    pay_for_rereading(state, &arguments, list.len().unwrap_or(1))?;
-    minijinja::filters::map(state, list, arguments)
-}
-
-/// `trim`, which searches `characters` once for each character that it removes.
-fn trim(
+/// `sum`, which copies what it has so far again and again when it joins lists or texts.
+fn sum(
     state: &State<'_, '_>,
-    text: StringInput<'_>,
-    characters: Option<Cow<'_, str>>,
+    items: Value,
+    attribute: Option<&str>,
+    start: Option<Value>,
+    named: Kwargs,
 ) -> Result<Value, Error> {
-    let bytes = characters.as_deref().map_or(0, str::len);
-    pay(state, bytes, text.as_str().len())?;
-    Ok(minijinja::filters::trim(text, characters))
-}
-
-fn pay_for_rereading(
-    state: &State<'_, '_>,
-    arguments: &[ValueOrKwargs],
-    times: usize,
-) -> Result<(), Error> {
-    let mut size = Budget::default();
-    for argument in arguments {
-        size.spend(argument)?;
+    let named_start: Option<Value> = named.peek("start")?;
+    if start
+        .iter()
+        .chain(&named_start)
+        .any(|start| !start.is_number())
+    {
+        pay(
+            state,
+            Budget::measure(&items)?.bytes(),
+            items.len().unwrap_or(1),
+        )?;
     }
-    pay(state, size.bytes(), times)
+    minijinja::filters::sum(state, items, attribute, start, named)
 }
 
+/// Pays for one of [`PER_ITEM_FILTERS`]. `operands` holds its input and then its arguments.
+pub fn pay_per_item(state: &State<'_, '_>, operands: &Value) -> Result<bool, Error> {
+    let mut operands = operands.try_iter()?;
+    let items = operands.next().and_then(|input| input.len()).unwrap_or(1);
+
+    let mut size = Budget::default();
+    for argument in operands {
+        size.spend(&argument)?;
+    }
+    pay(state, size.bytes(), items)?;
+    Ok(true)
+}
+
+/// Takes the fuel for reading `bytes` a number of times.
 fn pay(state: &State<'_, '_>, bytes: usize, times: usize) -> Result<(), Error> {
     state.consume_fuel((bytes as u64).saturating_mul(times as u64) / REREAD_BYTES_PER_FUEL)
 }

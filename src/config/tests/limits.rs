@@ -6,7 +6,7 @@ use super::{evaluate, in_braces, read, render};
 use crate::config::Scope;
 
 #[test]
-fn no_expression_takes_much_memory_whatever_its_arguments() {
+fn an_expression_that_would_take_much_memory_or_time_fails_early() {
     let values = json!({ "text": "x\n".repeat(250_000), "n": 5000, "huge": 90_000_000 });
     for expression in [
         "[text] * n",
@@ -35,6 +35,9 @@ fn no_expression_takes_much_memory_whatever_its_arguments() {
         "('%.' ~ huge ~ 'f') | format(1.5)",
         "('%(a)s' * 1000) | format(a=text)",
         "debug(text, text)",
+        "([[0]] * n) | sum(start=[])",
+        "([{}] * n) | join(attribute=text)",
+        "([{}] * n) | selectattr(text, 'defined')",
         "n ** huge",
     ] {
         let (template, scope) = read(in_braces(expression), values.clone()).unwrap();
@@ -94,6 +97,9 @@ fn the_checks_of_size_change_no_result() {
             json!({ "a": [2, 1, 3], "b": 1 }),
         ),
         ("dict(a=1)", json!({ "a": 1 })),
+        ("[x, [4]] | sum(start=[])", json!([3, 1, 2, 4])),
+        ("x | join(*['-']) ~ x | sum(start=1)", json!("3-1-27")),
+        ("x | sort(reverse=true) | select('gt', 1)", json!([3, 2])),
         ("band(*x[:2])", json!(1)),
         ("[] | first is undefined", json!(true)),
     ] {
