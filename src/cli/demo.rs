@@ -1,10 +1,13 @@
-//! `speakerd demo`: the real daemon against the stand-in cloud, with twins for devices and files for a sound card.
+//! `speakerd demo`: the real daemon against the stand-in cloud.
+//!
+//! Its devices are twins, and its sound card is a pair of files.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use tokio::task::JoinSet;
 
 use super::{Failure, Outcome, block_on, print};
 use crate::audio::{MIX_RATE, UPLINK_RATE};
@@ -14,168 +17,187 @@ use crate::devices::speaker::Request;
 use crate::mock::{self, Protocol, ScriptCommand, ScriptRunner};
 
 const REQUEST: &str = "Turn on the lamp, and the volume to forty.";
+const INTRODUCTION: &str = "\
+    The real daemon, on simulated hardware, talks to a stand-in for a Xiaozhi cloud on this \
+    machine.\n\
+    The stand-in recognises no speech: it follows a script. `->` goes to the speaker, `<-` comes \
+    from it.";
+const NEXT_STEPS: &str = "\nNext: `speakerd mock-cloud` does the same with your own tools, and \
+    `speakerd init` sets up a real cloud.";
 
 pub fn run() -> Outcome {
     log::set_max_level(log::LevelFilter::Warn);
     let folder = tempfile::tempdir()?;
+    print(INTRODUCTION)?;
+
     block_on(async {
-        print(
-            "The real daemon, on simulated hardware, talks to a stand-in for a Xiaozhi cloud on this machine.",
-        )?;
-        print(
-            "The stand-in recognises no speech: it follows a script. `->` goes to the speaker, `<-` comes from it.",
-        )?;
-        let listen = ([127, 0, 0, 1], 0).into();
-        let options = mock::Options {
-            protocol: Protocol::Xiaozhi,
-            listen,
-            require: None,
-            activation: None,
-            record: None,
-        };
-        let mock = ScriptRunner::start(options, |news| {
-            news.lines()
-                .for_each(|line| drop(print(format_args!("   {line}"))))
-        })
-        .await?;
-        let (daemon, _tasks) = start_daemon(folder.path(), &mock).await?;
-        Demo { mock, daemon }
-            .play(&folder.path().join("loudspeaker.wav"))
-            .await
+        let cloud = start_cloud().await?;
+        write_microphone(folder.path()).await?;
+        let (daemon, _tasks) = start_daemon(folder.path(), &cloud)?;
+
+        let loudspeaker = folder.path().join("loudspeaker.wav");
+        Demo {
+            cloud,
+            daemon,
+            loudspeaker,
+        }
+        .play()
+        .await
     })
 }
 
-async fn start_daemon(
-    folder: &Path,
-    mock: &ScriptRunner,
-) -> Outcome<(Arc<Daemon>, tokio::task::JoinSet<()>)> {
-    let mut microphone = hound::WavWriter::create(folder.join("microphone.wav"), mock::UPLINK_WAV)?;
-    mock::speech(REQUEST, UPLINK_RATE)
-        .await
-        .0
-        .into_iter()
-        .try_for_each(|sample| microphone.write_sample(sample))?;
-    microphone.finalize()?;
+async fn start_cloud() -> Outcome<ScriptRunner> {
+    let options = mock::Options {
+        protocol: Protocol::Xiaozhi,
+        listen: ([127, 0, 0, 1], 0).into(),
+        require: None,
+        activation: None,
+        record: None,
+    };
+
+    let cloud = ScriptRunner::start(options, |text| {
+        for line in text.lines() {
+            let _ = print(format_args!("   {line}"));
+        }
+    });
+    Ok(cloud.await?)
+}
+
+async fn write_microphone(folder: &Path) -> Outcome {
+    let (samples, _) = mock::speech(REQUEST, UPLINK_RATE).await;
+    let mut file = hound::WavWriter::create(folder.join("microphone.wav"), mock::UPLINK_WAV)?;
+
+    for sample in samples {
+        file.write_sample(sample)?;
+    }
+    Ok(file.finalize()?)
+}
+
+fn start_daemon(folder: &Path, cloud: &ScriptRunner) -> Outcome<(Arc<Daemon>, JoinSet<()>)> {
     let locations = Locations {
         config: folder.join("demo.toml"),
         state: folder.into(),
         runtime: folder.into(),
     };
-    std::fs::write(
-        &locations.config,
-        format!("{}\n\n{}", mock.configuration(), include_str!("demo.toml")),
-    )?;
+    let toml = format!("{}\n\n{}", cloud.configuration(), include_str!("demo.toml"));
+    std::fs::write(&locations.config, toml)?;
+
     let problems = Problems::default();
-    let configuration = Configuration::load(&locations, true, &problems)
-        .ok_or_else(|| Failure::Configuration(problems.to_string()))?;
-    configuration.device_context.store.lock_for_daemon()?;
-    Ok(Daemon::start(configuration, locations)?)
+    match Configuration::load(&locations, true, &problems) {
+        Some(configuration) => Ok(Daemon::start(configuration, locations)?),
+        None => Err(Failure::Configuration(problems.to_string())),
+    }
 }
 
 struct Demo {
-    mock: ScriptRunner,
+    cloud: ScriptRunner,
     daemon: Arc<Daemon>,
+    loudspeaker: PathBuf,
 }
 
 impl Demo {
-    async fn play(&mut self, loudspeaker: &Path) -> Outcome {
+    async fn play(&mut self) -> Outcome {
         print("\n1. The handshake. The cloud lists the tools, which are declared in TOML.")?;
         self.perform("wait device").await?;
 
         print("\n2. A voice turn. The model's calls switch a GPIO line and move the mixer.")?;
-        self.daemon
-            .device_context
-            .speaker
-            .request(Request::Talk)
-            .await?;
-        self.perform(&format!("hear {REQUEST}")).await?;
-        self.expect("call self.lamp.set on=true", "/on", json!(true))
-            .await?;
-        self.expect(
-            "call self.audio_speaker.set_volume volume=40",
-            "/volume",
-            json!(40),
-        )
-        .await?;
-        self.expect(
-            "call self.get_device_status",
-            "/audio_speaker/volume",
-            json!(40),
-        )
-        .await?;
-        self.perform("say The lamp is on.").await?;
-        self.let_the_reply_end().await?;
+        self.show_voice_turn().await?;
 
         print("\n3. A bad argument is refused before it reaches the hardware.")?;
-        self.expect(
-            "call self.audio_speaker.set_volume volume=400",
-            "/code",
-            json!("invalid_arguments"),
-        )
-        .await?;
+        let too_loud = "call self.audio_speaker.set_volume volume=400";
+        self.expect(too_loud, "/code", json!("invalid_arguments"))
+            .await?;
 
         print(
-            "\n4. The blind never reaches its end switch. The call times out, and the reply goes on meanwhile.",
+            "\n4. The blind never reaches its end switch. The call times out, and the reply \
+             goes on meanwhile.",
         )?;
-        let before = hound::WavReader::open(loudspeaker)?.duration();
+        self.show_timeout().await?;
+
+        if self.cloud.violations() > 0 {
+            return Err(Failure::Message("the daemon broke the protocol".into()));
+        }
+        print(NEXT_STEPS)
+    }
+
+    async fn show_voice_turn(&mut self) -> Outcome {
+        self.request(Request::Talk).await?;
+        self.perform(&format!("hear {REQUEST}")).await?;
+
+        let calls = [
+            ("call self.lamp.set on=true", "/on", json!(true)),
+            (
+                "call self.audio_speaker.set_volume volume=40",
+                "/volume",
+                json!(40),
+            ),
+            (
+                "call self.get_device_status",
+                "/audio_speaker/volume",
+                json!(40),
+            ),
+        ];
+        for (line, pointer, value) in calls {
+            self.expect(line, pointer, value).await?;
+        }
+
+        self.perform("say The lamp is on.").await?;
+        self.finish_reply().await
+    }
+
+    async fn show_timeout(&mut self) -> Outcome {
+        let before = self.seconds_played()?;
         self.perform("start self.blind.close").await?;
         self.perform("say I am closing the blind, and I keep talking while we wait for it.")
             .await?;
         self.expect("wait answers", "/code", json!("timeout"))
             .await?;
-        self.let_the_reply_end().await?;
-        let seconds =
-            (hound::WavReader::open(loudspeaker)?.duration() - before) as f32 / MIX_RATE as f32;
+        self.finish_reply().await?;
+
+        let seconds = self.seconds_played()? - before;
         let gaps = self.daemon.status().audio.playback.late_audio;
         print(format_args!(
             "   The loudspeaker played {seconds:.1} s. Gaps in the replies: {gaps}."
-        ))?;
-
-        if self.mock.violations() > 0 {
-            return Err(Failure::Message("the daemon broke the protocol".into()));
-        }
-        print(
-            "\nNext: `speakerd mock-cloud` does the same with your own tools, and `speakerd init` sets up a real cloud.",
-        )
+        ))
     }
 
+    fn seconds_played(&self) -> Outcome<f32> {
+        let samples = hound::WavReader::open(&self.loudspeaker)?.duration();
+        Ok(samples as f32 / MIX_RATE as f32)
+    }
+
+    async fn request(&self, request: Request) -> Outcome {
+        self.daemon.device_context.speaker.request(request).await?;
+        Ok(())
+    }
+
+    /// Has the stand-in carry out one line of its script.
     async fn perform(&mut self, line: &str) -> Outcome {
-        match ScriptCommand::parse(line).map_err(|error| Failure::Message(error.to_string()))? {
-            Some(line) => self
-                .mock
-                .perform(line)
-                .await
-                .map_err(|error| Failure::Message(error.to_string())),
-            None => Ok(()),
+        if let Some(command) = ScriptCommand::parse(line)? {
+            self.cloud.perform(command).await?;
         }
+        Ok(())
     }
 
-    /// The demo fails rather than narrate something that did not happen.
+    /// Performs a line and checks its answer, so the demo never tells of what did not happen.
     async fn expect(&mut self, line: &str, pointer: &str, value: Value) -> Outcome {
         self.perform(line).await?;
-        if self.mock.last_answer().pointer(pointer) == Some(&value) {
-            return Ok(());
+
+        let answer = self.cloud.last_answer();
+        if answer.pointer(pointer) != Some(&value) {
+            return Err(Failure::Message(format!("`{line}` gave {answer}")));
         }
-        Err(Failure::Message(format!(
-            "`{line}` gave {}",
-            self.mock.last_answer()
-        )))
+        Ok(())
     }
 
-    async fn let_the_reply_end(&mut self) -> Outcome {
-        while ["thinking", "speaking"]
-            .iter()
-            .any(|state| self.daemon.status().state == *state)
-        {
-            self.mock
-                .serve_during(tokio::time::sleep(Duration::from_millis(10)))
-                .await;
+    /// Waits until the reply has been played, and ends the conversation.
+    async fn finish_reply(&mut self) -> Outcome {
+        while matches!(&*self.daemon.status().state, "thinking" | "speaking") {
+            let pause = tokio::time::sleep(Duration::from_millis(10));
+            self.cloud.serve_during(pause).await;
         }
-        self.daemon
-            .device_context
-            .speaker
-            .request(Request::Stop)
-            .await?;
+
+        self.request(Request::Stop).await?;
         self.perform("wait 50ms").await
     }
 }

@@ -198,7 +198,9 @@ impl<T: FromField> FromField for Vec<T> {
     }
 }
 
-pub const DURATION: &str = "a duration with its unit, such as \"500ms\", \"4s\" or \"10min\", above zero and within a year";
+/// What a duration must be, for messages.
+pub const DURATION: &str = "a duration with its unit, such as \"500ms\", \"4s\" or \"10min\", \
+    above zero and within a year";
 
 /// Reads a duration of at most a year, so that adding it to the present time cannot overflow.
 pub fn parse_duration(text: &str) -> Option<Duration> {

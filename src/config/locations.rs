@@ -21,7 +21,7 @@ impl Locations {
         let (state, runtime) = if canonical(config) == canonical(Path::new(DEFAULT_CONFIG)) {
             ("/var/lib/speakerd".into(), "/run/speakerd".into())
         } else {
-            // Each configuration has folders of its own, so that two never share an identity or a socket.
+            // Each configuration has its own folders, so two never share an identity or a socket.
             let digest = Sha256::digest(canonical(config).as_os_str().as_bytes());
             let own = Path::new("speakerd").join(hex::encode(&digest[..6]));
             let home = || env::home_dir().unwrap_or_default().join(".local/state");

@@ -1,6 +1,7 @@
 //! Finds and reads configuration and state files, and reports mistakes with their place.
 //!
-//! This module knows no setting by name. It hands each section, as a [`Field`], to the module that owns it.
+//! This module knows no setting by name. It hands each section, as a [`Table`], to the module that
+//! owns it.
 
 mod expression;
 mod field;
