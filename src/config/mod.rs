@@ -30,7 +30,7 @@ pub use key::{DefaultValue, Key, KeyName, Type, words};
 pub use locations::{DEFAULT_CONFIG, Locations};
 pub use node::{Data, Entry, Node};
 pub use problem::{Place, Problem, Problems, Source, closest, suggest};
-pub use secret::{Secret, conceal, excerpt, names_secret, redact};
+pub use secret::{Secret, SecretError, conceal, excerpt, names_secret, redact};
 pub use store::{StateFile, Store};
 pub use table::Table;
 pub use template::{Fragment, Template, as_text};

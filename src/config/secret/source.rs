@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::{env, fmt, fs};
+use std::{env, fmt, fs, io};
 
 use super::recognition::{names_secret, secrets_in_parameter, secrets_in_path};
 use super::redaction::{conceal_configured, conceal_value_of};
 use crate::config::{Data, Field, FromField, Key, Node, Problem, Problems, Type, keys};
-use crate::system::{Blocking, Lock, read_at_most};
+use crate::system::{Blocking, BlockingError, Lock, read_at_most};
 
 const MAX_SECRET_BYTES: usize = 64 << 10;
 
@@ -35,31 +35,47 @@ pub enum Secret {
     Credential(String),
 }
 
+/// Why a secret cannot be read. Its message is safe to show.
+#[derive(Debug, thiserror::Error)]
+pub enum SecretError {
+    #[error("the variable {0} is not set")]
+    VariableNotSet(String),
+    #[error("the credential {0} needs LoadCredential= in the systemd unit")]
+    CredentialNotLoaded(String),
+    #[error("cannot read the secret in {}: {}", .0.display(), .1)]
+    Unreadable(PathBuf, io::Error),
+    #[error("{} is over the limit of 64 KiB", .0.display())]
+    TooLarge(PathBuf),
+    #[error("the secret in {} is not UTF-8", .0.display())]
+    NotUtf8(PathBuf),
+    #[error("{0:?} has a line break or a control character inside")]
+    ControlCharacter(Secret),
+    #[error("cannot read {0:?}: {1}")]
+    Blocked(Secret, BlockingError),
+}
+
 impl Secret {
     /// The keys of the table that says where a secret is kept.
     pub const KEYS: &[Key] = KEYS;
 
     /// Reads the secret, and keeps it out of messages from then on. This may block on a file.
-    pub fn read(&self) -> Result<String, String> {
+    pub fn read(&self) -> Result<String, SecretError> {
         let text = match self {
             Self::Text(text) => text.clone(),
             Self::File(path) => read_file(path)?,
             Self::Environment(name) => {
-                env::var(name).map_err(|_| format!("the variable {name} is not set"))?
+                env::var(name).map_err(|_| SecretError::VariableNotSet(name.clone()))?
             }
             Self::Credential(name) => {
-                let folder = env::var_os("CREDENTIALS_DIRECTORY").ok_or_else(|| {
-                    format!("the credential {name} needs LoadCredential= in the systemd unit")
-                })?;
+                let folder = env::var_os("CREDENTIALS_DIRECTORY")
+                    .ok_or_else(|| SecretError::CredentialNotLoaded(name.clone()))?;
                 read_file(&Path::new(&folder).join(name))?
             }
         };
 
         let secret = text.trim_start_matches('\u{feff}').trim();
         if secret.chars().any(char::is_control) {
-            return Err(format!(
-                "{self:?} has a line break or a control character inside"
-            ));
+            return Err(SecretError::ControlCharacter(self.clone()));
         }
         conceal_value_of(self, secret);
         Ok(secret.to_owned())
@@ -68,7 +84,7 @@ impl Secret {
     /// Does [`Secret::read`] away from the event loop.
     ///
     /// A file that never answers costs one thread, across reloads too.
-    pub async fn fetch(&self) -> Result<String, String> {
+    pub async fn fetch(&self) -> Result<String, SecretError> {
         static READERS: Mutex<BTreeMap<Secret, Blocking<Secret>>> = Mutex::new(BTreeMap::new());
 
         if matches!(self, Self::Text(_) | Self::Environment(_)) {
@@ -82,7 +98,7 @@ impl Secret {
         reader
             .run(|secret| secret.read())
             .await
-            .map_err(|error| format!("cannot read {self:?}: {error}"))?
+            .map_err(|error| SecretError::Blocked(self.clone(), error))?
     }
 
     /// Keeps a written-out header or query parameter out of messages, if it looks like a secret.
@@ -100,16 +116,11 @@ impl Secret {
     }
 }
 
-fn read_file(path: &Path) -> Result<String, String> {
-    match read_at_most(path, MAX_SECRET_BYTES) {
-        Ok(Some(bytes)) => String::from_utf8(bytes)
-            .map_err(|_| format!("the secret in {} is not UTF-8", path.display())),
-        Ok(None) => Err(format!("{} is over the limit of 64 KiB", path.display())),
-        Err(error) => Err(format!(
-            "cannot read the secret in {}: {error}",
-            path.display()
-        )),
-    }
+fn read_file(path: &Path) -> Result<String, SecretError> {
+    let bytes = read_at_most(path, MAX_SECRET_BYTES)
+        .map_err(|error| SecretError::Unreadable(path.into(), error))?
+        .ok_or_else(|| SecretError::TooLarge(path.into()))?;
+    String::from_utf8(bytes).map_err(|_| SecretError::NotUtf8(path.into()))
 }
 
 impl fmt::Debug for Secret {
@@ -201,7 +212,9 @@ mod tests {
         let second = Secret::File(fifo.clone()).fetch().await;
         fs::write(&fifo, "written-late").unwrap();
 
-        let error = second.unwrap_err().to_string();
-        assert!(error.ends_with("token: an earlier operation has not returned"));
+        assert!(matches!(
+            second,
+            Err(SecretError::Blocked(_, BlockingError::Stuck))
+        ));
     }
 }

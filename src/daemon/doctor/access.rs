@@ -53,13 +53,13 @@ fn examine(locations: &Locations, service: Option<Account>, is_daemon: bool) -> 
             {
                 findings.push(Finding::warn(
                     CHECK,
-                    cause,
+                    cause.to_string(),
                     "Start the service and run this again: it may have the secret.",
                 ));
             }
             (_, Err(cause)) => findings.push(Finding::fail(
                 CHECK,
-                cause,
+                cause.to_string(),
                 "Put the secret there, on one line.",
             )),
         }

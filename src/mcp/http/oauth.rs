@@ -12,7 +12,7 @@ use url::{Host, Url, form_urlencoded};
 
 use super::client::AccessToken;
 use crate::config::json::{parse_bounded, text};
-use crate::config::{Field, HTTP, Key, Secret, Table, Type, keys};
+use crate::config::{Field, HTTP, Key, Secret, SecretError, Table, Type, keys};
 use crate::system::http::{HttpError, exchange};
 use crate::system::net::{ConnectError, Credentials, Dialer, Proxy, is_loopback};
 use crate::tools::Registry;
@@ -43,8 +43,8 @@ const MAX_CHECKS_AT_ONCE: usize = 4;
 /// Why the authorization server did not say whether a token is valid.
 #[derive(Debug, thiserror::Error)]
 pub enum IntrospectionError {
-    #[error("{0}")]
-    Secret(String),
+    #[error(transparent)]
+    Secret(#[from] SecretError),
     #[error(transparent)]
     Connect(#[from] ConnectError),
     #[error(transparent)]
@@ -190,11 +190,7 @@ impl OAuth {
     async fn introspection_headers(&self) -> Result<HeaderMap, IntrospectionError> {
         const FORM: &str = "application/x-www-form-urlencoded";
 
-        let secret = self
-            .client_secret
-            .fetch()
-            .await
-            .map_err(IntrospectionError::Secret)?;
+        let secret = self.client_secret.fetch().await?;
         // RFC 6749, section 2.3.1, has both encoded before HTTP Basic encodes them again.
         let credentials = Credentials {
             user: form_encode(&self.client_id).into(),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use url::Url;
 
 use super::connection::{ByteStream, Connection, Dialed};
-use super::error::ConnectError;
+use super::error::{ConnectError, NetworkError, SetupError};
 use super::proxy::{self, Protocol, Proxy, ProxyServer};
 use super::tcp::{self, HostPort};
 use super::tls::TlsClient;
@@ -36,15 +36,15 @@ impl Dialer {
         match &self.proxy {
             Some(Proxy::Direct) => Ok(None),
             Some(Proxy::Server(server)) => Ok(Some(server.clone())),
-            None => proxy::from_variables(url, proxy::process_variable)
-                .map_err(|error| ConnectError::Configuration(error.to_string())),
+            None => Ok(
+                proxy::from_variables(url, proxy::process_variable).map_err(SetupError::from)?
+            ),
         }
     }
 
     /// Connects to the server of `url`. The caller sets the deadline.
     pub async fn connect(&self, url: &Url) -> Result<Box<dyn Connection>, ConnectError> {
-        let server = HostPort::of(url)
-            .ok_or_else(|| ConnectError::Configuration("the URL names no host".into()))?;
+        let server = HostPort::of(url).ok_or(SetupError::NoHost)?;
         let is_secure = matches!(url.scheme(), "https" | "wss");
         if is_secure {
             // A mistake in `ca_file` is reported even while the server is away.
@@ -53,10 +53,7 @@ impl Dialer {
 
         let mut dialed = match self.proxy_for(url)? {
             Some(proxy) => self.connect_through(proxy, &server, url.scheme()).await?,
-            None => Dialed {
-                stream: connect_tcp(&server, &server.to_string()).await?,
-                forwarding_proxy: None,
-            },
+            None => connect_directly(&server).await?,
         };
         if is_secure {
             dialed.stream = self.tls.handshake(dialed.stream, &server.name()).await?;
@@ -70,7 +67,10 @@ impl Dialer {
         server: &HostPort,
         scheme: &str,
     ) -> Result<Dialed, ConnectError> {
-        let mut stream = connect_tcp(&proxy.address, &proxy.to_string()).await?;
+        let mut stream: Box<dyn ByteStream> = match tcp::connect(&proxy.address).await {
+            Ok(stream) => Box::new(stream),
+            Err(error) => return Err(NetworkError::Proxy(proxy.into(), error).into()),
+        };
         if proxy.protocol == Protocol::Https {
             stream = self.tls.handshake(stream, &proxy.address.name()).await?;
         }
@@ -83,25 +83,22 @@ impl Dialer {
             });
         }
 
-        let stream = tunnel::open(stream, &proxy, server)
-            .await
-            .map_err(|error| {
-                ConnectError::Unreachable(format!(
-                    "{proxy} gave no connection to {server}: {error}"
-                ))
-            })?;
-        Ok(Dialed {
-            stream,
-            forwarding_proxy: None,
-        })
+        match tunnel::open(stream, &proxy, server).await {
+            Ok(stream) => Ok(Dialed {
+                stream,
+                forwarding_proxy: None,
+            }),
+            Err(error) => Err(NetworkError::Tunnel(proxy.into(), server.clone(), error).into()),
+        }
     }
 }
 
-async fn connect_tcp(peer: &HostPort, shown: &str) -> Result<Box<dyn ByteStream>, ConnectError> {
-    match tcp::connect(peer).await {
-        Ok(stream) => Ok(Box::new(stream)),
-        Err(error) => Err(ConnectError::Unreachable(format!(
-            "cannot reach {shown}: {error}"
-        ))),
+async fn connect_directly(server: &HostPort) -> Result<Dialed, NetworkError> {
+    match tcp::connect(server).await {
+        Ok(stream) => Ok(Dialed {
+            stream: Box::new(stream),
+            forwarding_proxy: None,
+        }),
+        Err(error) => Err(NetworkError::Server(server.clone(), error)),
     }
 }

@@ -10,8 +10,8 @@ use rustls::{CertificateError, ClientConfig};
 use tokio_rustls::TlsConnector;
 
 use super::connection::ByteStream;
-use super::error::ConnectError;
-use super::trust::{Verifier, is_authority};
+use super::error::{ClockBehind, ConnectError, NetworkError, RefusedCertificate, SetupError};
+use super::trust::{Verifier, lacks_trusted_issuer};
 use crate::system::{Blocking, Lock};
 
 /// The cryptography of every TLS client and server here.
@@ -44,7 +44,7 @@ impl TlsClient {
         host: &str,
     ) -> Result<Box<dyn ByteStream>, ConnectError> {
         let name = ServerName::try_from(host.to_owned())
-            .map_err(|_| ConnectError::Configuration(format!("{host} is not a valid host name")))?;
+            .map_err(|_| SetupError::InvalidHost(host.to_owned()))?;
         let connector = TlsConnector::from(self.config().await?);
 
         match connector.connect(name, stream).await {
@@ -52,58 +52,49 @@ impl TlsClient {
             Err(error) => {
                 // The roots may have been updated since they were loaded.
                 self.config.locked().take();
-                Err(explain(host, &error))
+                Err(explain(host.to_owned(), error))
             }
         }
     }
 
     /// The client's configuration, loaded from the disk unless it is at hand.
-    pub async fn config(&self) -> Result<Arc<ClientConfig>, ConnectError> {
+    pub async fn config(&self) -> Result<Arc<ClientConfig>, SetupError> {
         if let Some(config) = self.config.locked().clone() {
             return Ok(config);
         }
 
         let algorithms = crypto().signature_verification_algorithms;
         let load = move |path: &mut Option<PathBuf>| Verifier::load(path.as_deref(), algorithms);
-        let verifier = self.ca_file.run(load).await.map_err(misconfigured)?;
+        let verifier = self.ca_file.run(load).await??;
         let config = ClientConfig::builder_with_provider(crypto())
-            .with_safe_default_protocol_versions()
-            .map_err(misconfigured)?
+            .with_safe_default_protocol_versions()?
             .dangerous()
-            .with_custom_certificate_verifier(Arc::new(verifier.map_err(misconfigured)?))
+            .with_custom_certificate_verifier(Arc::new(verifier))
             .with_no_client_auth();
         Ok(self.config.locked().insert(Arc::new(config)).clone())
     }
 }
 
-fn misconfigured(error: impl std::error::Error) -> ConnectError {
-    ConnectError::Configuration(error.to_string())
-}
-
-fn explain(host: &str, error: &io::Error) -> ConnectError {
-    const UNTRUSTED: &str = "is not signed by a trusted root; a private one goes in ca_file";
-
+/// Finds the cause of a failed handshake.
+fn explain(host: String, error: io::Error) -> ConnectError {
     let tls_error = error.get_ref().and_then(|inner| inner.downcast_ref());
     let Some(rustls::Error::InvalidCertificate(fault)) = tls_error else {
-        return ConnectError::Unreachable(format!("the TLS handshake with {host} failed: {error}"));
+        return NetworkError::Handshake(host, error).into();
     };
 
-    let today = jiff::Timestamp::now().strftime("%Y-%m-%d %H:%M UTC");
-    let cause = match fault {
+    let now = jiff::Timestamp::now();
+    let refusal = match fault {
         CertificateError::NotValidYet | CertificateError::NotValidYetContext { .. } => {
-            return ConnectError::Clock(format!(
-                "the clock is wrong: it reads {today}, before the certificate of {host} was issued"
-            ));
+            return ClockBehind { host, now }.into();
         }
         CertificateError::Expired | CertificateError::ExpiredContext { .. } => {
-            format!("has expired (today is {today})")
+            RefusedCertificate::Expired(host, now)
         }
-        CertificateError::UnknownIssuer => UNTRUSTED.into(),
-        fault if is_authority(fault) => UNTRUSTED.into(),
         CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. } => {
-            "is for another name".into()
+            RefusedCertificate::OtherName(host)
         }
-        other => format!("is not acceptable: {other}"),
+        fault if lacks_trusted_issuer(fault) => RefusedCertificate::Untrusted(host),
+        other => RefusedCertificate::Other(host, other.clone()),
     };
-    ConnectError::Certificate(format!("the certificate of {host} {cause}"))
+    refusal.into()
 }

@@ -80,8 +80,8 @@ impl Verifier {
             now,
             algorithms,
         ) {
-            Err(error) if !lacks_only_an_issuer(&error) => return Err(error),
-            _ => {}
+            Err(Error::InvalidCertificate(fault)) if lacks_trusted_issuer(&fault) => {}
+            result => result?,
         }
 
         match verify_server_name(&certificate, name) {
@@ -105,24 +105,20 @@ fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, CaFile
         .map_err(|error| CaFileError::Malformed(path.into(), error))
 }
 
-fn lacks_only_an_issuer(error: &Error) -> bool {
-    match error {
-        Error::InvalidCertificate(CertificateError::UnknownIssuer) => true,
-        Error::InvalidCertificate(fault) => is_authority(fault),
+/// Whether a certificate was refused because no trusted root has signed it.
+///
+/// One from `openssl req -x509` is marked as an authority's, and webpki complains of that first.
+pub(super) fn lacks_trusted_issuer(fault: &CertificateError) -> bool {
+    match fault {
+        CertificateError::UnknownIssuer => true,
+        CertificateError::Other(other) => {
+            matches!(
+                other.0.downcast_ref(),
+                Some(webpki::Error::CaUsedAsEndEntity)
+            )
+        }
         _ => false,
     }
-}
-
-/// Whether a server's certificate was refused for being an authority's, as `openssl req -x509`
-/// makes them.
-pub(super) fn is_authority(fault: &CertificateError) -> bool {
-    let CertificateError::Other(other) = fault else {
-        return false;
-    };
-    matches!(
-        other.0.downcast_ref(),
-        Some(webpki::Error::CaUsedAsEndEntity)
-    )
 }
 
 /// Whether the subject's common name is `name`. It counts only where no other name is given.
