@@ -12,5 +12,5 @@ mod stream;
 #[cfg(test)]
 mod tests;
 
-pub use http::{ENDPOINT, HTTP_KEYS, HttpSettings, KEYS, Listener, ListenerStatus};
+pub use http::{HttpSettings, KEYS, Listener, ListenerStatus};
 pub use stream::serve_stream;

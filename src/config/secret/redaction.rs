@@ -9,7 +9,6 @@ use std::sync::{LazyLock, Mutex};
 
 use super::escapes::Unescaped;
 use super::recognition::{secrets_in_credentials, with_pieces};
-use super::source::Secret;
 use crate::system::Lock;
 use crate::system::net::{Credentials, credentials_in_variables};
 
@@ -53,7 +52,7 @@ pub fn conceal(secret: &str) {
 
 /// Makes [`redact`] hide a secret that is written in the configuration, for good.
 pub fn conceal_configured(secret: &str) {
-    conceal_value_of(&Secret::Text(secret.to_owned()), secret);
+    conceal_value_of(secret, secret);
 }
 
 /// Makes [`redact`] hide a proxy's password, for good.
@@ -61,8 +60,8 @@ pub fn conceal_credentials(credentials: &Credentials) {
     KNOWN.locked().add_credentials(credentials);
 }
 
-/// Makes [`redact`] hide what `source` holds now.
-pub fn conceal_value_of(source: &Secret, value: &str) {
+/// Makes [`redact`] hide what a file or a variable holds now. `source` is any name for that place.
+pub fn conceal_value_of(source: &str, value: &str) {
     KNOWN.locked().add_configured(source, value);
 }
 
@@ -81,16 +80,18 @@ type Pieces = Vec<String>;
 
 #[derive(Default)]
 struct Redactor {
-    /// The latest values of each configured secret. No number of others pushes one out.
-    configured: BTreeMap<Secret, VecDeque<Pieces>>,
+    /// The latest values of each configured secret, by its source. No others push one out.
+    ///
+    /// A secret that is written out is its own source.
+    configured: BTreeMap<String, VecDeque<Pieces>>,
     /// Secrets from peers, the most recently used last.
     received: VecDeque<String>,
     ignores_short_secrets: bool,
 }
 
 impl Redactor {
-    fn add_configured(&mut self, source: &Secret, value: &str) {
-        let values = self.configured.entry(source.clone()).or_default();
+    fn add_configured(&mut self, source: &str, value: &str) {
+        let values = self.configured.entry(source.to_owned()).or_default();
         if values.back().is_some_and(|pieces| pieces[0] == value) {
             return;
         }
@@ -102,7 +103,7 @@ impl Redactor {
 
     fn add_credentials(&mut self, credentials: &Credentials) {
         for secret in secrets_in_credentials(credentials) {
-            self.add_configured(&Secret::Text(secret.clone()), &secret);
+            self.add_configured(&secret, &secret);
         }
     }
 
@@ -236,7 +237,7 @@ mod tests {
     fn knowing(secrets: &[&str]) -> Redactor {
         let mut redactor = Redactor::default();
         for secret in secrets {
-            redactor.add_configured(&Secret::Text(secret.to_string()), secret);
+            redactor.add_configured(secret, secret);
         }
         redactor
     }
@@ -294,7 +295,7 @@ mod tests {
         let mut redactor = knowing(&["the-first"]);
         for number in 0..1000 {
             let other = format!("other-{number}");
-            redactor.add_configured(&Secret::Text(other.clone()), &other);
+            redactor.add_configured(&other, &other);
             redactor.add_received(&other);
         }
         assert_eq!(redactor.redact("the-first"), BLANK);
@@ -304,7 +305,7 @@ mod tests {
     fn secrets_that_keep_changing_take_bounded_memory() {
         let mut redactor = Redactor::default();
         for number in 0..1000 {
-            redactor.add_configured(&Secret::File("token".into()), &format!("file-{number}"));
+            redactor.add_configured("token", &format!("file-{number}"));
             redactor.add_received(&format!("peer-{number}"));
         }
         assert_eq!(redactor.secrets().count(), VALUES_PER_SOURCE + MAX_RECEIVED);

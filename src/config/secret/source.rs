@@ -77,7 +77,10 @@ impl Secret {
         if secret.chars().any(char::is_control) {
             return Err(SecretError::ControlCharacter(self.clone()));
         }
-        conceal_value_of(self, secret);
+        match self {
+            Self::Text(_) => conceal_configured(secret),
+            source => conceal_value_of(&format!("{source:?}"), secret),
+        }
         Ok(secret.to_owned())
     }
 

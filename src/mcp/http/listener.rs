@@ -9,7 +9,6 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -135,11 +134,6 @@ impl Listener {
             connections: self.routes.access.limiter.count(),
             refused: self.routes.refused(),
         })
-    }
-
-    /// [`Listener::snapshot`] as JSON.
-    pub fn status(&self) -> Value {
-        json!(self.snapshot())
     }
 
     /// Serves until the future is dropped.

@@ -18,4 +18,4 @@ mod settings;
 mod tokens;
 
 pub use listener::{Listener, ListenerStatus};
-pub use settings::{ENDPOINT, HTTP_KEYS, HttpSettings, KEYS};
+pub use settings::{HttpSettings, KEYS};

@@ -9,7 +9,7 @@ use super::oauth::{self, OAuth};
 use crate::config::{Field, HTTP, Key, Problem, Table, Type, keys};
 
 keys! {
-    /// The keys of `[mcp]`.
+    /// The listener's keys in `[mcp]`.
     pub const KEYS;
     /// The address and port for MCP over HTTP, such as `"127.0.0.1:8765"`.
     LISTEN = Key::new("listen", Type::Text).default_described("off");
@@ -23,19 +23,7 @@ keys! {
     ORIGINS = Key::new("origins", Type::List(&Type::Text));
     /// Checks tokens with an OAuth authorization server.
     OAUTH = Key::new("oauth", Type::Table("oauth", || oauth::KEYS.to_vec()));
-    /// The URL of a Xiaozhi MCP endpoint to connect to, with its token.
-    pub ENDPOINT = Key::new("endpoint", Type::Secret);
 }
-
-/// The names of the listener's keys.
-pub const HTTP_KEYS: &[&str] = &[
-    LISTEN.name,
-    CERT_FILE.name,
-    KEY_FILE.name,
-    HOSTS.name,
-    ORIGINS.name,
-    OAUTH.name,
-];
 
 /// The settings of the HTTP listener.
 pub struct HttpSettings {
