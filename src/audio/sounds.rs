@@ -125,7 +125,7 @@ impl Sounds {
         }
     }
 
-    /// Reads each file that replaces a sound, and gives its key with the result. Blocks on the disk.
+    /// Reads each file that replaces a sound, and gives its key with the result. This blocks.
     pub fn check_files(&self) -> Vec<(&'static str, Result<Duration, ClipError>)> {
         let check = |sound: Sound| {
             let duration = self.load_file(sound)?.map(|packet| packet.duration());

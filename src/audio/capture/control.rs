@@ -10,8 +10,8 @@ use crate::audio::format::Frame;
 use crate::audio::progress::Progress;
 use crate::audio::thread::Wakeup;
 
-/// How many frames the ring between the two holds: a second.
-pub const RING_FRAMES: usize = 50;
+/// How many frames the ring between the two holds: 600 ms.
+pub const RING_FRAMES: usize = 30;
 
 /// A frame on its way to the worker.
 pub struct CapturedFrame {

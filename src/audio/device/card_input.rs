@@ -36,10 +36,12 @@ impl CardInput {
 
     pub fn new(card: Card, channel: Option<usize>) -> Result<Self, DeviceError> {
         let setup = card.setup;
-        let is_array = channels_by_layer(&card.pcm).iter().any(|&count| count > 2);
+        let layers = channels_by_layer(&card.pcm);
+        let is_array = layers.iter().any(|&count| count > 2);
         let channel = channel.or(is_array.then_some(0));
 
-        let Some(channels) = choose_channels(channel, setup.channels) else {
+        let available = channels_with_signal(setup.channels, &layers);
+        let Some(channels) = choose_channels(channel, available) else {
             return Err(DeviceError::NoSuchChannel {
                 name: card.name,
                 channel: channel.unwrap_or(0),
@@ -54,6 +56,16 @@ impl CardInput {
             bytes: vec![0; frames * setup.frame_bytes()],
             block: Vec::with_capacity(frames),
         })
+    }
+}
+
+/// How many of the channels that we get come from the card.
+///
+/// The plug layer copies a card's only channel to all. From any other card, it adds silent ones.
+fn channels_with_signal(ours: usize, layers: &[usize]) -> usize {
+    match layers.iter().filter(|&&count| count != ours).max() {
+        Some(&behind) if behind > 1 => behind.min(ours),
+        _ => ours,
     }
 }
 
@@ -85,5 +97,22 @@ impl Input for CardInput {
 
     fn lag(&self) -> Duration {
         self.card.delay() + self.card.duration_of(self.converter.held() as Frames)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn channels_that_the_plug_layer_adds_do_not_count() {
+        assert_eq!(channels_with_signal(4, &[4, 2]), 2);
+    }
+
+    #[test]
+    fn channels_that_the_plug_layer_copies_or_passes_on_count() {
+        for layers in [[4, 1], [4, 4], [4, 6]] {
+            assert_eq!(channels_with_signal(4, &layers), 4);
+        }
     }
 }

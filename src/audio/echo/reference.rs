@@ -13,8 +13,8 @@ const RATE: f64 = MIX_RATE as f64;
 const DECIMATION: f64 = RATE / UPLINK_RATE as f64;
 
 /// How many blocks can be on their way, and at how many the worker is woken to take them.
-const QUEUE: usize = 40;
-const WAKE_AT: usize = 16;
+const QUEUE: usize = 32;
+const WAKE_AT: usize = 12;
 /// While the microphone is closed, a block is kept until this long after it was heard.
 const KEPT_AFTER_HEARD: Duration = Duration::from_millis(60);
 /// A block is used for the frames from this long before it was written.
@@ -28,6 +28,8 @@ const LEAD: f64 = 0.030;
 const TOLERANCE: f64 = 0.015;
 
 const TAPS: usize = 96;
+/// More samples of the mix than one frame is made of.
+const SPAN: usize = BLOCK + 2 * TAPS;
 const PHASES: usize = 64;
 const CUTOFF_HERTZ: f32 = 7600.0;
 
@@ -181,7 +183,7 @@ impl Reference {
         let step = DECIMATION * (1.0 + self.drift.estimate());
         self.run.position = Some(position + FRAME as f64 * step);
 
-        self.run.forget_before(position as i64 - BLOCK as i64);
+        self.run.forget_before(position as i64 - TAPS as i64);
         Some(Playing {
             samples: self.resample(position, step),
             is_speech: self.run.speech_until > (position as i64).max(0),
@@ -220,9 +222,15 @@ impl Reference {
     }
 
     /// A frame of the mix from `position` on, with so many of its samples to one of the frame.
-    fn resample(&mut self, position: f64, step: f64) -> Frame {
+    fn resample(&self, position: f64, step: f64) -> Frame {
         let first = self.run.end - self.run.samples.len() as i64;
-        let samples = &*self.run.samples.make_contiguous();
+        let mut samples = [0.0; SPAN];
+        let length = SPAN.min(self.run.samples.len());
+        for (sample, &stored) in samples.iter_mut().zip(&self.run.samples) {
+            *sample = to_float(stored);
+        }
+
+        let samples = &samples[..length];
         if samples.iter().all(|&sample| sample == 0.0) {
             return [0.0; FRAME];
         }
@@ -244,7 +252,7 @@ impl Reference {
 struct Run {
     number: u64,
     /// The samples that are still needed, which end at `end`.
-    samples: VecDeque<f32>,
+    samples: VecDeque<i16>,
     end: i64,
     heard_until: Option<Instant>,
     speech_until: i64,
@@ -265,8 +273,7 @@ impl Run {
             };
         }
 
-        let samples = &block.samples[..block.length];
-        self.samples.extend(samples.iter().copied().map(to_float));
+        self.samples.extend(&block.samples[..block.length]);
         self.end += block.length as i64;
         self.heard_until = (self.end > 0).then_some(block.heard_until);
         if block.is_speech {

@@ -12,9 +12,9 @@ use crate::audio::format::{MIX_RATE, StereoPcm, samples_in};
 use crate::audio::role::{PerRole, Role};
 
 /// With the card's own buffer, this is how long the writer may be kept from running.
-const CAPACITY: usize = samples_in(Duration::from_millis(500), MIX_RATE);
+const CAPACITY: usize = samples_in(Duration::from_millis(400), MIX_RATE);
 /// The writer is woken when it has this much room, so that it works in batches.
-const REFILL_ROOM: usize = samples_in(Duration::from_millis(200), MIX_RATE);
+const REFILL_ROOM: usize = samples_in(Duration::from_millis(180), MIX_RATE);
 const NOWHERE: u64 = u64::MAX;
 
 struct Shared {
