@@ -17,16 +17,16 @@ pub enum Side {
 
 #[derive(Debug, PartialEq)]
 pub enum Event {
-    /// A packet of the stream with this number. It is `voiced` where it is louder than the room.
+    /// 60 ms of the stream with this number. It is `voiced` where it is louder than the room.
     Captured {
         stream: u64,
-        packet: Vec<u8>,
+        samples: Vec<i16>,
         voiced: bool,
     },
     /// The last packet of that stream has been given.
     CaptureEnded { stream: u64 },
     /// The loudspeaker has sounded everything that was queued for a role before this mark.
-    Drained { channel: Role, mark: u64 },
+    Drained { role: Role, mark: u64 },
     /// The wake word was said. The request begins at this position of the microphone.
     Woke { from: u64 },
     /// A card or the wake word's detector failed, or works again.
@@ -35,7 +35,7 @@ pub enum Event {
 
 /// Reports the failures and recoveries of one side, once each.
 pub struct Health {
-    pub side: Side,
+    side: Side,
     /// What was last reported.
     pub error: Option<String>,
 }

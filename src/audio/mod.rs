@@ -13,6 +13,7 @@
 
 mod capture;
 mod clip;
+mod detector;
 mod device;
 mod downmix;
 mod echo;
@@ -31,23 +32,23 @@ mod settings;
 pub mod simulation;
 mod sounds;
 mod speech;
+mod start;
 mod thread;
 mod wake;
 mod wav;
 
-pub use capture::{Capture, CaptureProcessor, Codec, EchoMode, Microphone};
+pub use capture::{Capture, EchoMode, Microphone};
 pub use clip::read_clip;
 pub use device::{describe, silence_library};
-pub use echo::channel as loopback;
-use event::Health;
 pub use event::{EVENT_QUEUE, Event, Events, Side};
 pub use format::{MIX_RATE, PACKET_SAMPLES, UPLINK_RATE, to_float, to_integer};
 pub use gain::{Gain, GainLimit};
 pub use packet::Packet;
 pub use playback::Playback;
 pub use resample::Resampler;
-pub use role::Role as Channel;
+pub use role::Role;
 pub use settings::{AudioDevice, KEYS, Settings};
 pub use sounds::{KEYS as SOUNDS_KEYS, Sound, Sounds};
 pub use speech::{KEYS as SPEECH_KEYS, Synthesiser};
+pub use start::start;
 pub use wake::WakeWord;

@@ -8,6 +8,7 @@ use std::time::Instant;
 use micro_wake_word::{Model, WakeDetector};
 
 use super::capture::{CaptureProcessor, EchoMode};
+use super::detector::Detector;
 use super::device::InputConverter;
 use super::echo::{self, PlayedBlock, ReferenceWriter};
 pub use super::format::{BLOCK, FRAME};
@@ -15,7 +16,6 @@ use super::format::{Frame, UPLINK_RATE, to_float};
 use super::packet::Packet;
 use super::settings::{AudioDevice, Settings};
 use super::sounds::Sound;
-use super::wake::Detector;
 
 /// What became of one frame of the microphone.
 pub struct Heard {
@@ -37,13 +37,13 @@ impl Speaker {
     pub fn new(model: Model) -> Option<Self> {
         let (writer, reference) = echo::channel();
         let card = AudioDevice::Alsa("default".into());
-
-        let mut processor = CaptureProcessor::new(EchoMode::EchoAndNoise, reference);
-        processor.configure(&Settings {
+        let settings = Settings {
             capture: card.clone(),
             playback: card,
             ..Settings::default()
-        });
+        };
+
+        let mut processor = CaptureProcessor::new(EchoMode::EchoAndNoise, &settings, reference);
         processor.set_detector(Detector::Inside(Box::new(WakeDetector::new(model))));
 
         Some(Self {

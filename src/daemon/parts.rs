@@ -8,9 +8,7 @@ use tokio::task::JoinSet;
 
 use super::configuration::Settings;
 use super::identity::Identity;
-use crate::audio::{
-    self, Capture, CaptureProcessor, Codec, EVENT_QUEUE, EchoMode, Gain, Playback, loopback,
-};
+use crate::audio::{self, Capture, EVENT_QUEUE, EchoMode, Gain, Playback};
 use crate::backend::{self, Link, Profile, Report};
 use crate::config::Store;
 use crate::tools::Dispatcher;
@@ -33,11 +31,8 @@ impl AudioThreads {
         gain: Gain,
     ) -> io::Result<(Self, mpsc::Receiver<audio::Event>)> {
         let (events, received) = mpsc::channel(EVENT_QUEUE);
-        let (reference_writer, reference) = loopback();
-        let processor = CaptureProcessor::new(echo_mode, reference);
+        let (capture, playback) = audio::start(settings, echo_mode, gain, events.clone())?;
 
-        let capture = Capture::start(settings.clone(), Codec::Pcm, processor, events.clone())?;
-        let playback = Playback::spawn(settings, gain, reference_writer, events.clone())?;
         Ok((
             Self {
                 capture,

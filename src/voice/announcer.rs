@@ -6,11 +6,11 @@ use std::sync::Arc;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
-use crate::audio::{Channel, Packet, Synthesiser};
+use crate::audio::{Packet, Role, Synthesiser};
 use crate::devices::{Code, Failure};
 use crate::system::Blocking;
 
-/// How many texts may wait on each channel.
+/// How many texts may wait for each role.
 const QUEUED_TEXTS: usize = 16;
 
 /// What the announcer needs of the conversation and the loudspeaker.
@@ -22,13 +22,13 @@ pub enum AnnouncerRequest {
 
 /// A synthesised text.
 pub struct Speech {
-    pub channel: Channel,
+    pub role: Role,
     pub packet: Packet,
-    /// To be sent once it has been queued. The channel's next text waits for that.
+    /// To be sent once it has been queued. The role's next text waits for that.
     pub queued: oneshot::Sender<()>,
 }
 
-/// Says each channel's texts in turn.
+/// Says each role's texts in turn.
 pub struct Announcer {
     synthesiser: Arc<Synthesiser>,
     /// Starts the synthesiser's program, and decodes its output.
@@ -43,10 +43,10 @@ impl Announcer {
     pub fn start(synthesiser: Arc<Synthesiser>, blocking: Blocking<()>) -> Self {
         let (request_sender, requests) = mpsc::channel(2);
         let mut workers = JoinSet::new();
-        let mut start_worker = |channel| {
+        let mut start_worker = |role| {
             let (queue, texts) = mpsc::channel(QUEUED_TEXTS);
             let worker = Worker {
-                channel,
+                role,
                 synthesiser: synthesiser.clone(),
                 blocking: blocking.clone(),
                 requests: request_sender.clone(),
@@ -56,8 +56,8 @@ impl Announcer {
         };
 
         Self {
-            urgent: start_worker(Channel::Urgent),
-            ordinary: start_worker(Channel::Local),
+            urgent: start_worker(Role::Urgent),
+            ordinary: start_worker(Role::Local),
             synthesiser,
             blocking,
             requests,
@@ -66,9 +66,9 @@ impl Announcer {
     }
 
     /// Queues a text, or fails as `busy`.
-    pub fn say(&self, channel: Channel, text: String) -> Result<(), Failure> {
-        let queue = match channel {
-            Channel::Urgent => &self.urgent,
+    pub fn say(&self, role: Role, text: String) -> Result<(), Failure> {
+        let queue = match role {
+            Role::Urgent => &self.urgent,
             _ => &self.ordinary,
         };
 
@@ -84,7 +84,7 @@ impl Announcer {
 }
 
 struct Worker {
-    channel: Channel,
+    role: Role,
     synthesiser: Arc<Synthesiser>,
     blocking: Blocking<()>,
     requests: mpsc::Sender<AnnouncerRequest>,
@@ -116,7 +116,7 @@ impl Worker {
 
         let (queued, was_queued) = oneshot::channel();
         let speech = Speech {
-            channel: self.channel,
+            role: self.role,
             packet,
             queued,
         };

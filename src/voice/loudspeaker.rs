@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::queue::{SoundKind, SoundQueue};
-use crate::audio::{Channel, Packet, Playback, Sound};
+use crate::audio::{Packet, Playback, Role, Sound};
 
 /// How long a request waits for the card to open. After that, what is known of the card decides.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -48,27 +48,22 @@ impl Loudspeaker {
     }
 
     /// Queues a sound. It gives the packet back if there is no room.
-    pub fn play(
-        &mut self,
-        kind: SoundKind,
-        channel: Channel,
-        packet: Packet,
-    ) -> Result<(), Packet> {
-        if !self.queue.fits(kind, channel, &packet) {
+    pub fn play(&mut self, kind: SoundKind, role: Role, packet: Packet) -> Result<(), Packet> {
+        if !self.queue.fits(kind, role, &packet) {
             return Err(packet);
         }
 
         self.last_mark += 1;
-        self.queue.push(kind, channel, &packet, self.last_mark);
-        self.playback.play(channel, packet);
-        self.playback.mark(channel, self.last_mark);
+        self.queue.push(kind, role, &packet, self.last_mark);
+        self.playback.play(role, packet);
+        self.playback.mark(role, self.last_mark);
         Ok(())
     }
 
     /// Plays a tone, unless it is switched off or too many are waiting.
     pub fn tone(&mut self, sound: Sound) {
         if let Some(packet) = (self.sounds)(sound) {
-            let _ = self.play(SoundKind::Tone, Channel::Tone, packet);
+            let _ = self.play(SoundKind::Tone, Role::Tone, packet);
         }
     }
 
@@ -79,29 +74,29 @@ impl Loudspeaker {
         };
 
         let duration = packet.duration();
-        let _ = self.play(SoundKind::Alarm, Channel::Alarm, packet);
+        let _ = self.play(SoundKind::Alarm, Role::Alarm, packet);
         duration
     }
 
     pub fn stop_ringing(&mut self) {
-        self.clear(Channel::Alarm);
+        self.clear(Role::Alarm);
     }
 
     pub fn stop_announcing(&mut self) {
         if self.is_announcing() {
-            self.clear(Channel::Urgent);
-            self.clear(Channel::Local);
+            self.clear(Role::Urgent);
+            self.clear(Role::Local);
         }
     }
 
-    pub fn clear(&mut self, channel: Channel) {
-        self.queue.clear(channel);
-        self.playback.clear(channel);
+    pub fn clear(&mut self, role: Role) {
+        self.queue.clear(role);
+        self.playback.clear(role);
     }
 
-    /// Notes that a channel has been heard up to a mark.
-    pub fn drained(&mut self, channel: Channel, mark: u64) {
-        self.queue.drained(channel, mark);
+    /// Notes that a role has been heard up to a mark.
+    pub fn drained(&mut self, role: Role, mark: u64) {
+        self.queue.drained(role, mark);
         self.probe.take_if(|probe| probe.mark == mark);
     }
 
@@ -114,7 +109,7 @@ impl Loudspeaker {
 
         self.last_mark += 1;
         self.playback.prepare();
-        self.playback.mark(Channel::Tone, self.last_mark);
+        self.playback.mark(Role::Tone, self.last_mark);
         self.probe = Some(Probe {
             mark: self.last_mark,
             deadline: Instant::now() + PROBE_TIMEOUT,

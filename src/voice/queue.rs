@@ -5,12 +5,12 @@
 
 use std::time::Duration;
 
-use crate::audio::{Channel, Packet};
+use crate::audio::{Packet, Role};
 
-/// The bounds of one channel of playback.
+/// The bounds of playback for one role.
 const MAX_DURATION: Duration = Duration::from_secs(600);
 const MAX_BYTES: usize = 64 << 20;
-/// The most sounds on one channel. A file that waits may hold a descriptor.
+/// The most sounds of one role. A file that waits may hold a descriptor.
 const MAX_SOUNDS: usize = 64;
 /// How far speech is synthesised ahead. The rest waits as text, which takes less memory.
 const SPEECH_AHEAD: Duration = Duration::from_secs(30);
@@ -27,7 +27,7 @@ pub enum SoundKind {
 
 struct QueuedSound {
     kind: SoundKind,
-    channel: Channel,
+    role: Role,
     /// The mark behind it.
     mark: u64,
     duration: Duration,
@@ -41,9 +41,9 @@ pub struct SoundQueue {
 }
 
 impl SoundQueue {
-    /// Whether a sound may be queued now. On an empty channel any sound may.
-    pub fn fits(&self, kind: SoundKind, channel: Channel, packet: &Packet) -> bool {
-        let ahead = || self.sounds.iter().filter(|sound| sound.channel == channel);
+    /// Whether a sound may be queued now. With nothing queued, any sound may.
+    pub fn fits(&self, kind: SoundKind, role: Role, packet: &Packet) -> bool {
+        let ahead = || self.sounds.iter().filter(|sound| sound.role == role);
         let count = ahead().count();
         let duration: Duration = ahead().map(|sound| sound.duration).sum();
         let bytes: usize = ahead().map(|sound| sound.bytes).sum();
@@ -59,24 +59,24 @@ impl SoundQueue {
         count == 0 || (has_memory && has_time)
     }
 
-    pub fn push(&mut self, kind: SoundKind, channel: Channel, packet: &Packet, mark: u64) {
+    pub fn push(&mut self, kind: SoundKind, role: Role, packet: &Packet, mark: u64) {
         self.sounds.push(QueuedSound {
             kind,
-            channel,
+            role,
             mark,
             duration: packet.duration(),
             bytes: packet.bytes(),
         });
     }
 
-    /// Notes that a channel has been heard up to a mark.
-    pub fn drained(&mut self, channel: Channel, mark: u64) {
+    /// Notes that a role has been heard up to a mark.
+    pub fn drained(&mut self, role: Role, mark: u64) {
         self.sounds
-            .retain(|sound| sound.channel != channel || sound.mark > mark);
+            .retain(|sound| sound.role != role || sound.mark > mark);
     }
 
-    pub fn clear(&mut self, channel: Channel) {
-        self.sounds.retain(|sound| sound.channel != channel);
+    pub fn clear(&mut self, role: Role) {
+        self.sounds.retain(|sound| sound.role != role);
     }
 
     pub fn is_empty(&self) -> bool {
@@ -103,9 +103,9 @@ mod tests {
     fn fill(queue: &mut SoundQueue, kind: SoundKind, seconds: usize) -> u64 {
         let packet = lasting(seconds);
         let mut count = 0;
-        while queue.fits(kind, Channel::Local, &packet) {
+        while queue.fits(kind, Role::Local, &packet) {
             count += 1;
-            queue.push(kind, Channel::Local, &packet, count);
+            queue.push(kind, Role::Local, &packet, count);
         }
         count
     }
@@ -126,26 +126,26 @@ mod tests {
         let mut queue = SoundQueue::default();
         fill(&mut queue, SoundKind::File, 170);
 
-        queue.drained(Channel::Local, 1);
+        queue.drained(Role::Local, 1);
         assert_eq!(fill(&mut queue, SoundKind::File, 170), 1);
     }
 
     #[test]
-    fn a_full_channel_does_not_hold_up_another() {
+    fn a_full_role_does_not_hold_up_another() {
         let mut queue = SoundQueue::default();
         fill(&mut queue, SoundKind::File, 170);
 
-        assert!(queue.fits(SoundKind::Speech, Channel::Urgent, &lasting(1)));
+        assert!(queue.fits(SoundKind::Speech, Role::Urgent, &lasting(1)));
     }
 
     #[test]
     fn the_mark_of_a_cleared_sound_does_not_end_a_later_one() {
         let mut queue = SoundQueue::default();
-        queue.push(SoundKind::Speech, Channel::Local, &lasting(1), 1);
-        queue.clear(Channel::Local);
-        queue.push(SoundKind::Speech, Channel::Local, &lasting(1), 2);
+        queue.push(SoundKind::Speech, Role::Local, &lasting(1), 1);
+        queue.clear(Role::Local);
+        queue.push(SoundKind::Speech, Role::Local, &lasting(1), 2);
 
-        queue.drained(Channel::Local, 1);
+        queue.drained(Role::Local, 1);
         assert!(queue.holds(SoundKind::Speech));
     }
 }

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::queue::SoundKind;
 use super::wiring::{LoadedFile, Voice};
-use crate::audio::{Channel, Sound, read_clip};
+use crate::audio::{Role, Sound, read_clip};
 use crate::backend::{CloudCall, Link};
 use crate::conversation::Input;
 use crate::devices::speaker::{Request, Responder, done};
@@ -60,7 +60,7 @@ impl Voice {
             Request::Send => respond(responder, self.send()),
             Request::Stop => respond(responder, self.stop()),
             Request::Ask(question) => self.ask(question, responder),
-            Request::Say(text) => respond(responder, self.say(Channel::Local, &text)),
+            Request::Say(text) => respond(responder, self.say(Role::Local, &text)),
             Request::Play(path) => self.load_file(path, responder),
             Request::Announce(words) => self.announce(self.phrases.announcement(words)),
             Request::Confirming(question) => {
@@ -125,7 +125,7 @@ impl Voice {
         }
 
         self.drop_unsaid_texts();
-        self.loudspeaker.clear(Channel::Tone);
+        self.loudspeaker.clear(Role::Tone);
         self.make_quiet();
         self.feed(Input::Stop);
         Ok(done())
@@ -194,10 +194,7 @@ impl Voice {
     pub(super) fn play_file(&mut self, file: LoadedFile) {
         let answer = match file.packet {
             _ if file.stops != self.stops || file.responder.is_closed() => Err(stopped()),
-            Ok(packet) => match self
-                .loudspeaker
-                .play(SoundKind::File, Channel::Local, packet)
-            {
+            Ok(packet) => match self.loudspeaker.play(SoundKind::File, Role::Local, packet) {
                 Ok(()) => Ok(done()),
                 Err(_) => Err(too_much_queued()),
             },

@@ -6,7 +6,7 @@ use tokio::sync::{mpsc, oneshot};
 use super::announcer::AnnouncerRequest;
 use super::ringer::RingerEvent;
 use super::wiring::Voice;
-use crate::audio::{self, Channel};
+use crate::audio::{self, Role};
 use crate::backend::Report;
 use crate::conversation::Input;
 use crate::devices::speaker::{Request, Responder};
@@ -49,16 +49,16 @@ impl Voice {
         match event {
             audio::Event::Captured {
                 stream,
-                packet,
+                samples,
                 voiced,
             } => self.feed(Input::Captured {
                 stream,
-                samples: samples_of(&packet),
+                samples,
                 voiced,
             }),
             audio::Event::CaptureEnded { stream } => self.feed(Input::CaptureEnded { stream }),
             audio::Event::Woke { from } => self.wake(from),
-            audio::Event::Drained { channel, mark } => self.drained(channel, mark),
+            audio::Event::Drained { role, mark } => self.drained(role, mark),
             audio::Event::Health { side, error } => self.publisher.health(side, error),
         }
     }
@@ -77,12 +77,12 @@ impl Voice {
         self.talk(Input::Wake, responder);
     }
 
-    fn drained(&mut self, channel: Channel, mark: u64) {
-        if channel == Channel::Reply {
+    fn drained(&mut self, role: Role, mark: u64) {
+        if role == Role::Reply {
             return self.feed(Input::Drained(mark));
         }
 
-        self.loudspeaker.drained(channel, mark);
+        self.loudspeaker.drained(role, mark);
         self.update_own_sounds();
         self.execute_checked();
     }
@@ -127,10 +127,4 @@ impl Voice {
         }
         self.update_own_sounds();
     }
-}
-
-/// Reads a packet of capture, which is 16-bit little-endian.
-fn samples_of(packet: &[u8]) -> Vec<i16> {
-    let (pairs, _) = packet.as_chunks();
-    pairs.iter().copied().map(i16::from_le_bytes).collect()
 }

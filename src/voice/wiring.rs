@@ -13,7 +13,7 @@ use super::publisher::Publisher;
 use super::queue::SoundKind;
 use super::ringer::Ringer;
 use super::waiting::Waiting;
-use crate::audio::{Capture, Channel, EchoMode, Packet, Playback, Sound, Sounds, Synthesiser};
+use crate::audio::{Capture, EchoMode, Packet, Playback, Role, Sound, Sounds, Synthesiser};
 use crate::backend::Link;
 use crate::conversation::{self, Action, Conversation, Input, Listen, State};
 use crate::devices::speaker::{Request, Responder, done};
@@ -60,7 +60,7 @@ pub struct Voice {
     pub(super) waiting: Waiting,
     /// Waits to hear whether the cloud's voice has read a text out.
     pub(super) reading_out: Option<oneshot::Sender<bool>>,
-    /// Speech that waits for room in playback, one piece at most for each channel.
+    /// Speech that waits for room in playback, one piece at most for each role.
     pub(super) held_speech: Vec<Speech>,
     /// Requests that wait to learn whether there is a loudspeaker.
     pub(super) unchecked: Vec<(Request, Responder)>,
@@ -138,9 +138,9 @@ impl Voice {
             Action::Connect => self.with_link(Link::connect),
             Action::Microphone(microphone) => self.capture.set(microphone),
             Action::Prepare => playback.prepare(),
-            Action::Play(packet) => playback.play(Channel::Reply, packet),
-            Action::Mark(mark) => playback.mark(Channel::Reply, mark),
-            Action::Clear => playback.clear(Channel::Reply),
+            Action::Play(packet) => playback.play(Role::Reply, packet),
+            Action::Mark(mark) => playback.mark(Role::Reply, mark),
+            Action::Clear => playback.clear(Role::Reply),
             Action::Sound(sound) => self.loudspeaker.tone(sound),
             Action::NoConnection => {
                 self.fail_waiting_as_offline();
@@ -177,15 +177,15 @@ impl Voice {
     }
 
     /// Queues a text to be spoken.
-    pub(super) fn say(&self, channel: Channel, text: &str) -> Answer {
-        self.announcer.say(channel, text.to_owned())?;
+    pub(super) fn say(&self, role: Role, text: &str) -> Answer {
+        self.announcer.say(role, text.to_owned())?;
         self.publisher.transcript("speaker", text);
         Ok(done())
     }
 
     /// Queues a text that goes ahead of other speech, and that nobody waits for.
     pub(super) fn announce(&self, text: String) {
-        if let Err(busy) = self.say(Channel::Urgent, &text) {
+        if let Err(busy) = self.say(Role::Urgent, &text) {
             log::warn!("an announcement was left out: {busy}");
         }
     }
@@ -195,7 +195,7 @@ impl Voice {
         for speech in std::mem::take(&mut self.held_speech) {
             let played = self
                 .loudspeaker
-                .play(SoundKind::Speech, speech.channel, speech.packet);
+                .play(SoundKind::Speech, speech.role, speech.packet);
 
             match played {
                 Ok(()) => {

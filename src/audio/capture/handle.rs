@@ -5,14 +5,13 @@ use std::sync::Arc;
 
 use super::control::{Control, RING_FRAMES};
 use super::processor::CaptureProcessor;
-use super::stream::Codec;
 use super::thread::CaptureThread;
 use super::worker::{Command, Microphone, Worker};
+use crate::audio::detector::Detector;
 use crate::audio::event::Events;
 use crate::audio::progress::Progress;
 use crate::audio::settings::Settings;
 use crate::audio::thread::Mailbox;
-use crate::audio::wake::Detector;
 
 /// How many frames a monitor may fall behind before it loses some.
 const MONITOR_QUEUE: usize = 256;
@@ -25,21 +24,21 @@ pub struct Capture {
 }
 
 impl Capture {
-    pub fn start(
-        settings: Settings,
-        codec: Codec,
-        mut processor: CaptureProcessor,
+    /// Starts capture on the microphone that `settings` name.
+    pub(in crate::audio) fn spawn(
+        settings: &Settings,
+        processor: CaptureProcessor,
         events: Events,
     ) -> io::Result<Self> {
-        processor.configure(&settings);
         let control = Arc::new(Control::new(processor.wakeup(), events));
         let (producer, consumer) = rtrb::RingBuffer::new(RING_FRAMES);
         let (mailbox, inbox) = Mailbox::new(control.worker.clone());
 
-        let worker = Worker::new(processor, codec, consumer, control.clone());
+        let worker = Worker::new(processor, consumer, control.clone());
         let work = move || worker.run(&inbox);
         control.worker.spawn("capture-worker", work)?;
 
+        let settings = settings.clone();
         let shared = control.clone();
         let capture = move || CaptureThread::new(&settings, producer, shared).run();
         control.capture_thread.spawn("capture", capture)?;

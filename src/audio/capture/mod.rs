@@ -16,5 +16,4 @@ mod worker;
 
 pub use handle::Capture;
 pub use processor::{CaptureProcessor, EchoMode};
-pub use stream::Codec;
 pub use worker::Microphone;

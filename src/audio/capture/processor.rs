@@ -5,11 +5,11 @@ use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
+use crate::audio::detector::{Chunk, Detector};
 use crate::audio::echo::{Canceller, Cleaned, Playing, Reference, SoundMask};
 use crate::audio::format::{FRAME, Frame, UPLINK_RATE, samples_in, to_integer};
 use crate::audio::settings::Settings;
 use crate::audio::thread::Wakeup;
-use crate::audio::wake::{Chunk, Detector};
 
 /// Long enough for a slow server to name the word, and for a busy daemon to act on it.
 const HISTORY: usize = samples_in(Duration::from_secs(4), UPLINK_RATE);
@@ -64,47 +64,41 @@ pub struct CaptureProcessor {
 }
 
 impl CaptureProcessor {
-    pub fn new(mode: EchoMode, reference: Reference) -> Self {
+    pub fn new(mode: EchoMode, settings: &Settings, mut reference: Reference) -> Self {
+        // People round a delay up, and a reference that comes after its echo is of no use.
+        let delay_error = MOST_DELAY_ERROR.min(settings.output_delay / 4);
+        reference.set_delay(settings.output_delay - delay_error);
+
+        let share_a_room = settings.capture.is_card() && settings.playback.is_card();
+        let needs_mask = share_a_room && mode != EchoMode::Hardware;
         Self {
             mode,
             reference,
             canceller: mode.canceller(),
-            mask: None,
+            mask: needs_mask.then(|| Box::new(SoundMask::new(delay_error))),
             detector: None,
             history: VecDeque::new(),
             position: 0,
         }
     }
 
-    /// Tells it of the microphone and the loudspeaker.
-    pub(in crate::audio) fn configure(&mut self, settings: &Settings) {
-        // People round a delay up, and a reference that comes after its echo is of no use.
-        let delay_error = MOST_DELAY_ERROR.min(settings.output_delay / 4);
-        let least_delay = settings.output_delay - delay_error;
-        self.reference.set_delay(least_delay);
-
-        let share_a_room = settings.capture.is_card() && settings.playback.is_card();
-        let needs_mask = share_a_room && self.mode != EchoMode::Hardware;
-        self.mask = needs_mask.then(|| Box::new(SoundMask::new(delay_error)));
-    }
-
     /// For the thread that runs it, which playback wakes when it must take the reference.
-    pub(super) fn wakeup(&self) -> Wakeup {
+    pub fn wakeup(&self) -> Wakeup {
         self.reference.reader()
     }
 
-    pub(in crate::audio) fn set_detector(&mut self, detector: Detector) {
+    pub fn set_detector(&mut self, detector: Detector) {
         self.detector = Some(detector);
     }
 
-    pub(super) fn has_detector(&self) -> bool {
+    pub fn has_detector(&self) -> bool {
         self.detector.is_some()
     }
 
     /// Takes a frame whose last sample was captured at that time.
     ///
     /// After a panic it gives `None`, which costs this frame and what the canceller had learnt.
-    pub(in crate::audio) fn process(&mut self, frame: &Frame, time: Instant) -> Option<Processed> {
+    pub fn process(&mut self, frame: &Frame, time: Instant) -> Option<Processed> {
         self.position += FRAME as u64;
         let processed = self.contain_panic(|processor| processor.clean_and_detect(frame, time));
 
@@ -117,7 +111,7 @@ impl CaptureProcessor {
         processed
     }
 
-    pub(super) fn contain_panic<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> Option<T> {
+    pub fn contain_panic<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> Option<T> {
         let result = catch_unwind(AssertUnwindSafe(|| work(self)));
         if result.is_err() {
             self.canceller = self.mode.canceller();
@@ -180,19 +174,19 @@ impl CaptureProcessor {
     }
 
     /// What is still known of the voice from a position on.
-    pub(super) fn since(&self, position: u64) -> impl Iterator<Item = i16> {
+    pub fn since(&self, position: u64) -> impl Iterator<Item = i16> {
         let known = self.history.len();
         let wanted = self.position.saturating_sub(position).min(known as u64);
         self.history.range(known - wanted as usize..).copied()
     }
 
     /// Says that the microphone has lost samples.
-    pub(in crate::audio) fn interrupt(&mut self) {
+    pub fn interrupt(&mut self) {
         self.reference.interrupt();
     }
 
     /// Forgets what was heard, as the microphone is closed.
-    pub(super) fn rest(&mut self, now: Instant) {
+    pub fn rest(&mut self, now: Instant) {
         self.reference.skip_to(now);
         self.history.clear();
         if let Some(mask) = &mut self.mask {

@@ -1,22 +1,11 @@
 //! One stretch of listening, cut into packets.
 
 use crate::audio::event::{EVENT_QUEUE, Event, Events};
-use crate::audio::format::{FRAME, PACKET_SAMPLES, UPLINK_RATE};
+use crate::audio::format::{FRAME, PACKET_SAMPLES};
 use crate::audio::progress::{Progress, count};
-
-/// JoyInside's limit, and more than speech needs.
-const MAX_OPUS_BYTES: usize = 480;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Codec {
-    Opus,
-    /// 16-bit little-endian.
-    Pcm,
-}
 
 pub struct Stream {
     number: u64,
-    encoder: Option<opus::Encoder>,
     samples: Vec<i16>,
     /// Whether any of `samples` was masked.
     is_masked: bool,
@@ -24,22 +13,13 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub fn new(number: u64, codec: Codec) -> opus::Result<Self> {
-        let encoder = (codec == Codec::Opus).then(|| {
-            let mut encoder =
-                opus::Encoder::new(UPLINK_RATE, opus::Channels::Mono, opus::Application::Voip)?;
-            encoder.set_bitrate(opus::Bitrate::Bits(24_000))?;
-            // At this bit rate higher settings cost far more CPU and gain a recogniser nothing.
-            encoder.set_complexity(2)?;
-            Ok(encoder)
-        });
-        Ok(Self {
+    pub fn new(number: u64) -> Self {
+        Self {
             number,
-            encoder: encoder.transpose()?,
             samples: Vec::with_capacity(PACKET_SAMPLES),
             is_masked: false,
             level: LevelDetector::default(),
-        })
+        }
     }
 
     /// How many more frames fill the next packet.
@@ -80,21 +60,13 @@ impl Stream {
 
     fn send_packet(&mut self, events: &Events, progress: &Progress) {
         let is_masked = std::mem::take(&mut self.is_masked);
-        let voiced = self.level.is_voiced(&self.samples, is_masked);
-        let packet = match &mut self.encoder {
-            Some(encoder) => encoder.encode_vec(&self.samples, MAX_OPUS_BYTES).ok(),
-            None => Some(self.samples.iter().flat_map(|s| s.to_le_bytes()).collect()),
-        };
-        self.samples.clear();
-        let Some(packet) = packet else {
-            return count(&progress.dropped);
-        };
-
+        let samples = std::mem::replace(&mut self.samples, Vec::with_capacity(PACKET_SAMPLES));
         let event = Event::Captured {
             stream: self.number,
-            packet,
-            voiced,
+            voiced: self.level.is_voiced(&samples, is_masked),
+            samples,
         };
+
         // Audio leaves part of the queue to events that must not be lost.
         if events.capacity() <= EVENT_QUEUE / 4 || events.try_send(event).is_err() {
             count(&progress.dropped);

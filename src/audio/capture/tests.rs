@@ -7,6 +7,7 @@ use tokio::sync::mpsc;
 use super::control::{Control, RING_FRAMES};
 use super::processor::{CaptureProcessor, EchoMode};
 use super::thread::CaptureThread;
+use crate::audio::detector::Detector;
 use crate::audio::device;
 use crate::audio::echo::{self, PlayedBlock};
 use crate::audio::format::{BLOCK, FRAME, Frame, to_float};
@@ -14,7 +15,6 @@ use crate::audio::packet::Packet;
 use crate::audio::settings::{AudioDevice, Settings};
 use crate::audio::sounds::Sound;
 use crate::audio::thread::Wakeup;
-use crate::audio::wake::Detector;
 
 const FRAME_TIME: Duration = Duration::from_millis(20);
 const MILLISECOND: usize = 16;
@@ -85,8 +85,7 @@ impl Scene {
     /// What is sent in the first two seconds.
     fn sent(&self) -> Vec<f32> {
         let (mut writer, reference) = echo::channel();
-        let mut processor = CaptureProcessor::new(self.mode, reference);
-        processor.configure(&self.settings);
+        let mut processor = CaptureProcessor::new(self.mode, &self.settings, reference);
 
         let start = Instant::now();
         let mut blocks = self.sound.chunks(BLOCK).zip(1..);
@@ -181,8 +180,12 @@ fn a_microphone_that_cancels_its_own_echo_is_left_alone() {
     assert!(scene.sent().into_iter().enumerate().all(is_unchanged));
 }
 
+fn without_cards(mode: EchoMode) -> CaptureProcessor {
+    CaptureProcessor::new(mode, &Settings::default(), echo::channel().1)
+}
+
 fn after_counting_to(end: usize) -> CaptureProcessor {
-    let mut processor = CaptureProcessor::new(EchoMode::Nothing, echo::channel().1);
+    let mut processor = without_cards(EchoMode::Nothing);
     processor.set_detector(Detector::Outside(mpsc::channel(1).0));
 
     for first in (0..end).step_by(FRAME) {
@@ -214,7 +217,7 @@ fn nothing_can_be_recalled_from_before_the_microphone_was_closed() {
 
 #[test]
 fn a_panic_in_signal_processing_is_contained() {
-    let mut processor = CaptureProcessor::new(EchoMode::EchoAndNoise, echo::channel().1);
+    let mut processor = without_cards(EchoMode::EchoAndNoise);
     let result: Option<()> = processor.contain_panic(|_| panic!("in signal processing"));
     assert!(result.is_none());
 

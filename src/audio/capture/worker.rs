@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 
 use super::control::{CapturedFrame, Control};
 use super::processor::CaptureProcessor;
-use super::stream::{Codec, Stream};
+use super::stream::Stream;
+use crate::audio::detector::Detector;
 use crate::audio::event::Event;
 use crate::audio::format::{FRAME, PACKET_SAMPLES};
 use crate::audio::progress::count;
-use crate::audio::wake::Detector;
 
 /// A wake word that started no stream must not put the past in front of a later one.
 const RECALL_TIMEOUT: Duration = Duration::from_secs(1);
@@ -38,7 +38,6 @@ pub enum Command {
 
 pub struct Worker {
     processor: CaptureProcessor,
-    codec: Codec,
     ring: rtrb::Consumer<CapturedFrame>,
     control: Arc<Control>,
     /// When a frame last came, or the microphone was last not wanted.
@@ -53,13 +52,11 @@ pub struct Worker {
 impl Worker {
     pub fn new(
         processor: CaptureProcessor,
-        codec: Codec,
         ring: rtrb::Consumer<CapturedFrame>,
         control: Arc<Control>,
     ) -> Self {
         Self {
             processor,
-            codec,
             ring,
             control,
             last_frame_at: Instant::now(),
@@ -175,9 +172,7 @@ impl Worker {
             return;
         };
 
-        let Ok(mut stream) = Stream::new(number, self.codec) else {
-            return count(&progress.dropped);
-        };
+        let mut stream = Stream::new(number);
         if let Some((from, asked_at)) = self.recalled.take()
             && asked_at.elapsed() < RECALL_TIMEOUT
         {

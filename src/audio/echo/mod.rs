@@ -14,5 +14,3 @@ mod tests;
 pub use canceller::{Canceller, Cleaned};
 pub use mask::SoundMask;
 pub use reference::{PlayedBlock, Playing, Reference, ReferenceWriter, channel};
-
-pub use super::format::FRAME;

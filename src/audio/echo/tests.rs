@@ -3,7 +3,7 @@ use std::time::{Duration, Instant};
 
 use super::canceller::energy;
 use super::*;
-use crate::audio::format::{BLOCK, Frame};
+use crate::audio::format::{BLOCK, FRAME, Frame};
 
 /// Syllables of noise, which can be computed for any moment, and so on either card's clock.
 fn babble(time: f64) -> f32 {

@@ -143,10 +143,10 @@ impl Decoder {
     fn report_marks(&mut self) -> bool {
         let is_opening = self.control.open_requests() > 0;
 
-        for (channel, track) in Role::ALL.into_iter().zip(&mut self.tracks) {
+        for (role, track) in Role::ALL.into_iter().zip(&mut self.tracks) {
             // Whoever waits for a mark must first learn whether there is a loudspeaker.
             while !is_opening && let Some(mark) = track.heard_mark() {
-                let drained = Event::Drained { channel, mark };
+                let drained = Event::Drained { role, mark };
                 if self.control.events.try_send(drained).is_err() {
                     return false;
                 }

@@ -27,7 +27,7 @@ pub struct Playback {
 
 impl Playback {
     /// Starts playback on the loudspeaker that `settings` name.
-    pub fn spawn(
+    pub(in crate::audio) fn spawn(
         settings: &Settings,
         gain: Gain,
         reference: ReferenceWriter,

@@ -3,17 +3,16 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use micro_wake_word::{LoadError, Model};
+use micro_wake_word::{LoadError, Model, WakeDetector};
 use tokio::sync::mpsc;
 use tokio::time::sleep;
 use url::Url;
 
-use super::WakeDetector;
-use super::detector::Detector;
 use super::settings::WakeWord;
 use super::wyoming::{self, WyomingError};
 use crate::audio::capture::Capture;
-use crate::audio::{Event, Events, Health, Side};
+use crate::audio::detector::Detector;
+use crate::audio::event::{Event, Events, Health, Side};
 use crate::system::{Blocking, BlockingError};
 
 const RETRY_DELAY: Duration = Duration::from_secs(2);
@@ -46,16 +45,13 @@ impl WakeWord {
         }
     }
 
-    /// Gives the capture thread its detector, and keeps trying while the model or the server is not
+    /// Gives the capture worker its detector, and keeps trying while the model or the server is not
     /// there. It never ends.
     pub async fn keep_listening(self, capture: Capture, events: Events) {
         let mut listener = Listener {
             capture,
             events,
-            health: Health {
-                side: Side::WakeWord,
-                error: None,
-            },
+            health: Health::new(Side::WakeWord),
         };
         match self {
             Self::Model { manifest, cutoff } => listener.use_model(manifest, cutoff).await,

@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use super::{DoctorContext, Finding, Verdict};
 use crate::audio::{
-    AudioDevice, Capture, Channel, MIX_RATE, Packet, Playback, Sounds, Synthesiser, UPLINK_RATE,
+    AudioDevice, Capture, MIX_RATE, Packet, Playback, Role, Sounds, Synthesiser, UPLINK_RATE,
 };
 use crate::system::{Blocking, Lock};
 
@@ -64,7 +64,7 @@ pub async fn check(
 
     let tone_due = Instant::now() + audio.lead_in + audio.output_delay;
     if has_loudspeaker {
-        playback.play(Channel::Tone, tone());
+        playback.play(Role::Tone, tone());
     }
     if has_loudspeaker && recordings.room.is_some() {
         sleep_until(tone_due).await;

@@ -86,7 +86,7 @@ fn the_playback_thread_neither_allocates_nor_frees() {
 
     rig.decoder.work(rig.start);
     let drained = Event::Drained {
-        channel: Role::Alarm,
+        role: Role::Alarm,
         mark: 1,
     };
     assert_eq!(rig.events.try_recv(), Ok(drained));

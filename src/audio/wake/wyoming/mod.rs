@@ -11,7 +11,7 @@ use tokio::sync::mpsc::Receiver;
 use tokio::time::timeout;
 use url::Url;
 
-use super::detector::Chunk;
+use crate::audio::detector::Chunk;
 use crate::system::net::{Connection, Dialer};
 use choice::Choice;
 use error::Fault;

@@ -7,8 +7,8 @@ use tokio::sync::mpsc;
 use super::error::Fault;
 use super::event;
 use super::session::{LOOK_BACK_SAMPLES, Session};
-use crate::audio::echo::FRAME;
-use crate::audio::wake::detector::Chunk;
+use crate::audio::detector::Chunk;
+use crate::audio::format::FRAME;
 
 const INFO: &str = concat!(
     r#"{"type":"info","data":{"wake":[{"name":"openwakeword","#,

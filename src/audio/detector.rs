@@ -1,11 +1,11 @@
-//! What the capture thread is given to find the wake word with.
+//! What the capture worker is given to find the wake word with.
 
 use micro_wake_word::WakeDetector;
 use tokio::sync::mpsc;
 
-use crate::audio::echo::FRAME;
+use super::format::FRAME;
 
-/// What the capture thread does with the microphone while it waits for the word.
+/// What the capture worker does with the microphone while it waits for the word.
 pub enum Detector {
     /// It runs this model itself.
     Inside(Box<WakeDetector>),
