@@ -81,10 +81,11 @@ impl FormatChunk {
 pub fn find_audio<R: Read>(mut input: R) -> Result<(FormatChunk, AudioBytes<R>), WavError> {
     let mut start = Vec::new();
     (&mut input).take(12).read_to_end(&mut start)?;
-    match start.as_chunks::<4>().0 {
-        [marker, _, form] if form == b"WAVE" && [b"RIFF", b"RF64"].contains(&marker) => {}
-        [_, _, form] if form == b"WAVE" => return Err(WavError::UnsupportedEncoding),
-        _ => return Err(WavError::NotWav),
+    if start.get(8..) != Some(b"WAVE") {
+        return Err(WavError::NotWav);
+    }
+    if !start.starts_with(b"RIFF") && !start.starts_with(b"RF64") {
+        return Err(WavError::UnsupportedEncoding);
     }
 
     let mut format = None;
