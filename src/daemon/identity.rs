@@ -55,7 +55,9 @@ fn read_language(field: Field<'_>) -> Option<String> {
     }
 
     match parts[..] {
-        [language, region] => Some(format!("{language}-{}", region.to_uppercase())),
+        [language, region] if region.len() < 4 => {
+            Some(format!("{language}-{}", region.to_uppercase()))
+        }
         _ => Some(tag),
     }
 }

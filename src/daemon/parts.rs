@@ -24,7 +24,7 @@ pub struct AudioThreads {
 }
 
 impl AudioThreads {
-    /// Starts the threads, and gives their events too. No card is opened yet.
+    /// Starts the threads, and gives their events too. It does not wait for a card.
     pub fn start(
         settings: &audio::Settings,
         echo_mode: EchoMode,

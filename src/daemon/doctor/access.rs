@@ -3,7 +3,7 @@
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::Finding;
 use crate::config::{DEFAULT_CONFIG, Field, Locations, Problems, Secret, read_all, toml_files};
@@ -13,89 +13,89 @@ const CHECK: &str = "permissions";
 /// What is under these keys is the integrator's data, however much it looks like a secret.
 const DATA_KEYS: &[&str] = &["tool", "rule", "setup", "twin", "initial"];
 
+const FIX_STATE: &str = "Use sudo. If the daemon says this, the disk is full or read-only.";
+const FIX_SERVICE_SECRET: &str = "Start the service and run this again: it may have the secret.";
+
 pub async fn check(locations: &Locations, is_daemon: bool) -> Vec<Finding> {
     let locations = locations.clone();
     let findings = tokio::task::spawn_blocking(move || {
         let is_packaged = locations.canonical_config() == Path::new(DEFAULT_CONFIG);
         let service = service_account().filter(|_| is_packaged && !is_daemon);
-        examine(&locations, service, is_daemon)
+        check_access(&locations, service)
     });
-    findings
-        .await
-        .unwrap_or_else(|error| vec![Finding::fail(CHECK, error.to_string(), "Run it again.")])
+
+    match findings.await {
+        Ok(findings) => findings,
+        Err(error) => vec![Finding::fail(CHECK, error.to_string(), "Run it again.")],
+    }
 }
 
-/// `service` is the user who will run the daemon, where that is not us.
-fn examine(locations: &Locations, service: Option<Account>, is_daemon: bool) -> Vec<Finding> {
-    let beside = |folder| toml_files(&locations.config.with_file_name(folder)).unwrap_or_default();
-    let mut files: Vec<PathBuf> = [
-        vec![locations.config.clone()],
-        beside("tools.d"),
-        beside("plugins"),
-    ]
-    .concat();
+/// Runs the checks. `service` is the user who will run the daemon, where that is not us.
+fn check_access(locations: &Locations, service: Option<Account>) -> Vec<Finding> {
+    let mut files = vec![locations.config.clone()];
+    for folder in ["tools.d", "plugins"] {
+        files.extend(toml_files(&locations.config.with_file_name(folder)).unwrap_or_default());
+    }
+
     let mut findings = Vec::new();
-    let secrets = secrets(&locations.config);
-    for secret in &secrets {
-        match (secret, secret.read()) {
+    for secret in outside_secrets(&locations.config) {
+        match (&secret, check_secret(&secret, service)) {
+            // The check of the file then gives the better advice.
             (Secret::File(path), _) if path.exists() && File::open(path).is_err() => {
                 files.push(path.clone())
             }
-            (_, Ok(text)) if text.is_empty() => findings.push(Finding::fail(
-                CHECK,
-                format!("{secret:?} is empty"),
-                "Put the secret there.",
-            )),
-            (Secret::File(path), Ok(_)) => files.push(path.clone()),
-            (_, Ok(_)) => {}
-            (Secret::Environment(_) | Secret::Credential(_), Err(cause))
-                if !is_daemon && service.is_some() =>
-            {
-                findings.push(Finding::warn(
-                    CHECK,
-                    cause.to_string(),
-                    "Start the service and run this again: it may have the secret.",
-                ));
-            }
-            (_, Err(cause)) => findings.push(Finding::fail(
-                CHECK,
-                cause.to_string(),
-                "Put the secret there, on one line.",
-            )),
+            (Secret::File(path), None) => files.push(path.clone()),
+            (_, finding) => findings.extend(finding),
         }
     }
-    for path in &files {
-        let cause = match File::open(path).and_then(|file| file.metadata()) {
-            Err(error) => format!("cannot read {}: {error}", path.display()),
-            Ok(file) if service.is_some_and(|service| !may_read(service, &file)) => {
-                format!("the user speakerd cannot read {}", path.display())
-            }
-            Ok(_) => continue,
-        };
-        findings.push(Finding::fail(
-            CHECK,
-            cause,
-            format!(
-                "sudo chgrp speakerd {0} && sudo chmod 640 {0}",
-                path.display()
-            ),
-        ));
-    }
+    findings.extend(files.iter().filter_map(|path| check_file(path, service)));
+
     if let Err(error) = try_writing(&locations.state) {
         let cause = format!("cannot write in {}: {error}", locations.state.display());
-        findings.push(Finding::fail(
-            CHECK,
-            cause,
-            "Use sudo. If the daemon says this, the disk is full or read-only.",
-        ));
+        findings.push(Finding::fail(CHECK, cause, FIX_STATE));
     }
     if findings.is_empty() {
-        findings.push(Finding::pass(
-            CHECK,
-            "its files and secrets can be read, and its state can be written",
-        ));
+        let detail = "its files and secrets can be read, and its state can be written";
+        findings.push(Finding::pass(CHECK, detail));
     }
     findings
+}
+
+/// What is wrong with a secret, if anything.
+fn check_secret(secret: &Secret, service: Option<Account>) -> Option<Finding> {
+    let is_given_by_systemd = matches!(secret, Secret::Environment(_) | Secret::Credential(_));
+
+    match secret.read() {
+        Ok(text) if text.is_empty() => Some(Finding::fail(
+            CHECK,
+            format!("{secret:?} is empty"),
+            "Put the secret there.",
+        )),
+        Ok(_) => None,
+        Err(error) if is_given_by_systemd && service.is_some() => {
+            Some(Finding::warn(CHECK, error.to_string(), FIX_SERVICE_SECRET))
+        }
+        Err(error) => Some(Finding::fail(
+            CHECK,
+            error.to_string(),
+            "Put the secret there, on one line.",
+        )),
+    }
+}
+
+/// A failure if we, or the service, cannot read the file.
+fn check_file(path: &Path, service: Option<Account>) -> Option<Finding> {
+    let shown = path.display();
+    let cause = match File::open(path).and_then(|file| file.metadata()) {
+        Err(error) => format!("cannot read {shown}: {error}"),
+        Ok(file) if service.is_some_and(|service| !may_read(service, &file)) => {
+            format!("the user speakerd cannot read {shown}")
+        }
+        Ok(_) => return None,
+    };
+
+    let fix = format!("sudo chgrp speakerd {shown} && sudo chmod 640 {shown}");
+    Some(Finding::fail(CHECK, cause, fix))
 }
 
 fn may_read(account: Account, file: &fs::Metadata) -> bool {
@@ -117,33 +117,48 @@ fn try_writing(folder: &Path) -> io::Result<()> {
     file.sync_all()
 }
 
-/// Those that are kept outside the configuration.
-fn secrets(config: &Path) -> Vec<Secret> {
-    fn collect(field: Field<'_>, found: &mut Vec<Secret>) {
-        let Some(table) = field.open_table() else {
-            return field.items().for_each(|item| collect(item, found));
-        };
-        match field.parse().filter(|_| table.fields().count() == 1) {
-            Some(secret) if !found.contains(&secret) => found.push(secret),
-            _ => table
-                .fields()
-                .filter(|inner| !DATA_KEYS.contains(&inner.key))
-                .for_each(|inner| collect(inner, found)),
-        }
-    }
-    // Mistakes are the business of the check on the configuration.
-    let (problems, mut found) = (Problems::default(), Vec::new());
-    for node in read_all(config, &problems).iter().flatten() {
-        collect(
+/// The secrets that are kept outside the configuration.
+fn outside_secrets(config: &Path) -> Vec<Secret> {
+    // Mistakes are reported by the check of the configuration.
+    let problems = &Problems::default();
+    let mut found = Vec::new();
+
+    for node in read_all(config, problems).iter().flatten() {
+        collect_secrets(
             Field {
                 key: "",
                 node,
-                problems: &problems,
+                problems,
             },
             &mut found,
         );
     }
     found
+}
+
+fn collect_secrets(field: Field<'_>, found: &mut Vec<Secret>) {
+    let Some(table) = field.open_table() else {
+        for item in field.items() {
+            collect_secrets(item, found);
+        }
+        return;
+    };
+
+    if table.fields().count() == 1
+        && let Some(secret) = field.parse()
+    {
+        if !found.contains(&secret) {
+            found.push(secret);
+        }
+        return;
+    }
+
+    for inner in table
+        .fields()
+        .filter(|inner| !DATA_KEYS.contains(&inner.key))
+    {
+        collect_secrets(inner, found);
+    }
 }
 
 #[cfg(test)]
@@ -170,17 +185,16 @@ mod tests {
         let locations = Locations {
             config,
             state: folder.path().join("state"),
-            runtime: PathBuf::new(),
+            runtime: folder.path().into(),
         };
         let details = |mode| {
             fs::set_permissions(&token, fs::Permissions::from_mode(mode)).unwrap();
-            let findings = examine(
+            let findings = check_access(
                 &locations,
                 Some(Account {
                     uid: owner.uid() + 1,
                     gid: owner.gid(),
                 }),
-                false,
             );
             findings
                 .into_iter()
