@@ -2,7 +2,7 @@
 
 use url::Url;
 
-use super::secret::{conceal, conceal_configured, conceal_credentials, secrets_in_url};
+use super::redaction::{conceal, conceal_configured, conceal_credentials, secrets_in_url};
 use super::{Field, FromField};
 use crate::system::net::Proxy;
 

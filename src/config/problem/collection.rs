@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::place::Place;
 use super::report::{Problem, ProblemKind};
-use crate::config::secret::redact;
+use crate::config::redaction::redact;
 
 /// How many problems are shown. The rest are counted.
 const MOST_SHOWN: usize = 100;

@@ -4,7 +4,7 @@ use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
 use super::place::Place;
 use super::suggestion::suggest;
-use crate::config::secret::{
+use crate::config::redaction::{
     is_broken_line_sensitive, is_unknown_key_sensitive, may_hold_secret, redact,
 };
 

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::{env, fmt, fs, io};
 
-use super::recognition::{names_secret, secrets_in_parameter, secrets_in_path};
-use super::redaction::{conceal_configured, conceal_value_of};
-use crate::config::{Data, Field, FromField, Key, Node, Problem, Problems, Type, keys};
+use super::redaction::{
+    conceal_configured, conceal_value_of, names_secret, secrets_in_parameter, secrets_in_path,
+};
+use super::{Data, Field, FromField, Key, Node, Problem, Problems, Type, keys};
 use crate::system::{Blocking, BlockingError, Lock, read_at_most};
 
 const MAX_SECRET_BYTES: usize = 64 << 10;

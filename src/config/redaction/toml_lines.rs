@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 use super::recognition::{looks_generated, names_secret};
-use super::redaction::redact;
+use super::redactor::redact;
 
 /// A key or a query parameter, and the start of its value.
 static ASSIGNMENT: LazyLock<Option<Regex>> =
