@@ -13,6 +13,7 @@ use super::{Code, Declaration, Driver, Failure, Kind, Origin, Outcome, Pending, 
 use crate::config::{Fragment, Table, Template};
 use crate::system::{Blocking, interfaces};
 
+/// The name of the device and of its kind. It needs no declaration.
 pub const NAME: &str = "speaker";
 
 pub const KIND: Kind = Kind {
@@ -52,7 +53,7 @@ const EVENTS: &[&str] = &[
     "skill",
 ];
 
-/// As much as is reasonable to say or ask in one go, and small enough for one frame.
+/// The longest text for `say` and `ask`. It is small enough for one frame to a cloud.
 pub const MAX_TEXT_BYTES: usize = 3000;
 
 /// What a step, a command or another device asks of the daemon.

@@ -84,7 +84,7 @@ fn an_idle_connection_is_renewed_with_no_event_log_line_or_change_of_status() {
             .filter(|name| name.is_string() && name != "start")
             .collect()
     };
-    eventually(|| events().get(1).map(drop).ok_or_else(|| speaker.log()));
+    eventually(|| events().get(1).cloned().ok_or_else(|| speaker.log()));
     assert_eq!(events(), json!(["online", "listening"]));
 }
 
@@ -224,6 +224,28 @@ fn say_is_busy_when_no_more_fits_until_stop_makes_room() {
     speaker.ok(&["stop"]);
     speaker.ok(&["say", "Hello"]);
     assert_eq!(speaker.status()["audio"]["playback"]["dropped_packets"], 0);
+}
+
+#[test]
+fn stop_cuts_a_tone_off() {
+    let audio = "[audio]\ncapture = 'none'\nplayback.wav = 'out.wav'";
+    let mut speaker = Speaker::new(&format!("[sounds]\noffline = 'tone.wav'\n{audio}{PLAY}"));
+    write_wav(&speaker.path("tone.wav"), &tone(1.0).repeat(70));
+    write_wav(&speaker.path("long.wav"), &[0; 8000]);
+    speaker.start(&[]);
+
+    speaker.fails(1, &["talk"]);
+    speaker.ok(&["stop"]);
+
+    // A file of silence comes out as silence only if the tone is no longer mixed over it.
+    speaker.call(&["play"]);
+    eventually(|| {
+        let played = read_wav(&speaker.path("out.wav"));
+        let silent = played.iter().rev().take_while(|sample| sample.abs() < 100);
+        (silent.count() >= 4000)
+            .then_some(())
+            .ok_or_else(|| speaker.log())
+    });
 }
 
 #[test]

@@ -61,96 +61,124 @@ impl Lamp {
     }
 }
 
+const CONFIGURATION: &str = r#"
+    [conversation]
+    listen = "hold"
+    [audio]
+    capture = "microphone"
+    playback = "loudspeaker"
+    [sounds]
+    enabled = false
+    [[plugin]]
+    use = "core"
+    card = "loudspeaker"
+    [device.lamp]
+    kind = "dbus"
+    bus = "unix:path=@DIR@/bus"
+    service = "org.example.Lamp"
+    path = "/"
+    interface = "org.example.Lamp"
+    [[tool]]
+    name = "self.lamp.dim"
+    description = "Dim the lamp."
+    params.level = { type = "integer" }
+    steps = [{ device = "lamp", property = "Level", set = "{{ level }}" }]
+"#;
+
+/// A speaker with its sound card, its lamp and its cloud.
+struct Room {
+    speaker: Speaker,
+    sound: SoundServer,
+    lamp: Lamp,
+    cloud: MockCloud,
+}
+
+impl Room {
+    fn start(protocol: &str) -> Self {
+        let mut sound = SoundServer::new("");
+        sound.plug_in();
+        let mut speaker = Speaker::new("");
+        let lamp = Lamp::start(&speaker.path("bus"));
+        let uplink = speaker.path("uplink.wav");
+        let cloud = MockCloud::start(protocol, &["--record", uplink.to_str().unwrap()]);
+
+        speaker.configure(&format!("{}{CONFIGURATION}", cloud.configuration));
+        speaker.environment = sound.environment();
+        speaker.start(&[]);
+        speaker.wait_for("/cloud/state", "online");
+        Self {
+            speaker,
+            sound,
+            lamp,
+            cloud,
+        }
+    }
+
+    fn make_a_request(&mut self) {
+        let uplink = self.speaker.path("uplink.wav");
+        assert!(
+            read_wav(&uplink).is_empty(),
+            "the microphone was sent outside a conversation"
+        );
+
+        self.speaker.ok(&["talk"]);
+        eventually(|| read_wav(&uplink).pop().ok_or_else(|| self.speaker.log()));
+        let request = speech(REQUEST);
+        self.sound.speak(&request);
+        self.speaker.ok(&["send"]);
+
+        self.cloud.enter("hear the secret request");
+        self.cloud.expect("transcript");
+        let likeness = likeness(&request, &read_wav(&uplink));
+        assert!(likeness > 0.97, "{likeness}");
+    }
+
+    fn call_the_tools(&mut self) {
+        let volume = self
+            .cloud
+            .call(r#"self.audio_speaker.set_volume {"volume":"80"}"#);
+        assert_eq!(volume, json!({ "volume": 80 }));
+        let mut amixer = self.sound.command("amixer");
+        let mixer = amixer.args(["-D", "loudspeaker", "get", "Master"]).output();
+        assert!(
+            String::from_utf8(mixer.unwrap().stdout)
+                .unwrap()
+                .contains("[80%]")
+        );
+
+        assert_eq!(
+            self.cloud.call("self.lamp.dim level=7"),
+            json!({ "ok": true })
+        );
+        assert!(self.lamp.level().contains("uint32 7"));
+    }
+
+    fn play_the_reply(&mut self) {
+        let played = self.sound.record();
+        let reply = speech(REPLY);
+        self.cloud.enter(&format!("say {REPLY}"));
+        self.cloud.expect("-> reply");
+
+        self.speaker.wait_for("/state", "idle");
+        eventually(|| {
+            let likeness = likeness(&reply, &played());
+            (likeness > 0.97).then_some(()).ok_or(likeness.to_string())
+        });
+    }
+}
+
 fn turn(protocol: &str) {
-    let mut sound = SoundServer::new("");
-    sound.plug_in();
-    let mut speaker = Speaker::new("");
-    let lamp = Lamp::start(&speaker.path("bus"));
-    let bus = &lamp.bus;
+    let mut room = Room::start(protocol);
+    room.make_a_request();
+    room.call_the_tools();
+    room.play_the_reply();
 
-    let uplink = speaker.path("uplink.wav");
-    let mut cloud = MockCloud::start(protocol, &["--record", uplink.to_str().unwrap()]);
-    speaker.configure(&format!(
-        r#"{}
-        [conversation]
-        listen = "hold"
-        [audio]
-        capture = "microphone"
-        playback = "loudspeaker"
-        [sounds]
-        enabled = false
-        [[plugin]]
-        use = "core"
-        card = "loudspeaker"
-        [device.lamp]
-        kind = "dbus"
-        bus = "{bus}"
-        service = "org.example.Lamp"
-        path = "/"
-        interface = "org.example.Lamp"
-        [[tool]]
-        name = "self.lamp.dim"
-        description = "Dim the lamp."
-        params.level = {{ type = "integer" }}
-        steps = [{{ device = "lamp", property = "Level", set = "{{{{ level }}}}" }}]
-        "#,
-        cloud.configuration
-    ));
-    speaker.environment = sound.environment();
-    speaker.start(&[]);
-    speaker.wait_for("/cloud/state", "online");
-    assert!(
-        read_wav(&uplink).is_empty(),
-        "the microphone was sent outside a conversation"
-    );
-
-    speaker.ok(&["talk"]);
-    eventually(|| read_wav(&uplink).pop().ok_or_else(|| speaker.log()));
-    let request = speech(REQUEST);
-    sound.speak(&request);
-    speaker.ok(&["send"]);
-    cloud.enter("hear the secret request");
-    cloud.expect("transcript");
-    let uplink_likeness = likeness(&request, &read_wav(&uplink));
-    assert!(uplink_likeness > 0.97, "{uplink_likeness}");
-
-    assert_eq!(
-        cloud.call(r#"self.audio_speaker.set_volume {"volume":"80"}"#),
-        json!({ "volume": 80 })
-    );
-    assert_eq!(cloud.call("self.lamp.dim level=7"), json!({ "ok": true }));
-    let mixer = sound
-        .command("amixer")
-        .args(["-D", "loudspeaker", "get", "Master"])
-        .output()
-        .unwrap();
-    assert!(String::from_utf8(mixer.stdout).unwrap().contains("[80%]"));
-    assert!(lamp.level().contains("uint32 7"));
-
-    let played = sound.record();
-    let reply = speech(REPLY);
-    cloud.enter(&format!("say {REPLY}"));
-    cloud.expect("-> reply");
-    speaker.wait_for("/state", "idle");
-    eventually(|| {
-        Some(likeness(&reply, &played()))
-            .filter(|likeness| *likeness > 0.97)
-            .ok_or_else(|| likeness(&reply, &played()).to_string())
-    });
-
-    let log = speaker.log();
-    assert!(
-        log.contains(
-            "direction=out type=tools/call request_id=4 tool=self.lamp.dim ok=true duration_ms="
-        ),
-        "{log}"
-    );
-    assert!(
-        !log.contains("secret request")
-            && !log.contains(REPLY)
-            && !log.contains("mock-access-token"),
-        "{log}"
-    );
+    let log = room.speaker.log();
+    let record = "direction=out type=tools/call request_id=4 tool=self.lamp.dim ok=true";
+    assert!(log.contains(&format!("{record} duration_ms=")), "{log}");
+    for private in ["secret request", REPLY, "mock-access-token"] {
+        assert!(!log.contains(private), "{log}");
+    }
 }
 
 #[test]

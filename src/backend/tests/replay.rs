@@ -285,7 +285,7 @@ const SCENARIOS: &[(&str, &str)] = &[
         "ignored-messages",
         "… THINKING listen:detect SPEAKING play*10 IDLE Closed",
     ),
-    // This server ignores the framing, so its audio fails the size check and is not played as noise.
+    // This server ignores the framing, so its audio fails the size check and is not played.
     (
         "binary-v3",
         "… LISTENING listen:auto THINKING listen:detect IDLE Closed",
