@@ -10,7 +10,7 @@ use url::Url;
 use super::fault::{Cause, Fault};
 use crate::config::json::{JsonError, parse_bounded};
 use crate::config::{conceal, format_duration};
-use crate::system::http::exchange;
+use crate::system::http::{HttpError, Response, exchange};
 use crate::system::net::Dialer;
 
 /// The time allowed for DNS, TCP, TLS and one exchange together.
@@ -29,6 +29,18 @@ pub struct JsonResponse {
 }
 
 impl JsonResponse {
+    fn decode(response: &Response) -> Self {
+        let status = response.status;
+        match response.text() {
+            Ok(text) => Self::parse(status, text.as_bytes()),
+            Err(error) => Self {
+                status,
+                json: Value::Null,
+                reason: error.to_string(),
+            },
+        }
+    }
+
     pub fn parse(status: StatusCode, body: &[u8]) -> Self {
         let (json, reason) = match parse_bounded(body) {
             Ok(json) => {
@@ -88,7 +100,10 @@ pub async fn post(
     within_connect_timeout(url, async {
         let connection = dialer.connect(url).await?;
         match exchange(connection, Method::POST, url, headers, body, MAX_BODY_BYTES).await {
-            Ok(response) => Ok(JsonResponse::parse(response.status, &response.body)),
+            Ok(response) => Ok(JsonResponse::decode(&response)),
+            Err(error @ HttpError::ProxyAuthentication(_)) => {
+                Err(Cause::Unreachable.because(error))
+            }
             Err(error) => {
                 Err(Cause::Protocol.because(format!("the request to {host} failed: {error}")))
             }

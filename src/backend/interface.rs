@@ -12,12 +12,14 @@ use url::Url;
 
 use super::fault::{Cause, Fault};
 use super::reporter::Reporter;
+use super::setup::{Prompt, SetupError, SetupValues};
 use super::tool_host::ToolHost;
 use crate::config::{Key, Secret, Store, Table};
 use crate::conversation::{Activity, BackendCommand, Mode};
 use crate::devices::Code;
 use crate::devices::speaker::Responder;
 use crate::system::net::Dialer;
+use crate::tools::ListingLimits;
 
 /// One value of `protocol` under `[cloud]`: a row of the table in `protocols`.
 pub struct Protocol {
@@ -26,6 +28,10 @@ pub struct Protocol {
     pub keys: &'static [Key],
     /// Reads those keys. It gives `None` after reporting a mistake.
     pub read: fn(Table<'_>) -> Option<Arc<dyn Backend>>,
+    /// Asks a person for those keys, in `speakerd init`.
+    pub ask: fn(&mut dyn Prompt) -> Result<SetupValues, SetupError>,
+    /// What it can take of a list of tools. `speakerd check` holds the tools against this.
+    pub listing: ListingLimits,
 }
 
 /// A configured back end. It owns its connection, whether it dials, dials on demand or listens.

@@ -9,6 +9,7 @@
 //!
 //! - `reporter`, `status` and `fault` say how the connection is doing.
 //! - `tool_host` lists the tools and runs calls.
+//! - `setup` asks for a back end's settings in `speakerd init`.
 //! - `backoff` and `renewal` decide when to dial again.
 //! - `dialect` is a protocol of JSON and audio frames, with its deadlines and no I/O.
 //! - `websocket` keeps a dialect connected for ever. `http` makes the requests before that.
@@ -28,6 +29,7 @@ mod protocols;
 mod renewal;
 mod reporter;
 mod settings;
+mod setup;
 mod status;
 #[cfg(test)]
 mod tests;
@@ -38,9 +40,11 @@ pub mod xiaozhi;
 pub use fault::Cause;
 pub use interface::{CloudCall, Profile};
 pub use link::Link;
+pub use protocols::PROTOCOLS;
 pub use protocols::endpoint::KEYS as ENDPOINT_KEYS;
 pub use reporter::Report;
 #[cfg(test)]
 pub use settings::{COMMON_KEYS, keys_by_protocol};
-pub use settings::{Settings, all_keys};
+pub use settings::{Settings, all_keys, listing_limits};
+pub use setup::{Echo, Prompt, SetupError, SetupValues};
 pub use status::Status;

@@ -10,7 +10,7 @@ use super::interface::{Backend, Protocol};
 use super::protocols::{PROTOCOLS, endpoint};
 use crate::config::{Field, Key, Problems, Table, Type, keys, words};
 use crate::system::net::{Dialer, Proxy};
-use crate::tools::{CLOUD, ENDPOINT};
+use crate::tools::{CLOUD, ENDPOINT, ListingLimits};
 
 keys! {
     /// The keys of `[cloud]` that every protocol has.
@@ -47,6 +47,14 @@ pub fn all_keys() -> Vec<Key> {
 #[cfg(test)]
 pub fn keys_by_protocol() -> impl Iterator<Item = (&'static str, &'static [Key])> {
     PROTOCOLS.iter().map(|row| (row.name, row.keys))
+}
+
+/// What the voice cloud can take of a list of tools. With no cloud it is the first protocol's, so
+/// that tools which are tried without one do not fail once there is one.
+pub fn listing_limits(cloud: Option<&Settings>) -> &'static ListingLimits {
+    let name = cloud.map(|settings| settings.protocol);
+    let chosen = PROTOCOLS.iter().find(|row| Some(row.name) == name);
+    &chosen.unwrap_or(&PROTOCOLS[0]).listing
 }
 
 fn contains(keys: &[Key], key: &Key) -> bool {

@@ -117,7 +117,8 @@ pub(super) fn read(
     let settings = Settings::read(main, mcp);
     let http = HttpSettings::read(mcp);
     let device_context = make_context(&settings);
-    let registry = Registry::read(&files, &device_context, previous)?;
+    let limits = backend::listing_limits(settings.cloud.as_ref());
+    let registry = Registry::read(&files, &device_context, previous, limits)?;
 
     // The file that could not be read may declare the names that seem to be missing.
     if files.len() < nodes.len() {

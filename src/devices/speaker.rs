@@ -10,26 +10,39 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::step::Operand;
 use super::{Code, Declaration, Driver, Failure, Kind, Origin, Outcome, Pending, Step};
-use crate::config::{Fragment, Table, Template};
+use crate::config::{Fragment, Key, Table, Template, Type, keys};
 use crate::system::{Blocking, interfaces};
 
 /// The name of the device and of its kind. It needs no declaration.
 pub const NAME: &str = "speaker";
 
-pub const KIND: Kind = Kind {
+pub const KIND: Kind<Key> = Kind {
     name: NAME,
     settings: &[],
-    verbs: &[
-        "do",
-        "say",
-        "ask",
-        "play",
-        "mute_microphone",
-        "call",
-        "arguments",
-    ],
+    verbs: VERBS,
     build,
 };
+
+keys! {
+    const VERBS;
+    /// `"talk"` starts listening, `"send"` ends a held utterance, and `"stop"` silences everything.
+    /// `"confirm"` runs the dangerous call that waits; only a rule on a button may do that.
+    DO = Key::new("do", Type::Any);
+    /// A text to speak, of up to 3,000 bytes. It succeeds once the text is queued, and fails as
+    /// `busy` when 16 texts are waiting.
+    SAY = Key::new("say", Type::Any);
+    /// A text of up to 3,000 bytes to send to the cloud, which answers aloud.
+    ASK = Key::new("ask", Type::Any);
+    /// A WAV file to play. A relative path starts at the main configuration file. It succeeds once
+    /// the file is queued, and fails as `busy` behind more than 10 minutes or 64 sounds.
+    PLAY = Key::new("play", Type::Any);
+    /// Whether the microphone is muted. No remote caller can switch it back on.
+    MUTE_MICROPHONE = Key::new("mute_microphone", Type::Any);
+    /// The name of one of the cloud's own tools to call, where the cloud offers any.
+    CALL = Key::new("call", Type::Any);
+    /// The arguments for `call`.
+    ARGUMENTS = Key::new("arguments", Type::Any);
+}
 
 /// Events whose content comes from the cloud. A rule on one acts under the cloud's policy.
 pub const CLOUD_EVENTS: &[&str] = &["emotion", "alert", "custom", "system", "skill"];
@@ -178,30 +191,30 @@ impl Operand for DoOperand {
 
 /// Whether a step on the speaker confirms a dangerous call.
 pub fn confirms(step: Table<'_>) -> bool {
-    let operand = step.read("do", |field| DoOperand::convert(&field.node.to_json()));
+    let operand = step.read(DO, |field| DoOperand::convert(&field.node.to_json()));
     matches!(operand, Some(DoOperand(Request::Confirm)))
 }
 
 impl Speaker {
     fn request_of(&self, step: &Step<'_>) -> Result<Request, Failure> {
-        if let Some(DoOperand(request)) = step.get("do")? {
+        if let Some(DoOperand(request)) = step.get(DO)? {
             return permit_do(step, request);
         }
-        if let Some(is_muted) = step.get("mute_microphone")? {
+        if let Some(is_muted) = step.get(MUTE_MICROPHONE)? {
             return permit_mute(step, is_muted);
         }
-        if let Some(file) = step.get::<String>("play")? {
+        if let Some(file) = step.get::<String>(PLAY)? {
             refuse_computed_path(step)?;
             return Ok(Request::Play(self.folder.join(file)));
         }
-        if let Some(tool) = step.get("call")? {
-            let arguments = step.get("arguments")?.unwrap_or_else(|| json!({}));
+        if let Some(tool) = step.get(CALL)? {
+            let arguments = step.get(ARGUMENTS)?.unwrap_or_else(|| json!({}));
             return Ok(Request::CallCloud { tool, arguments });
         }
-        if let Some(text) = step.get("say")? {
+        if let Some(text) = step.get(SAY)? {
             return Ok(Request::Say(text));
         }
-        if let Some(question) = step.get("ask")? {
+        if let Some(question) = step.get(ASK)? {
             return Ok(Request::Ask(question));
         }
         Ok(Request::Status)
@@ -218,7 +231,7 @@ impl Speaker {
 
 /// Refuses a computed `confirm`. Where that may be written is checked on loading.
 fn permit_do(step: &Step<'_>, request: Request) -> Result<Request, Failure> {
-    let is_written = matches!(step.template("do"), Some(Template::Literal(_)));
+    let is_written = matches!(step.template(DO), Some(Template::Literal(_)));
     if request == Request::Confirm && !is_written {
         return Err(Code::Denied.because("Only a person at the speaker can confirm."));
     }
@@ -235,7 +248,7 @@ fn permit_mute(step: &Step<'_>, is_muted: bool) -> Result<Request, Failure> {
 
 /// Keeps a caller's part of a sound's name from leaving the folder that the integrator chose.
 fn refuse_computed_path(step: &Step<'_>) -> Result<(), Failure> {
-    let Some(Ok(fragments)) = step.template("play").map(|play| play.fragments(step.scope)) else {
+    let Some(Ok(fragments)) = step.template(PLAY).map(|play| play.fragments(step.scope)) else {
         return Ok(());
     };
 
@@ -251,18 +264,18 @@ fn refuse_computed_path(step: &Step<'_>) -> Result<(), Failure> {
 
 impl Driver for Speaker {
     fn check(&self, step: Table<'_>) {
-        let is_used = |verb: &&&str| **verb != "arguments" && step.has(**verb);
-        if KIND.verbs.iter().filter(is_used).count() > 1 {
+        let is_used = |verb: &&Key| verb.name != ARGUMENTS.name && step.has(**verb);
+        if VERBS.iter().filter(is_used).count() > 1 {
             let message = "a step on the speaker does one thing: split this one";
             step.field.error(message);
         }
-        if !step.has("call") {
-            step.forbid(&["arguments"], "goes with `call`");
+        if !step.has(CALL) {
+            step.forbid(&[ARGUMENTS], "goes with `call`");
         }
 
-        DoOperand::check(step, "do");
-        bool::check(step, "mute_microphone");
-        for verb in ["say", "ask", "play", "call"] {
+        DoOperand::check(step, DO);
+        bool::check(step, MUTE_MICROPHONE);
+        for verb in [SAY, ASK, PLAY, CALL] {
             String::check(step, verb);
         }
     }

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use super::error::Reason;
 use super::text::require_literal;
 use crate::audio::{AudioDevice, Gain};
+use crate::backend::listing_limits;
 use crate::config::{Field, Node, Problems, Source, Store};
 use crate::devices::{DeviceContext, speaker};
 use crate::tools::Registry;
@@ -69,5 +70,6 @@ fn load(toml: &str, problems: &Problems) -> Option<Registry> {
         node: &node,
         problems,
     };
-    Registry::read(&[root.open_table()?], &device_context, None)
+    let limits = listing_limits(None);
+    Registry::read(&[root.open_table()?], &device_context, None, limits)
 }

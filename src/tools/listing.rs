@@ -9,9 +9,6 @@ use super::policy::{CLOUD, Caller, ENDPOINT};
 use super::tool::Tool;
 use crate::config::{Problem, Problems};
 
-/// Every frame to a voice cloud stays under this.
-pub const MAX_FRAME_BYTES: usize = 8000;
-
 /// What a voice cloud can take of a list of tools.
 #[derive(Clone, Copy, Debug)]
 pub struct ListingLimits {

@@ -36,7 +36,7 @@ pub use catalogue::Catalogue;
 pub use device::{Device, DeviceStatus};
 pub use device_definition::keys as device_keys;
 pub use dispatcher::{CONFIRM_WITHIN, Dispatcher};
-pub use listing::{ListingLimits, MAX_FRAME_BYTES};
+pub use listing::ListingLimits;
 pub use parameters::{KEYS as PARAMETER_KEYS, Parameters};
 pub use plugins::{Plugin, USAGE_KEYS as PLUGIN_KEYS};
 pub use policy::{CLOUD, ENDPOINT, KEYS as CALLER_KEYS, LOCAL};

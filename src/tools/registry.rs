@@ -10,7 +10,7 @@ use super::call::Audience;
 use super::definitions::{Definition, Definitions};
 use super::device::Device;
 use super::device_definition::read_devices;
-use super::listing::{self, ListingLimits, MAX_FRAME_BYTES};
+use super::listing::{self, ListingLimits};
 use super::parameters::Limits;
 use super::plugins;
 use super::policy::{self, Caller};
@@ -50,24 +50,10 @@ pub struct Registry {
 }
 
 impl Registry {
-    /// Like [`Registry::read_with`], for a Xiaozhi cloud.
-    pub fn read(
-        files: &[Table<'_>],
-        device_context: &DeviceContext,
-        previous: Option<&Self>,
-    ) -> Option<Self> {
-        let limits = ListingLimits {
-            max_tool_bytes: MAX_FRAME_BYTES - 500,
-            max_tools: 32,
-            too_many_tools: "some Xiaozhi servers drop the rest",
-        };
-        Self::read_with(files, device_context, previous, &limits)
-    }
-
     /// Reads `files`, of which the first is the main one, and checks the tools against `limits`.
     ///
     /// A device that is unchanged since `previous` is taken over as it is.
-    pub fn read_with(
+    pub fn read(
         files: &[Table<'_>],
         device_context: &DeviceContext,
         previous: Option<&Self>,

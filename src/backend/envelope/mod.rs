@@ -9,10 +9,12 @@ mod service;
 pub use dialect::Envelope;
 
 use super::interface::Protocol;
-use super::xiaozhi::{IDLE_LIMIT, TOKEN, URL};
+use super::xiaozhi::{IDLE_LIMIT, LISTING_LIMITS, TOKEN, URL, ask_socket};
 
 pub const PROTOCOL: Protocol = Protocol {
     name: "xiaozhi-envelope",
     keys: &[URL, TOKEN, IDLE_LIMIT],
     read: service::read,
+    ask: ask_socket,
+    listing: LISTING_LIMITS,
 };

@@ -5,6 +5,7 @@ mod account;
 mod dialect;
 mod rounds;
 mod settings;
+mod setup;
 mod token;
 mod uplink;
 
@@ -22,4 +23,7 @@ pub const PROTOCOL: Protocol = Protocol {
     name: "joyinside",
     keys: settings::KEYS,
     read: |table| Some(Arc::new(settings::Settings::read(table)?)),
+    ask: setup::ask,
+    // The vendor states no limits, and made its MCP for devices that keep to Xiaozhi's.
+    listing: super::xiaozhi::LISTING_LIMITS,
 };

@@ -11,17 +11,17 @@ keys! {
     /// JoyInside: the address of its HTTP API.
     API_URL = Key::new("api_url", Type::Text).default_text("https://api.joyinside.com");
     /// JoyInside: the access key from JD's console.
-    ACCESS_KEY = Key::new("access_key", Type::Secret);
+    pub ACCESS_KEY = Key::new("access_key", Type::Secret);
     /// JoyInside: the secret key from JD's console.
-    SECRET_KEY = Key::new("secret_key", Type::Secret);
+    pub SECRET_KEY = Key::new("secret_key", Type::Secret);
     /// A token that your own server keeps fresh, in place of the two keys. It needs `bot_id`.
     TOKEN = Key::new("token", Type::Secret);
     /// JoyInside: the id of a device that was created in the console.
-    BOT_ID = Key::new("bot_id", Type::Id);
+    pub BOT_ID = Key::new("bot_id", Type::Id);
     /// JoyInside: the vendor with which the speaker registers itself, in place of `bot_id`.
-    VENDOR_ID = Key::new("vendor_id", Type::Id);
+    pub VENDOR_ID = Key::new("vendor_id", Type::Id);
     /// JoyInside: the application to register with.
-    APP_ID = Key::new("app_id", Type::Id);
+    pub APP_ID = Key::new("app_id", Type::Id);
     /// JoyInside: the product to register as, in place of `app_id`.
     PRODUCT_ID = Key::new("product_id", Type::Id);
     /// JoyInside: what kind of device to register as.

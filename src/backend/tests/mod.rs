@@ -6,6 +6,7 @@ mod replay;
 mod serving;
 mod session;
 mod settings;
+mod setup;
 mod xiaozhi;
 
 use std::collections::VecDeque;

@@ -1,9 +1,17 @@
 //! What Xiaozhi's servers can take, and how they read MCP.
 
 use crate::backend::dialect::McpStyle;
+use crate::tools::ListingLimits;
 
 /// Every frame stays under this. The hosted service and the gateway refuse more than 8192 bytes.
 pub const MAX_FRAME_BYTES: usize = 8000;
+
+pub const LISTING_LIMITS: ListingLimits = ListingLimits {
+    // The rest of a frame is for its wrapping, the request's id and the cursor.
+    max_tool_bytes: MAX_FRAME_BYTES - 500,
+    max_tools: 32,
+    too_many_tools: "some Xiaozhi servers drop the rest",
+};
 
 pub const MCP_STYLE: McpStyle = McpStyle {
     max_frame_bytes: MAX_FRAME_BYTES,

@@ -7,6 +7,7 @@ mod framing;
 mod limits;
 mod ota;
 mod settings;
+mod setup;
 mod turns;
 
 use std::sync::Arc;
@@ -15,8 +16,9 @@ pub use bootstrap::identity_headers;
 #[cfg(any(test, fuzzing))]
 pub use dialect::Xiaozhi;
 pub use framing::Framing;
-pub use limits::MAX_FRAME_BYTES;
+pub use limits::{LISTING_LIMITS, MAX_FRAME_BYTES};
 pub use settings::{IDLE_LIMIT, TOKEN, URL, read_idle_limit};
+pub use setup::ask_socket;
 pub use turns::Turns;
 
 use super::interface::Protocol;
@@ -25,4 +27,6 @@ pub const PROTOCOL: Protocol = Protocol {
     name: "xiaozhi",
     keys: settings::KEYS,
     read: |table| Some(Arc::new(settings::Settings::read(table))),
+    ask: setup::ask,
+    listing: LISTING_LIMITS,
 };

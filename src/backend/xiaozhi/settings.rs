@@ -12,7 +12,7 @@ keys! {
     /// The address of the WebSocket.
     pub URL = Key::new("url", Type::Text);
     /// Xiaozhi: where to ask for the WebSocket's address and token, and to be activated.
-    OTA_URL = Key::new("ota_url", Type::Text);
+    pub OTA_URL = Key::new("ota_url", Type::Text);
     /// The access token.
     pub TOKEN = Key::new("token", Type::Secret);
     /// Xiaozhi: the version of the header before each audio packet.

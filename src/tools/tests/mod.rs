@@ -112,6 +112,7 @@ fn read(
             .open_table()?],
             device_context,
             previous,
+            crate::backend::listing_limits(None),
         )
     });
     registry

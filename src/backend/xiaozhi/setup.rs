@@ -1,0 +1,54 @@
+//! What `speakerd init` asks about a Xiaozhi server.
+
+use url::Url;
+
+use super::settings::{OTA_URL, TOKEN, URL};
+use crate::backend::setup::{Echo, Prompt, SetupError, SetupValues};
+use crate::config::{HTTP, WEBSOCKET};
+
+/// Asks for the OTA address, or else for the socket and its token.
+pub fn ask(prompt: &mut dyn Prompt) -> Result<SetupValues, SetupError> {
+    let question = "Its OTA address (https://…) or its WebSocket (wss://…):";
+    let url = ask_url(prompt, question, &[HTTP, WEBSOCKET].concat())?;
+    if has_scheme(&url, &WEBSOCKET) {
+        return ask_token(prompt, url);
+    }
+
+    let mut values = SetupValues::default();
+    values.set(OTA_URL, url);
+    Ok(values)
+}
+
+/// Asks for the socket and its token.
+pub fn ask_socket(prompt: &mut dyn Prompt) -> Result<SetupValues, SetupError> {
+    let url = ask_url(prompt, "Its WebSocket (wss://…):", &WEBSOCKET)?;
+    ask_token(prompt, url)
+}
+
+fn ask_token(prompt: &mut dyn Prompt, url: String) -> Result<SetupValues, SetupError> {
+    let mut values = SetupValues::default();
+    values.set(URL, url);
+
+    if let Some(token) = prompt.optional("The token, if it needs one:", Echo::Hidden)? {
+        values.set_secret(TOKEN, token);
+    }
+    Ok(values)
+}
+
+fn ask_url(
+    prompt: &mut dyn Prompt,
+    question: &str,
+    schemes: &[&str],
+) -> Result<String, SetupError> {
+    loop {
+        let url = prompt.required(question, Echo::Shown)?;
+        if has_scheme(&url, schemes) {
+            return Ok(url);
+        }
+        prompt.tell("That is no such address.");
+    }
+}
+
+fn has_scheme(url: &str, schemes: &[&str]) -> bool {
+    Url::parse(url).is_ok_and(|url| schemes.contains(&url.scheme()))
+}
