@@ -2,7 +2,9 @@
 
 use super::*;
 
-const SEEDS: [(DialectKind, fn(&[u8]), &str); 4] = [
+type Target = fn(&[u8]);
+
+const SEEDS: [(DialectKind, Target, &str); 4] = [
     (
         DialectKind::Xiaozhi,
         xiaozhi,

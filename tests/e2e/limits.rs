@@ -1,6 +1,7 @@
 //! Each stated limit, just under and just over, with the daemon's memory capped at 256 MiB.
 
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpStream;
 
 use serde_json::json;
 use tokio_tungstenite::tungstenite::Message;
@@ -225,14 +226,20 @@ fn a_message_from_an_mcp_client() {
         "clientInfo": { "name": "t", "version": "1" },
     });
     let hello = format!("{hello}{}", " ".repeat(2 * MIB - hello.to_string().len()));
-    let post = |headers: &str, body: &str| {
-        request_over_http(&speaker, "agent-token", "POST /mcp", headers, body)
-    };
-    assert!(post(headers, &hello).unwrap().contains("serverInfo"));
+    let answer = request_over_http(&speaker, "agent-token", "POST /mcp", headers, &hello);
+    assert!(answer.unwrap().contains("serverInfo"));
 
-    // It is refused on its word, before the body comes.
-    assert_eq!(
-        post(&format!("{headers}Content-Length: {}\r\n", 2 * MIB + 1), ""),
-        Err(413)
+    // A longer one is refused on its word, before the body comes.
+    let status = speaker.status();
+    let address = status["mcp"]["listening"].as_str().unwrap();
+    let head = format!(
+        "POST /mcp HTTP/1.1\r\n{headers}Host: {address}\r\n\
+         Authorization: Bearer agent-token\r\nContent-Length: {}\r\n\r\n",
+        2 * MIB + 1
     );
+    let mut stream = TcpStream::connect(address).unwrap();
+    stream.write_all(head.as_bytes()).unwrap();
+
+    let status_line = BufReader::new(stream).lines().next().unwrap().unwrap();
+    assert!(status_line.starts_with("HTTP/1.1 413 "), "{status_line}");
 }
