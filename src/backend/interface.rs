@@ -12,7 +12,7 @@ use url::Url;
 
 use super::fault::{Cause, Fault};
 use super::reporter::Reporter;
-use super::setup::{Prompt, SetupError, SetupValues};
+use super::setup::{Prompt, PromptError, SetupValues};
 use super::tool_host::ToolHost;
 use crate::config::{Key, Secret, Store, Table};
 use crate::conversation::{Activity, BackendCommand, Mode};
@@ -29,7 +29,7 @@ pub struct Protocol {
     /// Reads those keys. It gives `None` after reporting a mistake.
     pub read: fn(Table<'_>) -> Option<Arc<dyn Backend>>,
     /// Asks a person for those keys, in `speakerd init`.
-    pub ask: fn(&mut dyn Prompt) -> Result<SetupValues, SetupError>,
+    pub ask: fn(&mut dyn Prompt) -> Result<SetupValues, PromptError>,
     /// What it can take of a list of tools. `speakerd check` holds the tools against this.
     pub listing: ListingLimits,
 }

@@ -46,5 +46,5 @@ pub use reporter::Report;
 #[cfg(test)]
 pub use settings::{COMMON_KEYS, keys_by_protocol};
 pub use settings::{Settings, all_keys, listing_limits};
-pub use setup::{Echo, Prompt, SetupError, SetupValues};
+pub use setup::{Echo, Prompt, PromptError, SetupValues};
 pub use status::Status;

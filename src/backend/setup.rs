@@ -7,7 +7,7 @@ use crate::config::Key;
 
 /// Why the questions came to no end.
 #[derive(Debug, thiserror::Error)]
-pub enum SetupError {
+pub enum PromptError {
     #[error("a question was not answered, so nothing was written")]
     Unanswered,
     #[error(transparent)]
@@ -24,22 +24,22 @@ pub enum Echo {
 /// Puts questions to a person.
 pub trait Prompt {
     /// Asks once. It gives `None` when no more answers can come.
-    fn ask(&mut self, question: &str, echo: Echo) -> Result<Option<String>, SetupError>;
+    fn ask(&mut self, question: &str, echo: Echo) -> Result<Option<String>, PromptError>;
 
     /// Says what was wrong with an answer.
     fn tell(&mut self, message: &str);
 
     /// Asks once. It gives `None` for an empty answer.
-    fn optional(&mut self, question: &str, echo: Echo) -> Result<Option<String>, SetupError> {
+    fn optional(&mut self, question: &str, echo: Echo) -> Result<Option<String>, PromptError> {
         Ok(self
             .ask(question, echo)?
             .filter(|answer| !answer.is_empty()))
     }
 
     /// Asks until the answer is not empty.
-    fn required(&mut self, question: &str, echo: Echo) -> Result<String, SetupError> {
+    fn required(&mut self, question: &str, echo: Echo) -> Result<String, PromptError> {
         loop {
-            let answer = self.ask(question, echo)?.ok_or(SetupError::Unanswered)?;
+            let answer = self.ask(question, echo)?.ok_or(PromptError::Unanswered)?;
             if !answer.is_empty() {
                 return Ok(answer);
             }

@@ -1,10 +1,10 @@
 //! What `speakerd init` asks about JoyInside.
 
 use super::settings::{ACCESS_KEY, APP_ID, BOT_ID, SECRET_KEY, VENDOR_ID};
-use crate::backend::setup::{Echo, Prompt, SetupError, SetupValues};
+use crate::backend::setup::{Echo, Prompt, PromptError, SetupValues};
 
 /// Asks for the keys, and for the bot or what to register it as.
-pub fn ask(prompt: &mut dyn Prompt) -> Result<SetupValues, SetupError> {
+pub fn ask(prompt: &mut dyn Prompt) -> Result<SetupValues, PromptError> {
     let mut values = SetupValues::default();
     values.set_secret(
         ACCESS_KEY,

@@ -1,6 +1,6 @@
 //! The questions that each back end asks in `speakerd init`.
 
-use crate::backend::{Echo, PROTOCOLS, Prompt, SetupError, SetupValues};
+use crate::backend::{Echo, PROTOCOLS, Prompt, PromptError, SetupValues};
 
 /// Gives prepared answers, and keeps those that were typed unseen.
 struct Script {
@@ -9,7 +9,7 @@ struct Script {
 }
 
 impl Prompt for Script {
-    fn ask(&mut self, _question: &str, echo: Echo) -> Result<Option<String>, SetupError> {
+    fn ask(&mut self, _question: &str, echo: Echo) -> Result<Option<String>, PromptError> {
         let answer = self.answers.next().map(str::to_owned);
         if echo == Echo::Hidden {
             self.hidden.extend(answer.clone());

@@ -3,11 +3,11 @@
 use url::Url;
 
 use super::settings::{OTA_URL, TOKEN, URL};
-use crate::backend::setup::{Echo, Prompt, SetupError, SetupValues};
+use crate::backend::setup::{Echo, Prompt, PromptError, SetupValues};
 use crate::config::{HTTP, WEBSOCKET};
 
 /// Asks for the OTA address, or else for the socket and its token.
-pub fn ask(prompt: &mut dyn Prompt) -> Result<SetupValues, SetupError> {
+pub fn ask(prompt: &mut dyn Prompt) -> Result<SetupValues, PromptError> {
     let question = "Its OTA address (https://…) or its WebSocket (wss://…):";
     let url = ask_url(prompt, question, &[HTTP, WEBSOCKET].concat())?;
     if has_scheme(&url, &WEBSOCKET) {
@@ -20,12 +20,12 @@ pub fn ask(prompt: &mut dyn Prompt) -> Result<SetupValues, SetupError> {
 }
 
 /// Asks for the socket and its token.
-pub fn ask_socket(prompt: &mut dyn Prompt) -> Result<SetupValues, SetupError> {
+pub fn ask_socket(prompt: &mut dyn Prompt) -> Result<SetupValues, PromptError> {
     let url = ask_url(prompt, "Its WebSocket (wss://…):", &WEBSOCKET)?;
     ask_token(prompt, url)
 }
 
-fn ask_token(prompt: &mut dyn Prompt, url: String) -> Result<SetupValues, SetupError> {
+fn ask_token(prompt: &mut dyn Prompt, url: String) -> Result<SetupValues, PromptError> {
     let mut values = SetupValues::default();
     values.set(URL, url);
 
@@ -39,7 +39,7 @@ fn ask_url(
     prompt: &mut dyn Prompt,
     question: &str,
     schemes: &[&str],
-) -> Result<String, SetupError> {
+) -> Result<String, PromptError> {
     loop {
         let url = prompt.required(question, Echo::Shown)?;
         if has_scheme(&url, schemes) {

@@ -4,14 +4,14 @@ use std::io::{self, IsTerminal, Write};
 
 use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
 
-use crate::backend::{Echo, Prompt, SetupError};
+use crate::backend::{Echo, Prompt, PromptError};
 use crate::cli::{Outcome, note};
 
 /// The person at the command line, or the answers that were piped in.
 pub struct Terminal;
 
 impl Prompt for Terminal {
-    fn ask(&mut self, question: &str, echo: Echo) -> Result<Option<String>, SetupError> {
+    fn ask(&mut self, question: &str, echo: Echo) -> Result<Option<String>, PromptError> {
         match echo {
             Echo::Shown => read_answer(question),
             Echo::Hidden => read_hidden_answer(question),
@@ -55,7 +55,7 @@ pub fn choice(subject: &str, choices: &[&str]) -> Outcome<String> {
     }
 }
 
-fn read_hidden_answer(question: &str) -> Result<Option<String>, SetupError> {
+fn read_hidden_answer(question: &str) -> Result<Option<String>, PromptError> {
     let Ok(usual) = tcgetattr(io::stdin()) else {
         return read_answer(question);
     };
@@ -70,7 +70,7 @@ fn read_hidden_answer(question: &str) -> Result<Option<String>, SetupError> {
 }
 
 /// Gives `None` once piped answers have run out. On a terminal, that is the user giving up.
-fn read_answer(question: &str) -> Result<Option<String>, SetupError> {
+fn read_answer(question: &str) -> Result<Option<String>, PromptError> {
     write!(io::stderr(), "{question} ")?;
     let mut line = String::new();
     let has_ended = io::stdin().read_line(&mut line)? == 0;
@@ -78,7 +78,7 @@ fn read_answer(question: &str) -> Result<Option<String>, SetupError> {
     if !io::stdin().is_terminal() {
         note("");
     } else if has_ended {
-        return Err(SetupError::Unanswered);
+        return Err(PromptError::Unanswered);
     }
 
     let answer = line.trim_start_matches('\u{feff}').trim();
