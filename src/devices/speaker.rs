@@ -44,9 +44,6 @@ keys! {
     ARGUMENTS = Key::new("arguments", Type::Any);
 }
 
-/// Events whose content comes from the cloud. A rule on one acts under the cloud's policy.
-pub const CLOUD_EVENTS: &[&str] = &["emotion", "alert", "custom", "system", "skill"];
-
 const EVENTS: &[&str] = &[
     "start",
     "wake",
