@@ -4,7 +4,7 @@ use futures_util::future::join_all;
 
 use super::{Options, Outcome, block_on};
 use crate::daemon::{close_all, outputs};
-use crate::tools::{Dispatcher, Feed};
+use crate::tools::{ActivityFeed, Dispatcher};
 
 pub fn run(options: &Options) -> Outcome {
     let outputs_file = outputs::file(&options.locations());
@@ -19,7 +19,7 @@ pub fn run(options: &Options) -> Outcome {
     let (configuration, _) = options.load()?;
     let outputs = configuration.registry.devices.clone();
     let speaker = configuration.device_context.speaker;
-    let dispatcher = Dispatcher::new(configuration.registry, speaker, Feed::default());
+    let dispatcher = Dispatcher::new(configuration.registry, speaker, ActivityFeed::default());
 
     block_on(async {
         // Opening an output sets its initial level. One that is absent drives nothing.

@@ -8,7 +8,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::{Outcome, block_on, note};
 use crate::config::Store;
 use crate::daemon::{Configuration, close_all};
-use crate::tools::{Dispatcher, Feed};
+use crate::tools::{ActivityFeed, Dispatcher};
 
 /// Runs `work` on a dispatcher of its own. However that ends, outputs are put back.
 ///
@@ -24,7 +24,11 @@ pub fn without_daemon(
 
     let context = configuration.device_context;
     let devices = configuration.registry.devices.clone();
-    let dispatcher = Dispatcher::new(configuration.registry, context.speaker, Feed::default());
+    let dispatcher = Dispatcher::new(
+        configuration.registry,
+        context.speaker,
+        ActivityFeed::default(),
+    );
     let finish = async {
         let outcome = work(dispatcher.clone()).await;
         // A background tool has only started.

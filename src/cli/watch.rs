@@ -12,7 +12,7 @@ use super::{Failure, Options, Outcome, client, print};
 use crate::config::as_text;
 use crate::daemon::control::Command;
 use crate::daemon::logging::printable;
-use crate::tools::Feed;
+use crate::tools::ActivityFeed;
 
 const STATES: [&str; 4] = ["idle", "listening", "thinking", "speaking"];
 
@@ -36,7 +36,7 @@ pub fn run(arguments: &Arguments, options: &Options) -> Outcome {
 
     let (response, entries) = client::connect(Command::Watch, options)?;
     let status = client::result(response)?;
-    let present = Feed::entry("state", json!({ "state": status["state"] }));
+    let present = ActivityFeed::entry("state", json!({ "state": status["state"] }));
 
     for line in std::iter::once(Ok(present)).chain(entries.lines()) {
         let line = line?;

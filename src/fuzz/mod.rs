@@ -13,7 +13,7 @@ use tokio::runtime::Runtime;
 use crate::backend::fuzz::{DialectKind, MAX_FRAME_BYTES, play};
 use crate::config::{Locations, Problems};
 use crate::daemon::{self, Configuration};
-use crate::tools::{Audience, CLOUD, Catalogue, Dispatcher, Feed};
+use crate::tools::{ActivityFeed, Audience, CLOUD, Catalogue, Dispatcher};
 
 const TOOLS: &str = include_str!("tools.toml");
 
@@ -22,7 +22,7 @@ thread_local! {
     static RUNTIME: Runtime = daemon::runtime().expect("a runtime");
     static DISPATCHER: Arc<Dispatcher> = {
         let loaded = load(TOOLS.as_bytes()).expect("valid tools");
-        Dispatcher::new(loaded.registry, loaded.device_context.speaker, Feed::default())
+        Dispatcher::new(loaded.registry, loaded.device_context.speaker, ActivityFeed::default())
     };
 }
 

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, timeout};
 
@@ -243,10 +243,5 @@ impl Device {
                 .or_else(|| health.watcher_error.clone()),
             snapshot,
         }
-    }
-
-    /// [`Device::device_status`] as JSON.
-    pub fn status(&self) -> Value {
-        json!(self.device_status())
     }
 }

@@ -29,7 +29,7 @@ mod statistics;
 pub mod tests;
 mod tool;
 
-pub use activity::{ActivityFeed, ActivityFeed as Feed};
+pub use activity::ActivityFeed;
 pub use background::BackgroundStatus;
 pub use call::{Answer, Approval, Audience, Call, UnknownTool};
 pub use catalogue::Catalogue;
@@ -37,12 +37,13 @@ pub use device::{Device, DeviceStatus};
 pub use device_definition::keys as device_keys;
 pub use dispatcher::{CONFIRM_WITHIN, Dispatcher};
 pub use listing::ListingLimits;
-pub use parameters::{KEYS as PARAMETER_KEYS, Parameters};
+pub use parameters::Parameters;
 pub use plugins::{Plugin, USAGE_KEYS as PLUGIN_KEYS};
 pub use policy::{CLOUD, ENDPOINT, KEYS as CALLER_KEYS, LOCAL};
+#[cfg(test)]
 pub use program::KEYS as STEP_KEYS;
 pub use rate::Throttle;
-pub use registry::{DEFINITION_KEYS, EXECUTOR_KEYS, Registry};
+pub use registry::{EXECUTOR_KEYS, Registry};
 pub use rule::keys as rule_keys;
 pub use rule_health::RulesStatus;
 pub use rules::run_rules;

@@ -21,9 +21,6 @@ use super::tool::{self, Tool};
 use crate::config::{Field, Key, Table, Type, keys};
 use crate::devices::DeviceContext;
 
-/// The sections that any configuration file may hold.
-pub const DEFINITION_KEYS: &[&str] = &["device", "tool", "rule", "plugin"];
-
 const MAX_TOOLS: usize = 5000;
 
 keys! {

@@ -11,7 +11,7 @@ use crate::conversation::{BackendEvent, Disconnect, State};
 use crate::devices::speaker::MAX_TEXT_BYTES;
 use crate::devices::{Emitter, EventSource};
 use crate::system::Lock;
-use crate::tools::Feed;
+use crate::tools::ActivityFeed;
 
 /// What `status` says of the voice side.
 #[derive(Clone, Default)]
@@ -27,7 +27,7 @@ pub struct Snapshot {
 pub struct Publisher {
     snapshot: Arc<Mutex<Snapshot>>,
     health_changed: Arc<Notify>,
-    feed: Feed,
+    feed: ActivityFeed,
     events: Emitter,
     log_transcript: fn(&str, &str),
     /// The state and the link as the rules last heard of them.
@@ -41,7 +41,7 @@ impl Publisher {
     pub fn new(
         snapshot: Arc<Mutex<Snapshot>>,
         health_changed: Arc<Notify>,
-        feed: Feed,
+        feed: ActivityFeed,
         events: Emitter,
         log_transcript: fn(&str, &str),
     ) -> Self {

@@ -2,8 +2,8 @@
 //!
 //! MiniJinja's fuel pays for a list's slots but not for what they hold, so `[text] * n` is almost
 //! free until something writes it out. The compiled code therefore gets a check of the size after
-//! every instruction that can build a list or a map. A filter that reads its arguments once for each
-//! item pays for that before it runs.
+//! every instruction that can build a list or a map. A filter that reads its arguments once for
+//! each item pays for that before it runs.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;

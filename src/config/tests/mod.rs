@@ -1,6 +1,7 @@
 //! Values with expressions, as the reference describes them.
 
 mod limits;
+mod manual;
 
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -224,88 +225,6 @@ fn an_absent_name_hides_no_other_failure_of_a_condition() {
         "(absent if false else 1 // 0) > 1",
     ] {
         assert_eq!(condition(expression), None, "{expression}");
-    }
-}
-
-#[test]
-fn every_filter_gives_its_known_value() {
-    let values = json!({ "x": [3, 1, 1], "t": " a b ", "m": [{ "k": 1 }, { "k": 0 }] });
-    for (expression, expected) in [
-        (
-            "[-2 | abs, 1 | bool, '2' | int, '2.5' | float]",
-            json!([2, true, 2, 2.5]),
-        ),
-        (
-            "[x | first, x | last, x | min, x | max, x | sum]",
-            json!([3, 1, 1, 3, 5]),
-        ),
-        (
-            "[x | length, x | count, x | join('-'), 1 | string]",
-            json!([3, 3, "3-1-1", "1"]),
-        ),
-        (
-            "[x | sort, x | unique, x | reverse]",
-            json!([[1, 1, 3], [3, 1], [1, 1, 3]]),
-        ),
-        (
-            "[x | batch(2), x | slice(2)]",
-            json!([[[3, 1], [1]], [[3, 1], [1]]]),
-        ),
-        (
-            "[x | chain([7]), x | zip([7])]",
-            json!([[3, 1, 1, 7], [[3, 7]]]),
-        ),
-        (
-            "[x | select('gt', 1), x | reject('gt', 1)]",
-            json!([[3], [1, 1]]),
-        ),
-        (
-            "[m | selectattr('k'), m | rejectattr('k')]",
-            json!([[{ "k": 1 }], [{ "k": 0 }]]),
-        ),
-        (
-            "[m | map(attribute='k'), x | map('string')]",
-            json!([[1, 0], ["3", "1", "1"]]),
-        ),
-        (
-            "[m[0] | items, m[0] | dictsort, m[0] | attr('k')]",
-            json!([[["k", 1]], [["k", 1]], 1]),
-        ),
-        ("m | groupby('k') | map('first')", json!([0, 1])),
-        (
-            "[t | trim, t | trim(' a'), t | split]",
-            json!(["a b", "b", ["a", "b"]]),
-        ),
-        (
-            "[t | upper, 'A' | lower, t | title]",
-            json!([" A B ", "a", " A B "]),
-        ),
-        (
-            "['ab' | capitalize, 'ab' | list, 'ab' | safe]",
-            json!(["Ab", ["a", "b"], "ab"]),
-        ),
-        (
-            "['a\\nb' | lines, 'a\\nb' | indent(1)]",
-            json!([["a", "b"], "a\n b"]),
-        ),
-        (
-            "[t | replace(' ', ''), '<' | escape, '<' | e]",
-            json!(["ab", "&lt;", "&lt;"]),
-        ),
-        (
-            "['%02x' | format(10), '%(a)s' | format(a=1)]",
-            json!(["0a", "1"]),
-        ),
-        (
-            "[1 | pprint, debug(1), range(2), namespace(a=1).a]",
-            json!(["1", "1", [0, 1], 1]),
-        ),
-    ] {
-        assert_eq!(
-            evaluate(expression, values.clone()),
-            expected,
-            "{expression}"
-        );
     }
 }
 

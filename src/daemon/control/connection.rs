@@ -19,7 +19,7 @@ use crate::config::json::{TooManyValues, check_bounded};
 use crate::daemon::Daemon;
 use crate::devices::Origin;
 use crate::mcp::serve_stream;
-use crate::tools::Feed;
+use crate::tools::ActivityFeed;
 
 const MAX_LINE_BYTES: u64 = 2 << 20;
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(2);
@@ -134,7 +134,7 @@ async fn send_entries(mut entries: Receiver<Arc<str>>, mut stream: Stream) -> io
         let line = match entry {
             Ok(entry) => format!("{entry}\n"),
             Err(RecvError::Lagged(count)) => {
-                Feed::entry("missed", json!({ "count": count })) + "\n"
+                ActivityFeed::entry("missed", json!({ "count": count })) + "\n"
             }
             Err(RecvError::Closed) => return Ok(()),
         };

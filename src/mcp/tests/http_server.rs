@@ -244,6 +244,9 @@ impl HttpServer {
     }
 
     pub async fn wait_for_long_call_to_be_cancelled(&self) {
-        wait_until(|| self.rig.dispatcher.tally()["dawdle"]["codes"]["cancelled"] == 1).await;
+        wait_until(|| {
+            json!(self.rig.dispatcher.call_statistics())["dawdle"]["codes"]["cancelled"] == 1
+        })
+        .await;
     }
 }

@@ -241,7 +241,7 @@ async fn a_cancelled_call_frees_its_worker_and_gets_no_answer() {
 
     assert_eq!(client.ask(cancel).await, Value::Null);
     assert_eq!(
-        rig.dispatcher.tally()["dawdle"]["codes"],
+        json!(rig.dispatcher.call_statistics())["dawdle"]["codes"],
         json!({ "cancelled": 1 })
     );
 }

@@ -17,7 +17,6 @@ mod idempotency;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::Instant;
 use uuid::Uuid;
@@ -312,11 +311,6 @@ impl Dispatcher {
     /// Each tool's calls since the start.
     pub fn call_statistics(&self) -> BTreeMap<String, CallStatistics> {
         self.audit.statistics()
-    }
-
-    /// [`Dispatcher::call_statistics`] as JSON.
-    pub fn tally(&self) -> Value {
-        json!(self.call_statistics())
     }
 }
 

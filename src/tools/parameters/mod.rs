@@ -9,4 +9,4 @@ mod tests;
 
 pub use list::Parameters;
 pub use parameter::{Limits, Parameter};
-pub use read::{KEYS, PARAMETER_TYPE, check_identifier};
+pub use read::{PARAMETER_TYPE, check_identifier};

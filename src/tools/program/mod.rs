@@ -10,7 +10,9 @@ mod step;
 #[cfg(test)]
 mod tests;
 
-pub use keys::{KEYS, STEPS_TYPE};
+#[cfg(test)]
+pub use keys::KEYS;
+pub use keys::STEPS_TYPE;
 pub use purpose::{Declared, Devices, Purpose};
 pub use run::{Run, ThresholdStates};
 pub use step::Program;

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use tokio::sync::mpsc;
 
-use super::{Call, Dispatcher, Feed, LOCAL, Registry};
+use super::{ActivityFeed, Call, Dispatcher, LOCAL, Registry};
 use crate::audio::{AudioDevice, Gain};
 use crate::config::{Field, Node, Problems, Source, Store};
 use crate::devices::DeviceContext;
@@ -23,7 +23,7 @@ use crate::devices::speaker::{Request, Responder, SpeakerHandle};
 
 pub struct Rig {
     pub dispatcher: Arc<Dispatcher>,
-    pub feed: Feed,
+    pub feed: ActivityFeed,
     /// What the daemon would be asked.
     pub speaker: mpsc::Receiver<(Request, Responder)>,
     pub device_context: DeviceContext,
@@ -48,7 +48,7 @@ impl Rig {
             gain: Gain::default(),
             speaker: port.clone(),
         };
-        let feed = Feed::default();
+        let feed = ActivityFeed::default();
         let dispatcher = Dispatcher::new(
             read(toml, folder.path(), &device_context, None)?,
             port,
