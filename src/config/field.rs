@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Data, KeyName, Node, Place, Problem, Problems, Table};
+use super::{Data, Node, Place, Problem, Problems};
 
 /// One value, under its key.
 #[derive(Clone, Copy)]
@@ -96,21 +96,7 @@ impl<'a> Field<'a> {
         })
     }
 
-    /// A table that may hold the given keys. Any other key is reported.
-    pub fn table(self, keys: &[impl KeyName]) -> Option<Table<'a>> {
-        let table = self.open_table()?;
-        table.allow_only("key", keys);
-        Some(table)
-    }
-
-    /// A table whose keys are the user's to choose, or depend on one of its values.
-    pub fn open_table(self) -> Option<Table<'a>> {
-        match &self.node.data {
-            Data::Table(entries) => Some(Table::new(self, entries)),
-            _ => self.expected("a table"),
-        }
-    }
-
+    /// The items of a list.
     pub fn items(self) -> impl Iterator<Item = Field<'a>> {
         let items: Option<&[Node]> = match &self.node.data {
             Data::List(items) => Some(items),

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
-use super::{Entry, Field, FromField, Key, KeyName, Node, Problem, Type, closest};
+use super::{Data, Entry, Field, FromField, Key, KeyName, Node, Problem, Type, closest};
 
 /// A table, with the field that holds it.
 #[derive(Clone, Copy)]
@@ -12,8 +12,25 @@ pub struct Table<'a> {
     entries: &'a [Entry],
 }
 
+impl<'a> Field<'a> {
+    /// A table that may hold the given keys. Any other key is reported.
+    pub fn table(self, keys: &[impl KeyName]) -> Option<Table<'a>> {
+        let table = self.open_table()?;
+        table.allow_only("key", keys);
+        Some(table)
+    }
+
+    /// A table whose keys are the user's to choose, or depend on one of its values.
+    pub fn open_table(self) -> Option<Table<'a>> {
+        match &self.node.data {
+            Data::Table(entries) => Some(Table::new(self, entries)),
+            _ => self.expected("a table"),
+        }
+    }
+}
+
 impl<'a> Table<'a> {
-    pub(super) fn new(field: Field<'a>, entries: &'a [Entry]) -> Self {
+    fn new(field: Field<'a>, entries: &'a [Entry]) -> Self {
         Self { field, entries }
     }
 
