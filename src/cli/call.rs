@@ -1,12 +1,15 @@
 //! `speakerd call`.
 
+use std::sync::Arc;
+
 use clap::Args;
 use serde_json::{Map, Value};
 
 use super::standalone::without_daemon;
 use super::{Failure, Options, Outcome, client, json_object, print};
 use crate::daemon::control::{self, Command, ControlResponse};
-use crate::devices::Origin;
+use crate::devices::{self, Code, Origin};
+use crate::tools::Dispatcher;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -43,10 +46,22 @@ pub fn run(Arguments { name, pairs, args }: Arguments, options: &Options) -> Out
     }
 
     let (configuration, _) = options.load()?;
-    let call =
-        async |dispatcher| show(control::call(&dispatcher, &name, arguments, Origin::Local).await);
+    let call = async |dispatcher: Arc<Dispatcher>| {
+        let response = control::call(&dispatcher, &name, arguments, Origin::Local).await;
+        // No speaker can announce how background work ends, so the command tells that itself.
+        dispatcher.wait_until_idle().await;
+        show(background_failure(&dispatcher).unwrap_or(response))
+    };
     let cancelled = Failure::Message("the call was cancelled, so its outcome is unknown".into());
     without_daemon(configuration, call, Err(cancelled))
+}
+
+fn background_failure(dispatcher: &Dispatcher) -> Option<ControlResponse> {
+    let work = dispatcher.background_status().failed.pop()?;
+    let failure = Code::Failed
+        .because(work.error)
+        .with_outcome(devices::Outcome::Unknown);
+    Some(ControlResponse::Failed(failure.to_json()))
 }
 
 /// Prints the JSON of a call's result or failure.

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::standalone::without_daemon;
 use super::{Failure, Options, Outcome, client};
 use crate::daemon::control::Command;
+use crate::devices::Origin;
 use crate::mcp::serve_stream;
 
 pub fn run(options: &Options) -> Outcome {
@@ -23,7 +24,7 @@ pub fn run(options: &Options) -> Outcome {
     let (configuration, _) = options.load()?;
     let serve = async |dispatcher| {
         let input = tokio::io::BufReader::new(tokio::io::stdin());
-        serve_stream(dispatcher, input, tokio::io::stdout()).await;
+        serve_stream(dispatcher, Origin::Local, input, tokio::io::stdout()).await;
         Ok(())
     };
     without_daemon(configuration, serve, Ok(()))

@@ -13,7 +13,7 @@ use super::{
     Code, Declaration, Driver, Failure, Kind, MAX_VALUE_BYTES, Pending, Step, ValueUse,
     log_simulated,
 };
-use crate::config::{Field, Fragment, Key, Scope, Table, Template, Type, excerpt, keys};
+use crate::config::{Field, Fragment, Key, Scope, Secret, Table, Template, Type, excerpt, keys};
 use crate::system::Blocking;
 use crate::system::process::{Finished, Process};
 
@@ -60,9 +60,27 @@ fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
     }))
 }
 
+/// Keeps the value of an argument such as `--password=…` out of messages, unless it is computed.
+fn conceal_written_options(arguments: &Value) {
+    let texts = arguments
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str);
+
+    for (name, value) in texts.filter_map(|text| text.split_once('=')) {
+        if !value.contains("{{") {
+            Secret::conceal_parameter(name.trim_start_matches('-'), value);
+        }
+    }
+}
+
 impl Driver for Command {
     fn check(&self, step: Table<'_>) {
         <Vec<Value>>::check(step, ARGS.name);
+        if let Some(arguments) = step.at(ARGS) {
+            conceal_written_options(&arguments.node.to_json());
+        }
     }
 
     fn run<'a>(&'a self, step: Step<'a>) -> Pending<'a, Value> {

@@ -26,6 +26,8 @@ const TOOLS_PER_PAGE: usize = 200;
 pub struct Server {
     dispatcher: Arc<Dispatcher>,
     caller: Arc<str>,
+    /// Whether a person may be behind the client, so that it can confirm a dangerous call.
+    may_confirm: bool,
     /// Ends the tasks that only wait to tell the client something.
     ended: CancellationToken,
     /// Whether a task tells the client of changes to its list.
@@ -52,9 +54,15 @@ impl Server {
         Self {
             dispatcher,
             caller,
+            may_confirm: true,
             ended: disconnected.child_token(),
             is_announcing: AtomicBool::new(false),
         }
+    }
+
+    /// Never asks the client to confirm a call. That is then left to a person at the speaker.
+    pub fn forbid_confirming(&mut self) {
+        self.may_confirm = false;
     }
 
     async fn run_call(
@@ -72,7 +80,7 @@ impl Server {
                 .await
                 .map(CallProgress::Done);
         }
-        if elicitation::is_offered(context) {
+        if self.may_confirm && elicitation::is_offered(context) {
             return self.call_with_elicitation(call, context).await;
         }
         let answer = self.dispatch(call, Approval::AtTheSpeaker).await?;

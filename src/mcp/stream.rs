@@ -15,16 +15,24 @@ use tokio_util::sync::CancellationToken;
 
 use super::message::{self, MAX_MESSAGE_BYTES};
 use super::server::Server;
+use crate::devices::Origin;
 use crate::tools::{Dispatcher, LOCAL};
 
 /// Serves the caller `local` until its input ends. Calls under way then are still answered.
+///
+/// The origin is `Remote` for a program that a tool started, which cannot confirm a call.
 pub async fn serve_stream(
     dispatcher: Arc<Dispatcher>,
+    origin: Origin,
     input: impl AsyncBufRead + Send + Unpin + 'static,
     output: impl AsyncWrite + Send + Unpin + 'static,
 ) {
     let input_ended = CancellationToken::new();
-    let server = Server::new(dispatcher, LOCAL.into(), &input_ended);
+    let mut server = Server::new(dispatcher, LOCAL.into(), &input_ended);
+    if origin == Origin::Remote {
+        server.forbid_confirming();
+    }
+
     let transport = LineTransport {
         input,
         line: Vec::new(),

@@ -171,3 +171,20 @@ fn a_reload_that_is_asked_for_during_the_start_does_not_kill_the_daemon() {
 
     speaker.wait_for_log("reloaded");
 }
+
+#[test]
+fn with_no_daemon_a_call_tells_that_its_background_work_failed() {
+    let speaker = Speaker::new(
+        r#"
+        [[tool]]
+        name = "work"
+        description = "d"
+        background = true
+        steps = [{ wait = "10ms" }, { require = "{{ 1 > 2 }}", error = "It jammed." }]
+        "#,
+    );
+
+    let answer = speaker.call(&["work"]);
+    assert_eq!(answer["ok"], false);
+    assert!(answer["error"].as_str().unwrap().contains("It jammed."));
+}

@@ -9,6 +9,7 @@ use std::io::{self, Cursor, Read};
 use super::error::WavError;
 
 const UNKNOWN_LENGTH: [u8; 4] = u32::MAX.to_le_bytes();
+const RIFF_HEADER_BYTES: u64 = 12;
 /// More than any format needs.
 const LONGEST_FORMAT: u32 = 1024;
 /// How much may come before the audio, such as a cover picture.
@@ -77,37 +78,88 @@ impl FormatChunk {
     }
 }
 
+/// Where a file's bytes come from.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Writer {
+    /// A file on the disk. If its two lengths agree, they are right.
+    Finished,
+    /// A program's output. Both lengths may be those of its first piece.
+    Pipe,
+}
+
 /// Reads up to the first sample, and returns the format and a reader of the audio.
-pub fn find_audio<R: Read>(mut input: R) -> Result<(FormatChunk, AudioBytes<R>), WavError> {
-    let mut start = Vec::new();
-    (&mut input).take(12).read_to_end(&mut start)?;
-    if start.get(8..) != Some(b"WAVE") {
-        return Err(WavError::NotWav);
-    }
-    if !start.starts_with(b"RIFF") && !start.starts_with(b"RF64") {
-        return Err(WavError::UnsupportedEncoding);
-    }
-
-    let mut format = None;
+pub fn find_audio<R: Read>(
+    mut input: R,
+    total_bytes: u64,
+    writer: Writer,
+) -> Result<(FormatChunk, AudioBytes<R>), WavError> {
+    let riff_length = read_riff_header(&mut input)?;
     let mut header = (&mut input).take(LONGEST_HEADER);
-    loop {
-        let mut fields = [[0; 4]; 2];
-        read_exact(&mut header, fields.as_flattened_mut())?;
-        let length = u32::from_le_bytes(fields[1]);
+    let (format, length) = find_data_chunk(&mut header)?;
 
-        match &fields[0] {
-            b"fmt " => format = Some(FormatChunk::read(&mut header, length)?),
-            b"data" => {
-                let format = format.ok_or(WavError::NoFormat)?;
-                return Ok((format, AudioBytes::new(input, length)));
-            }
+    // The RIFF length counts from after itself.
+    let riff_end = 8 + u64::from(riff_length);
+    let data_end = RIFF_HEADER_BYTES + (LONGEST_HEADER - header.limit()) + u64::from(length);
+    let lengths_agree = length > 0 && (data_end..=data_end + 1).contains(&riff_end);
+    let is_last = lengths_agree && writer == Writer::Finished;
+
+    let bytes_after = if is_last {
+        0
+    } else {
+        total_bytes.saturating_sub(data_end)
+    };
+    Ok((format, AudioBytes::new(input, length, bytes_after)))
+}
+
+/// Gives the length that the file states for itself.
+fn read_riff_header(input: &mut impl Read) -> Result<u32, WavError> {
+    let mut start = Vec::new();
+    input.take(RIFF_HEADER_BYTES).read_to_end(&mut start)?;
+
+    match start.as_chunks().0 {
+        [name, length, form] if form == b"WAVE" => match name {
+            b"RIFF" | b"RF64" => Ok(u32::from_le_bytes(*length)),
+            _ => Err(WavError::UnsupportedEncoding),
+        },
+        _ => Err(WavError::NotWav),
+    }
+}
+
+/// Gives the format, and the length that the `data` chunk states.
+fn find_data_chunk(header: &mut impl Read) -> Result<(FormatChunk, u32), WavError> {
+    let mut format = None;
+    let mut may_have_pad_byte = false;
+
+    loop {
+        let (name, length) = read_chunk_header(header, may_have_pad_byte)?;
+        may_have_pad_byte = false;
+
+        match &name {
+            b"fmt " => format = Some(FormatChunk::read(header, length)?),
+            b"data" => return Ok((format.ok_or(WavError::NoFormat)?, length)),
             [0, 0, 0, 0] => return Err(WavError::Malformed("a chunk has no name")),
             _ => {
-                let padded_length = u64::from(length).next_multiple_of(2);
-                io::copy(&mut (&mut header).take(padded_length), &mut io::sink())?;
+                io::copy(&mut header.take(length.into()), &mut io::sink())?;
+                may_have_pad_byte = length % 2 == 1;
             }
         }
     }
+}
+
+/// Reads a chunk's name and length. Not every writer pads the chunk before it to an even length.
+fn read_chunk_header(
+    input: &mut impl Read,
+    may_have_pad_byte: bool,
+) -> Result<([u8; 4], u32), WavError> {
+    let mut fields = [[0; 4]; 2];
+    let bytes = fields.as_flattened_mut();
+    read_exact(input, bytes)?;
+
+    if may_have_pad_byte && !bytes[0].is_ascii_alphabetic() {
+        bytes.rotate_left(1);
+        read_exact(input, &mut bytes[7..])?;
+    }
+    Ok((fields[0], u32::from_le_bytes(fields[1])))
 }
 
 fn read_exact(input: &mut impl Read, bytes: &mut [u8]) -> Result<(), WavError> {
@@ -123,15 +175,18 @@ fn read_exact(input: &mut impl Read, bytes: &mut [u8]) -> Result<(), WavError> {
 pub struct AudioBytes<R> {
     input: io::Take<R>,
     has_pad_byte: bool,
+    /// How many bytes follow the stated length, and might be audio.
+    bytes_after: u64,
     /// What was read past the stated length to see what follows, where that is more audio.
     beyond: Option<Cursor<Vec<u8>>>,
 }
 
 impl<R: Read> AudioBytes<R> {
-    fn new(input: R, stated_length: u32) -> Self {
+    fn new(input: R, stated_length: u32, bytes_after: u64) -> Self {
         Self {
             input: input.take(stated_length.into()),
             has_pad_byte: stated_length % 2 == 1,
+            bytes_after,
             beyond: None,
         }
     }
@@ -145,13 +200,14 @@ impl<R: Read> AudioBytes<R> {
         const PAD_AND_CHUNK_HEADER: usize = 9;
 
         let mut bytes = Vec::new();
-        self.input.set_limit(PAD_AND_CHUNK_HEADER as u64);
+        self.input
+            .set_limit(self.bytes_after.min(PAD_AND_CHUNK_HEADER as u64));
         self.input.read_to_end(&mut bytes)?;
 
         // Not every writer adds the byte that pads a chunk to an even length.
         let is_end = bytes.len() < PAD_AND_CHUNK_HEADER
-            || is_chunk_or_tag(&bytes)
-            || (self.has_pad_byte && is_chunk_or_tag(&bytes[1..]));
+            || is_chunk_or_tag(&bytes, self.bytes_after)
+            || (self.has_pad_byte && is_chunk_or_tag(&bytes[1..], self.bytes_after));
         if is_end {
             bytes.clear();
         }
@@ -175,8 +231,14 @@ impl<R: Read> Read for AudioBytes<R> {
     }
 }
 
-/// Whether these bytes begin with the name of a chunk, or with an ID3 tag.
-fn is_chunk_or_tag(bytes: &[u8]) -> bool {
-    let is_of_name = |byte: &u8| byte.is_ascii_alphanumeric() || b" _".contains(byte);
-    bytes.iter().take(4).all(is_of_name) || bytes.starts_with(b"ID3") || bytes.starts_with(b"TAG")
+/// Whether these bytes begin a tag, or a chunk that fits in `room` bytes.
+fn is_chunk_or_tag(bytes: &[u8], room: u64) -> bool {
+    const TAGS: [&[u8]; 4] = [b"ID3", b"id3 ", b"TAG", b"LIST"];
+    let [name, length, ..] = bytes.as_chunks().0 else {
+        return false;
+    };
+
+    let is_name = name.iter().all(|byte| (b' '..=b'~').contains(byte));
+    let fits = u64::from(u32::from_le_bytes(*length)) <= room;
+    (is_name && fits) || TAGS.iter().any(|tag| bytes.starts_with(tag))
 }

@@ -11,7 +11,7 @@ use symphonia::core::formats::{FormatOptions, FormatReader};
 use symphonia::core::io::{MediaSourceStream, MediaSourceStreamOptions, ReadOnlySource};
 use symphonia::default::formats::WavReader as Demuxer;
 
-use super::chunks::{FormatChunk, find_audio};
+use super::chunks::{FormatChunk, Writer, find_audio};
 use super::error::WavError;
 use crate::audio::format::Stereo;
 use crate::audio::resample::Resampler;
@@ -36,7 +36,7 @@ pub struct WavReader {
 }
 
 impl WavReader {
-    /// Blocks on the disk, as does each later call.
+    /// Opens a WAV file and reads its header. It blocks on the disk, as does each later call.
     pub fn open(path: &Path) -> Result<Self, WavError> {
         let mut file = File::open(path)?;
         let length = file.metadata()?.len();
@@ -45,22 +45,25 @@ impl WavReader {
         (&mut file).take(READ_AHEAD).read_to_end(&mut start)?;
         let held = start.len();
         if (held as u64) < READ_AHEAD {
-            return Self::from_bytes(start);
+            return Self::new(Cursor::new(start), held as u64, held, Writer::Finished);
         }
-        Self::new(Cursor::new(start).chain(file), length.max(READ_AHEAD), held)
+        let input = Cursor::new(start).chain(file);
+        Self::new(input, length.max(READ_AHEAD), held, Writer::Finished)
     }
 
+    /// Reads what a program wrote to a pipe.
     pub fn from_bytes(bytes: Vec<u8>) -> Result<Self, WavError> {
         let length = bytes.len();
-        Self::new(Cursor::new(bytes), length as u64, length)
+        Self::new(Cursor::new(bytes), length as u64, length, Writer::Pipe)
     }
 
     fn new(
         input: impl Read + Send + Sync + 'static,
         file_length: u64,
         bytes_in_memory: usize,
+        writer: Writer,
     ) -> Result<Self, WavError> {
-        let (format, audio) = find_audio(input)?;
+        let (format, audio) = find_audio(input, file_length, writer)?;
         let duration = estimate_duration(&format, audio.stated_length(), file_length);
 
         let source = ReadOnlySource::new(Cursor::new(format.streaming_header()).chain(audio));

@@ -39,7 +39,10 @@ fn file(stated_length: u32, chunks: &[Vec<u8>]) -> Vec<u8> {
 }
 
 fn decode(bytes: Vec<u8>) -> Result<Vec<f32>, WavError> {
-    let mut reader = WavReader::from_bytes(bytes)?;
+    decode_all(WavReader::from_bytes(bytes)?)
+}
+
+fn decode_all(mut reader: WavReader) -> Result<Vec<f32>, WavError> {
     reader.require_audio()?;
 
     let mut samples = Vec::new();
@@ -172,4 +175,41 @@ proptest! {
             prop_assert!(samples.iter().all(|sample| sample.abs() <= 1.0));
         }
     }
+}
+
+#[test]
+fn bytes_after_a_finished_file_are_not_played() {
+    let chunks = [pcm_16(), whole_chunk(b"data", &minus_half_in_16_bits())];
+    let bytes = [file(5036, &chunks), vec![0xff; 3000]].concat();
+    let stored = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&stored, bytes).unwrap();
+
+    let samples = decode_all(WavReader::open(stored.path()).unwrap()).unwrap();
+    assert!(samples == [-0.5; 2500]);
+}
+
+#[test]
+fn a_pipe_whose_lengths_are_those_of_its_first_piece_plays_to_its_end() {
+    let data = chunk(b"data", 1000, &minus_half_in_16_bits());
+    assert!(decode(file(1036, &[pcm_16(), data])).unwrap() == [-0.5; 2500]);
+}
+
+#[test]
+fn a_chunk_of_any_printable_name_ends_the_audio() {
+    let data = whole_chunk(b"data", &minus_half_in_16_bits());
+    let chunks = [pcm_16(), data, whole_chunk(b"(c) ", b"somebody")];
+    assert!(decode(file(UNKNOWN, &chunks)).unwrap() == [-0.5; 2500]);
+}
+
+#[test]
+fn samples_that_look_like_a_name_are_still_audio() {
+    let chunks = [format(1, 1, 8, &[]), chunk(b"data", 0, &[0x40; 100])];
+    assert_eq!(decode(file(36, &chunks)).unwrap(), [-0.5; 100]);
+}
+
+#[test]
+fn an_odd_chunk_before_the_format_needs_no_pad_byte() {
+    let data = whole_chunk(b"data", &minus_half_in_16_bits());
+    let chunks = [chunk(b"JUNK", 3, b"odd"), pcm_16(), data];
+    assert!(decode(file(UNKNOWN, &chunks)).unwrap() == [-0.5; 2500]);
 }

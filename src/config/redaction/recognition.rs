@@ -24,6 +24,7 @@ pub fn names_secret(name: &str) -> bool {
         "cookie",
         "endpoint",
         "signature",
+        "credential",
     ];
     const WHOLE_NAMES: &[&str] = &["pw", "psk", "sig", "sign", "ak", "sk", "jwt", "appid"];
     const HARMLESS: &[&str] = &["keyword", "keywords", "keycode", "author", "bypass"];
@@ -33,8 +34,12 @@ pub fn names_secret(name: &str) -> bool {
     (has_part && !HARMLESS.contains(&name.as_str())) || WHOLE_NAMES.contains(&name.as_str())
 }
 
-/// Whether a text has a long run of letters and digits, as a generated key does and no word does.
+/// Whether a text is a UUID, or has a long run of letters and digits, as no word does.
 pub fn looks_generated(text: &str) -> bool {
+    if uuid::Uuid::try_parse(text).is_ok() {
+        return true;
+    }
+
     text.split(|c: char| !c.is_ascii_alphanumeric()).any(|run| {
         run.len() > LONGEST_SETTING
             && run.contains(|c: char| c.is_ascii_digit())
@@ -169,6 +174,11 @@ mod tests {
                 "0123456789abcdef01",
             ),
             ("wss://me:p%40ss@hub/", "p@ss"),
+            ("http://hub/?credential=hush", "hush"),
+            (
+                "http://hub/6f1d2c3a-9b7e-4c1d-8a2f-0e5b7c9d1a34",
+                "6f1d2c3a-9b7e-4c1d-8a2f-0e5b7c9d1a34",
+            ),
         ] {
             assert!(found_in(url).contains(&secret.to_owned()), "{url}");
         }

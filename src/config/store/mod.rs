@@ -193,11 +193,7 @@ impl Store {
         let path = self.path(file);
         let content = match fs::read(&path) {
             Ok(bytes) => refuse_newer(file, &bytes).map(|()| file.decode(&bytes)),
-            Err(error)
-                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
-            {
-                return Ok(None);
-            }
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             Err(error) => Err(error),
         };
 

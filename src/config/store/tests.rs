@@ -159,3 +159,9 @@ fn commands_take_turns() {
     });
     assert_eq!(content(&folder, "level.json"), r#"{"version":1,"data":8}"#);
 }
+
+#[test]
+fn a_safe_value_stands_in_while_the_folder_cannot_be_used() {
+    let not_a_folder = tempfile::NamedTempFile::new().unwrap();
+    assert_eq!(Store::new(not_a_folder.path()).load_or(level(), 9), Some(9));
+}

@@ -49,7 +49,7 @@ pub async fn serve(daemon: &Arc<Daemon>, stream: UnixStream) -> io::Result<()> {
     limited.read_until(b'\n', &mut line).await?;
 
     if !is_control_request(&line) {
-        serve_mcp(daemon, line, stream).await;
+        serve_mcp(daemon, origin, line, stream).await;
         return Ok(());
     }
 
@@ -107,7 +107,7 @@ async fn serve_command(
         return send_entries(entries, stream).await;
     }
     if is_mcp {
-        serve_mcp(daemon, Vec::new(), stream).await;
+        serve_mcp(daemon, origin, Vec::new(), stream).await;
     }
     Ok(())
 }
@@ -143,10 +143,10 @@ async fn send_entries(mut entries: Receiver<Arc<str>>, mut stream: Stream) -> io
 }
 
 /// Serves standard MCP. `first_line` is what has been read of it already.
-async fn serve_mcp(daemon: &Daemon, first_line: Vec<u8>, stream: Stream) {
+async fn serve_mcp(daemon: &Daemon, origin: Origin, first_line: Vec<u8>, stream: Stream) {
     let (input, output) = tokio::io::split(stream);
     let input = BufReader::new(io::Cursor::new(first_line).chain(input));
-    serve_stream(daemon.dispatcher.clone(), input, output).await;
+    serve_stream(daemon.dispatcher.clone(), origin, input, output).await;
 }
 
 async fn send(stream: &mut Stream, response: &ControlResponse) -> io::Result<()> {

@@ -61,7 +61,10 @@ pub fn read_header_name(field: Field<'_>) -> Option<HeaderName> {
     match HeaderName::try_from(field.key) {
         Ok(name) if !FRAMING_HEADERS.contains(&name.as_str()) => Some(name),
         _ => {
-            field.error(format!("`{}` is not a header that can be set", field.key));
+            // A whole line such as `Authorization: Bearer …` may have been written as the name.
+            let name = field.key.split([':', ' ', '=']).next().unwrap_or_default();
+            let rest = if name == field.key { "" } else { "…" };
+            field.error(format!("`{name}{rest}` is not a header that can be set"));
             None
         }
     }

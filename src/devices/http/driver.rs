@@ -67,6 +67,7 @@ impl Driver for Http {
         step.flag(SAFE);
 
         conceal_written_members(step.at(QUERY));
+        conceal_written_members(step.at(JSON));
         conceal_written_members(step.at(STEP_HEADERS));
     }
 
@@ -108,7 +109,7 @@ fn conceal_written_parts(path: &str) {
     Secret::conceal_path(&written);
 }
 
-/// Keeps a key that is written into a step's `query` or `headers` out of messages.
+/// Keeps a key that is written into a step's `query`, `json` or `headers` out of messages.
 ///
 /// Computed values are left alone, or a caller could choose which words vanish from the log.
 fn conceal_written_members(field: Option<Field<'_>>) {

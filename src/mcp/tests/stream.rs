@@ -8,6 +8,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{STATELESS, TOOLS, initialize, names, request, stateless, too_many_values};
+use crate::devices::Origin;
 use crate::mcp::message::MAX_MESSAGE_BYTES;
 use crate::mcp::serve_stream;
 use crate::tools::tests::Rig;
@@ -19,12 +20,17 @@ struct Client {
 
 impl Client {
     fn connect(rig: &Rig) -> Self {
+        Self::connect_from(rig, Origin::Local)
+    }
+
+    fn connect_from(rig: &Rig, origin: Origin) -> Self {
         let (ours, theirs) = tokio::io::duplex(4096);
         let (input, output) = tokio::io::split(theirs);
         Self {
             stream: BufReader::new(ours),
             server: tokio::spawn(serve_stream(
                 rig.dispatcher.clone(),
+                origin,
                 BufReader::new(input),
                 output,
             )),

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::io::{self, Read};
 
+use encoding_rs::Encoding;
 use flate2::read::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 use hyper::HeaderMap;
 use hyper::header::{CONTENT_ENCODING, TRANSFER_ENCODING};
@@ -54,8 +55,9 @@ fn codings(headers: &HeaderMap) -> Vec<String> {
         codings.extend(value.split(',').map(|coding| coding.trim().to_owned()));
     }
     // Some small servers put the character set here.
-    let changes_nothing = ["", "identity", "none", "chunked", "utf-8", "utf8"];
+    let changes_nothing = ["", "identity", "none", "chunked", "binary"];
     codings.retain(|coding| !changes_nothing.contains(&coding.as_str()));
+    codings.retain(|coding| Encoding::for_label(coding.as_bytes()).is_none());
     codings
 }
 

@@ -178,6 +178,8 @@ mod tests {
                 read_all(DeflateEncoder::new(text, Compression::fast())),
             ),
             ("identity", text.to_vec()),
+            ("binary", text.to_vec()),
+            ("ISO-8859-1", text.to_vec()),
         ] {
             let text = response(CONTENT_ENCODING, coding, &body).text();
             assert_eq!(text.unwrap(), "on", "{coding}");

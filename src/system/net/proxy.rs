@@ -107,7 +107,7 @@ impl FromStr for ProxyServer {
         let protocol = match url.scheme() {
             "http" => Protocol::Http,
             "https" => Protocol::Https,
-            "socks5" | "socks5h" => Protocol::Socks5,
+            "socks" | "socks5" | "socks5h" => Protocol::Socks5,
             _ => return Err(InvalidProxy::Scheme),
         };
         if url.path().len() > 1 || url.query().is_some() || url.fragment().is_some() {
