@@ -18,7 +18,7 @@ pub struct ClipError {
 }
 
 /// Opens a file of any length, to be read as it plays. Blocks on the disk.
-pub fn read_clip(path: &Path) -> Result<Packet, ClipError> {
+pub fn open_clip(path: &Path) -> Result<Packet, ClipError> {
     with_file(path, |mut reader| {
         reader.require_audio()?;
         Ok(Packet::File(OpenFile::new(reader)))

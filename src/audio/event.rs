@@ -9,7 +9,7 @@ pub type Events = tokio::sync::mpsc::Sender<Event>;
 
 /// A part of the audio that can fail by itself.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Side {
+pub enum AudioPart {
     Capture,
     Playback,
     WakeWord,
@@ -30,18 +30,21 @@ pub enum Event {
     /// The wake word was said. The request begins at this position of the microphone.
     Woke { from: u64 },
     /// A card or the wake word's detector failed, or works again.
-    Health { side: Side, error: Option<String> },
+    Health {
+        side: AudioPart,
+        error: Option<String>,
+    },
 }
 
 /// Reports the failures and recoveries of one side, once each.
 pub struct Health {
-    side: Side,
+    side: AudioPart,
     /// What was last reported.
     pub error: Option<String>,
 }
 
 impl Health {
-    pub fn new(side: Side) -> Self {
+    pub fn new(side: AudioPart) -> Self {
         Self { side, error: None }
     }
 

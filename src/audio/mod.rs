@@ -38,9 +38,9 @@ mod wake;
 mod wav;
 
 pub use capture::{Capture, EchoMode, Microphone};
-pub use clip::read_clip;
+pub use clip::open_clip;
 pub use device::{describe, silence_library};
-pub use event::{EVENT_QUEUE, Event, Events, Side};
+pub use event::{AudioPart, EVENT_QUEUE, Event, Events};
 pub use format::{MIX_RATE, PACKET_SAMPLES, UPLINK_RATE, to_float, to_integer};
 pub use gain::{Gain, GainLimit};
 pub use packet::Packet;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::time::Instant;
 
 #[derive(Default)]
-pub struct Progress {
+pub struct AudioStats {
     /// Of the thread that serves the card.
     pub(super) card_thread: Heartbeat,
     /// Of the ordinary thread beside it.
@@ -15,12 +15,12 @@ pub struct Progress {
     /// Packets that a full queue had no room for, or that could not be decoded.
     pub dropped: AtomicU64,
     /// Times that a reply paused because its audio came late.
-    pub starved: AtomicU64,
+    pub late_audio: AtomicU64,
     /// Whether the microphone gives only digital silence, even after it was opened again.
     pub silent: AtomicBool,
 }
 
-impl Progress {
+impl AudioStats {
     /// Whether both threads are knowingly idle or have moved on from `seen`, which is updated.
     pub fn is_alive(&self, seen: &mut u64) -> bool {
         let mut card_rounds = (*seen >> 32) as u32;
@@ -78,7 +78,7 @@ mod tests {
 
     #[test]
     fn one_stalled_thread_is_noticed_while_the_other_runs() {
-        let progress = Progress::default();
+        let progress = AudioStats::default();
         let mut seen = 0;
         progress.card_thread.beat();
         progress.worker.beat();

@@ -19,7 +19,7 @@ pub enum Role {
 }
 
 /// What a role does to the others while it has audio.
-struct Rules {
+struct MixingPolicy {
     /// Whether it counts as the speaker's own speech, of which no trace may reach the cloud.
     is_speech: bool,
     pauses: &'static [Role],
@@ -39,16 +39,16 @@ impl Role {
     ];
 
     #[rustfmt::skip]
-    fn rules(self) -> Rules {
+    fn rules(self) -> MixingPolicy {
         use Role::{Alarm, Local, Reply, Tone, Urgent};
         const SPEECH: &[Role] = &[Urgent, Local, Reply];
 
         match self {
-            Urgent => Rules { is_speech: true,  pauses: &[Local, Reply], ducks: &[] },
-            Local  => Rules { is_speech: true,  pauses: &[Reply],        ducks: &[] },
-            Reply  => Rules { is_speech: true,  pauses: &[],             ducks: &[] },
-            Tone   => Rules { is_speech: false, pauses: &[],             ducks: SPEECH },
-            Alarm  => Rules { is_speech: false, pauses: &[],             ducks: SPEECH },
+            Urgent => MixingPolicy { is_speech: true,  pauses: &[Local, Reply], ducks: &[] },
+            Local  => MixingPolicy { is_speech: true,  pauses: &[Reply],        ducks: &[] },
+            Reply  => MixingPolicy { is_speech: true,  pauses: &[],             ducks: &[] },
+            Tone   => MixingPolicy { is_speech: false, pauses: &[],             ducks: SPEECH },
+            Alarm  => MixingPolicy { is_speech: false, pauses: &[],             ducks: SPEECH },
         }
     }
 

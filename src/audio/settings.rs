@@ -54,7 +54,7 @@ impl AudioDevice {
 impl FromField for AudioDevice {
     fn from_field(field: Field<'_>) -> Option<Self> {
         if field.node.as_str().is_none() {
-            return field.table(WAV_KEYS)?.need(WAV).map(Self::Wav);
+            return field.table(WAV_KEYS)?.require(WAV).map(Self::Wav);
         }
 
         match field.parse::<String>()? {

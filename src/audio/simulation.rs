@@ -44,7 +44,7 @@ impl Speaker {
         };
 
         let mut processor = CaptureProcessor::new(EchoMode::EchoAndNoise, &settings, reference);
-        processor.set_detector(Detector::Inside(Box::new(WakeDetector::new(model))));
+        processor.set_detector(Detector::LocalModel(Box::new(WakeDetector::new(model))));
 
         Some(Self {
             reference: writer,

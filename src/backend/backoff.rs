@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use super::fault::Cause;
+use super::fault::FaultKind;
 
 const FIRST_WAIT: Duration = Duration::from_millis(900);
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
@@ -38,9 +38,9 @@ impl Backoff {
     }
 
     /// The next wait. `lasted` is for a connection on which the cloud greeted us.
-    pub fn wait(&mut self, cause: Cause, lasted: Option<Duration>) -> Duration {
+    pub fn wait(&mut self, cause: FaultKind, lasted: Option<Duration>) -> Duration {
         if let Some(lasted) = lasted
-            && cause != Cause::Rejected
+            && cause != FaultKind::Rejected
         {
             self.note_connection(lasted);
         }
@@ -50,7 +50,7 @@ impl Backoff {
         self.failures = self.failures.saturating_add(1);
 
         let range = match (cause, self.failures) {
-            (Cause::Displaced, _) => WAIT_AFTER_DISPLACEMENT..2 * WAIT_AFTER_DISPLACEMENT,
+            (FaultKind::Displaced, _) => WAIT_AFTER_DISPLACEMENT..2 * WAIT_AFTER_DISPLACEMENT,
             (_, 1) => ceiling / 9..ceiling,
             _ => ceiling / 2..ceiling,
         };
@@ -78,20 +78,20 @@ mod tests {
 
     const GOOD: Option<Duration> = Some(Duration::from_secs(60));
 
-    fn waits(backoff: &mut Backoff, cause: Cause, lasted: Option<Duration>) -> Vec<Duration> {
+    fn waits(backoff: &mut Backoff, cause: FaultKind, lasted: Option<Duration>) -> Vec<Duration> {
         (0..100).map(|_| backoff.wait(cause, lasted)).collect()
     }
 
     fn after_an_outage() -> Backoff {
         let mut backoff = Backoff::new(fastrand::Rng::with_seed(1));
-        waits(&mut backoff, Cause::Unreachable, None);
+        waits(&mut backoff, FaultKind::Unreachable, None);
         backoff
     }
 
     #[test]
     fn the_wait_grows_to_its_limit() {
         let mut backoff = Backoff::new(fastrand::Rng::with_seed(1));
-        let waits = waits(&mut backoff, Cause::Unreachable, None);
+        let waits = waits(&mut backoff, FaultKind::Unreachable, None);
 
         assert!(waits[0] <= FIRST_WAIT && waits[3] >= 4 * FIRST_WAIT);
         for wait in &waits[6..] {
@@ -101,23 +101,23 @@ mod tests {
 
     #[test]
     fn the_wait_starts_again_after_a_good_connection() {
-        assert!(after_an_outage().wait(Cause::Closed, GOOD) <= FIRST_WAIT);
+        assert!(after_an_outage().wait(FaultKind::Closed, GOOD) <= FIRST_WAIT);
     }
 
     #[test]
     fn a_connection_that_ends_in_a_rejection_is_not_good() {
-        assert!(after_an_outage().wait(Cause::Rejected, GOOD) >= LONGEST_WAIT / 2);
+        assert!(after_an_outage().wait(FaultKind::Rejected, GOOD) >= LONGEST_WAIT / 2);
     }
 
     #[test]
     fn a_displaced_device_waits_at_least_a_minute() {
-        assert!(after_an_outage().wait(Cause::Displaced, GOOD) >= WAIT_AFTER_DISPLACEMENT);
+        assert!(after_an_outage().wait(FaultKind::Displaced, GOOD) >= WAIT_AFTER_DISPLACEMENT);
     }
 
     #[test]
     fn a_cloud_that_greets_and_hangs_up_every_time_is_not_hammered() {
         let mut backoff = Backoff::new(fastrand::Rng::with_seed(1));
-        let waits = waits(&mut backoff, Cause::Closed, Some(Duration::ZERO));
+        let waits = waits(&mut backoff, FaultKind::Closed, Some(Duration::ZERO));
 
         assert!(waits[19] <= FIRST_WAIT && waits[29] >= LONGEST_WAIT / 2);
     }
@@ -127,10 +127,10 @@ mod tests {
         let mut dials_by_tenth = BTreeMap::<u128, u32>::new();
         for device in 0..1000 {
             let mut backoff = Backoff::new(fastrand::Rng::with_seed(device));
-            let mut time = backoff.wait(Cause::Closed, GOOD);
+            let mut time = backoff.wait(FaultKind::Closed, GOOD);
             for _ in 0..12 {
                 *dials_by_tenth.entry(time.as_millis() / 100).or_default() += 1;
-                time += backoff.wait(Cause::Unreachable, None);
+                time += backoff.wait(FaultKind::Unreachable, None);
             }
         }
 

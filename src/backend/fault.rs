@@ -8,7 +8,7 @@ use crate::system::net::ConnectError;
 /// The kind of a [`Fault`].
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Cause {
+pub enum FaultKind {
     /// The cloud closed a working connection in good order, as it does with an idle one.
     Closed,
     Unreachable,
@@ -29,11 +29,11 @@ pub enum Cause {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 pub struct Fault {
-    pub kind: Cause,
+    pub kind: FaultKind,
     pub message: String,
 }
 
-impl Cause {
+impl FaultKind {
     /// A fault of this kind. The message may quote the peer, so it is cut short and cleared of
     /// secrets.
     pub fn because(self, message: impl ToString) -> Fault {
@@ -47,10 +47,10 @@ impl Cause {
 impl From<ConnectError> for Fault {
     fn from(error: ConnectError) -> Self {
         let cause = match error {
-            ConnectError::Unreachable(_) => Cause::Unreachable,
-            ConnectError::Certificate(_) => Cause::Certificate,
-            ConnectError::Clock(_) => Cause::Clock,
-            ConnectError::Configuration(_) => Cause::Configuration,
+            ConnectError::Unreachable(_) => FaultKind::Unreachable,
+            ConnectError::Certificate(_) => FaultKind::Certificate,
+            ConnectError::Clock(_) => FaultKind::Clock,
+            ConnectError::Configuration(_) => FaultKind::Configuration,
         };
         cause.because(error)
     }

@@ -7,7 +7,7 @@ use hyper::{Method, StatusCode};
 use serde_json::Value;
 use url::Url;
 
-use super::fault::{Cause, Fault};
+use super::fault::{Fault, FaultKind};
 use crate::config::json::{JsonError, parse_bounded};
 use crate::config::{conceal, format_duration};
 use crate::system::http::{HttpError, Response, exchange};
@@ -69,10 +69,10 @@ impl JsonResponse {
         };
 
         match status {
-            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Cause::Rejected.because(format!(
-                "{server} rejected the token or the keys (HTTP {status}){said}"
-            )),
-            _ => Cause::Protocol.because(format!("{server} answered HTTP {status}{said}")),
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => FaultKind::Rejected.because(
+                format!("{server} rejected the token or the keys (HTTP {status}){said}"),
+            ),
+            _ => FaultKind::Protocol.because(format!("{server} answered HTTP {status}{said}")),
         }
     }
 }
@@ -102,10 +102,10 @@ pub async fn post(
         match exchange(connection, Method::POST, url, headers, body, MAX_BODY_BYTES).await {
             Ok(response) => Ok(JsonResponse::decode(&response)),
             Err(error @ HttpError::ProxyAuthentication(_)) => {
-                Err(Cause::Unreachable.because(error))
+                Err(FaultKind::Unreachable.because(error))
             }
             Err(error) => {
-                Err(Cause::Protocol.because(format!("the request to {host} failed: {error}")))
+                Err(FaultKind::Protocol.because(format!("the request to {host} failed: {error}")))
             }
         }
     })
@@ -120,7 +120,7 @@ pub async fn within_connect_timeout<T>(
     let Ok(result) = tokio::time::timeout(CONNECT_TIMEOUT, work).await else {
         let host = url.host_str().unwrap_or_default();
         let limit = format_duration(CONNECT_TIMEOUT);
-        return Err(Cause::Timeout.because(format!("{host} did not answer within {limit}")));
+        return Err(FaultKind::Timeout.because(format!("{host} did not answer within {limit}")));
     };
     result
 }
@@ -130,7 +130,7 @@ pub fn headers(pairs: &[(&'static str, &str)]) -> Result<HeaderMap, Fault> {
     let mut headers = HeaderMap::new();
     for &(name, value) in pairs {
         let Ok(value) = HeaderValue::from_bytes(value.as_bytes()) else {
-            return Err(Cause::Configuration.because(format!(
+            return Err(FaultKind::Configuration.because(format!(
                 "the value for the header {name} holds a control character"
             )));
         };

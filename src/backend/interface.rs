@@ -10,7 +10,7 @@ use serde_json::Value;
 use tokio::sync::{mpsc, watch};
 use url::Url;
 
-use super::fault::{Cause, Fault};
+use super::fault::{Fault, FaultKind};
 use super::reporter::Reporter;
 use super::setup::{Prompt, PromptError, SetupValues};
 use super::tool_host::ToolHost;
@@ -117,5 +117,5 @@ impl LinkRequest {
 /// Reads a secret. One that cannot be read is a fault of the configuration.
 pub async fn read_secret(secret: &Secret) -> Result<String, Fault> {
     let text = secret.fetch().await;
-    text.map_err(|error| Cause::Configuration.because(error))
+    text.map_err(|error| FaultKind::Configuration.because(error))
 }

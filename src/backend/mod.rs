@@ -37,7 +37,7 @@ mod tool_host;
 mod websocket;
 pub mod xiaozhi;
 
-pub use fault::Cause;
+pub use fault::FaultKind;
 pub use interface::{CloudCall, Profile};
 pub use link::Link;
 pub use protocols::PROTOCOLS;

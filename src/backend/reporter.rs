@@ -8,7 +8,7 @@ use serde_json::Value;
 use tokio::sync::{mpsc, watch};
 use tokio::time::Instant;
 
-use super::fault::{Cause, Fault};
+use super::fault::{Fault, FaultKind};
 use super::status::{Activation, Status};
 use crate::config::excerpt;
 use crate::conversation::{BackendEvent, Disconnect};
@@ -31,14 +31,14 @@ pub enum Report {
 }
 
 /// How a connection, or an attempt at one, ended.
-pub struct Ending {
+pub struct ConnectionEnd {
     pub fault: Fault,
     /// How long it lasted, if the cloud greeted us on it.
     pub lasted: Option<Duration>,
     pub disconnect: Disconnect,
 }
 
-impl From<Fault> for Ending {
+impl From<Fault> for ConnectionEnd {
     /// An attempt that got no greeting.
     fn from(fault: Fault) -> Self {
         Self {
@@ -55,7 +55,7 @@ pub struct Reporter {
     status: watch::Sender<Status>,
     reports: mpsc::Sender<Report>,
     /// Whether this connection only replaces an idle one, so that its handshake is not logged.
-    is_routine: bool,
+    replaces_idle_connection: bool,
     is_renewing: bool,
     has_been_online: bool,
     /// Whether a request was made since the last notice. Its reply ends that notice.
@@ -75,7 +75,7 @@ impl Reporter {
             link,
             status: watch::Sender::new(status),
             reports,
-            is_routine: false,
+            replaces_idle_connection: false,
             is_renewing: false,
             has_been_online: false,
             has_request_since_notice: false,
@@ -93,8 +93,8 @@ impl Reporter {
         self.link
     }
 
-    pub fn is_routine(&self) -> bool {
-        self.is_routine
+    pub fn replaces_idle_connection(&self) -> bool {
+        self.replaces_idle_connection
     }
 
     pub fn is_renewing(&self) -> bool {
@@ -107,7 +107,7 @@ impl Reporter {
             BackendEvent::Online(_) => self.note_online(),
             BackendEvent::Renewing => {
                 self.is_renewing = true;
-                self.is_routine = true;
+                self.replaces_idle_connection = true;
             }
             BackendEvent::Heard(_) => self.note_request(),
             BackendEvent::Audio(_) if self.has_request_since_notice => {
@@ -138,7 +138,7 @@ impl Reporter {
         self.has_been_online = true;
 
         let link = self.link;
-        let level = if self.is_routine {
+        let level = if self.replaces_idle_connection {
             Level::Debug
         } else {
             Level::Info
@@ -147,11 +147,11 @@ impl Reporter {
     }
 
     /// Reports the end of a connection, or a failed attempt.
-    pub async fn offline(&mut self, ending: &Ending) {
+    pub async fn offline(&mut self, ending: &ConnectionEnd) {
         let was_renewing = std::mem::take(&mut self.is_renewing);
         let was_online = self.status.borrow().online;
-        let is_orderly = ending.fault.kind == Cause::Closed;
-        self.is_routine = is_orderly && ending.lasted >= Some(IDLE_CLOSE_AFTER);
+        let is_orderly = ending.fault.kind == FaultKind::Closed;
+        self.replaces_idle_connection = is_orderly && ending.lasted >= Some(IDLE_CLOSE_AFTER);
 
         self.log_offline(&ending.fault);
         self.status.send_modify(|status| {
@@ -171,8 +171,8 @@ impl Reporter {
     fn log_offline(&self, fault: &Fault) {
         let known = self.status.borrow().error.as_ref().map(|known| known.kind);
         let level = match fault.kind {
-            _ if self.is_routine || known == Some(fault.kind) => Level::Debug,
-            Cause::Closed => Level::Info,
+            _ if self.replaces_idle_connection || known == Some(fault.kind) => Level::Debug,
+            FaultKind::Closed => Level::Info,
             _ => Level::Warn,
         };
 
@@ -229,7 +229,7 @@ impl Reporter {
 
         self.update_quietly(|status| status.warning = warning.map(str::to_owned));
         if let Some(warning) = warning
-            && !self.is_routine
+            && !self.replaces_idle_connection
         {
             log::warn!(link = self.link; "{warning}");
         }

@@ -129,7 +129,9 @@ impl Settings {
             problems,
             ..main.field
         };
-        let cloud = unreported.open_table()?.section("cloud", COMMON_KEYS);
+        let cloud = unreported
+            .table_with_any_keys()?
+            .section("cloud", COMMON_KEYS);
 
         Some(Self {
             protocol: endpoint::NAME,

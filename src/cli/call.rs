@@ -6,7 +6,7 @@ use clap::Args;
 use serde_json::{Map, Value};
 
 use super::standalone::without_daemon;
-use super::{Failure, Options, Outcome, client, json_object, print};
+use super::{CliError, CliResult, Options, client, json_object, print};
 use crate::daemon::control::{self, Command, ControlResponse};
 use crate::devices::{self, Code, Origin};
 use crate::tools::Dispatcher;
@@ -27,11 +27,11 @@ fn pair(text: &str) -> Result<(String, Value), &'static str> {
     Ok((key.to_owned(), value.into()))
 }
 
-pub fn run(Arguments { name, pairs, args }: Arguments, options: &Options) -> Outcome {
+pub fn run(Arguments { name, pairs, args }: Arguments, options: &Options) -> CliResult {
     let mut arguments = args.unwrap_or_default();
     for (key, value) in pairs {
         if arguments.insert(key.clone(), value).is_some() {
-            return Err(Failure::Message(format!("{key} is given twice")));
+            return Err(CliError::Message(format!("{key} is given twice")));
         }
     }
 
@@ -52,7 +52,7 @@ pub fn run(Arguments { name, pairs, args }: Arguments, options: &Options) -> Out
         dispatcher.wait_until_idle().await;
         show(background_failure(&dispatcher).unwrap_or(response))
     };
-    let cancelled = Failure::Message("the call was cancelled, so its outcome is unknown".into());
+    let cancelled = CliError::Message("the call was cancelled, so its outcome is unknown".into());
     without_daemon(configuration, call, Err(cancelled))
 }
 
@@ -60,16 +60,16 @@ fn background_failure(dispatcher: &Dispatcher) -> Option<ControlResponse> {
     let work = dispatcher.background_status().failed.pop()?;
     let failure = Code::Failed
         .because(work.error)
-        .with_outcome(devices::Outcome::Unknown);
+        .with_outcome(devices::CliResult::Unknown);
     Some(ControlResponse::Failed(failure.to_json()))
 }
 
 /// Prints the JSON of a call's result or failure.
-pub fn show(response: ControlResponse) -> Outcome {
+pub fn show(response: ControlResponse) -> CliResult {
     if let ControlResponse::Failed(failure) = response {
         // The exit code is the verdict, even if nobody reads the output.
         let _ = print(failure);
-        return Err(Failure::Reported);
+        return Err(CliError::Reported);
     }
     print(client::result(response)?)
 }

@@ -1,9 +1,9 @@
 //! `speakerd check`.
 
-use super::{Options, Outcome, note, print};
+use super::{CliResult, Options, note, print};
 use crate::config::Problems;
 
-pub fn run(options: &Options) -> Outcome {
+pub fn run(options: &Options) -> CliResult {
     let (configuration, warnings) = options.load_with(Problems::strict())?;
     if !warnings.is_empty() {
         note(format_args!("{warnings}\n"));

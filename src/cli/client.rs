@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Failure, Options, Outcome};
+use super::{CliError, CliResult, Options};
 use crate::config::as_text;
 use crate::daemon::control::{Command, ControlRequest, ControlResponse};
 
@@ -21,7 +21,7 @@ const QUICK_TIMEOUT: Duration = Duration::from_secs(10);
 pub type Exchange = (ControlResponse, BufReader<UnixStream>);
 
 /// Sends one request. It gives `None` where no such daemon runs.
-pub fn exchange(request: &ControlRequest, options: &Options) -> Outcome<Option<Exchange>> {
+pub fn exchange(request: &ControlRequest, options: &Options) -> CliResult<Option<Exchange>> {
     let path = options.locations().socket();
     let Some(mut stream) = open(&path)? else {
         return Ok(None);
@@ -45,7 +45,7 @@ pub fn exchange(request: &ControlRequest, options: &Options) -> Outcome<Option<E
     }
 }
 
-fn open(path: &Path) -> Outcome<Option<UnixStream>> {
+fn open(path: &Path) -> CliResult<Option<UnixStream>> {
     let error = match UnixStream::connect(path) {
         Ok(stream) => return Ok(Some(stream)),
         Err(error) => error,
@@ -62,7 +62,7 @@ fn open(path: &Path) -> Outcome<Option<UnixStream>> {
     }
 }
 
-fn read_response(stream: &mut BufReader<UnixStream>, path: &Path) -> Outcome<ControlResponse> {
+fn read_response(stream: &mut BufReader<UnixStream>, path: &Path) -> CliResult<ControlResponse> {
     let mut line = String::new();
     let cause = match stream.read_line(&mut line) {
         Ok(_) if line.ends_with('\n') => return Ok(serde_json::from_str(&line)?),
@@ -73,12 +73,12 @@ fn read_response(stream: &mut BufReader<UnixStream>, path: &Path) -> Outcome<Con
     Err(socket_error("no answer on", path, cause))
 }
 
-fn socket_error(what: &str, path: &Path, cause: impl Display) -> Failure {
-    Failure::Message(format!("{what} {}: {cause}", path.display()))
+fn socket_error(what: &str, path: &Path, cause: impl Display) -> CliError {
+    CliError::Message(format!("{what} {}: {cause}", path.display()))
 }
 
 /// Sends a command that only a daemon can carry out, and fails if none runs.
-pub fn connect(command: Command, options: &Options) -> Outcome<Exchange> {
+pub fn connect(command: Command, options: &Options) -> CliResult<Exchange> {
     let request = ControlRequest {
         command,
         config: None,
@@ -87,7 +87,7 @@ pub fn connect(command: Command, options: &Options) -> Outcome<Exchange> {
 
     exchange(&request, options)?.ok_or_else(|| {
         let socket = options.locations().socket();
-        Failure::Message(format!(
+        CliError::Message(format!(
             "speakerd is not running: nothing listens on {}",
             socket.display()
         ))
@@ -95,7 +95,7 @@ pub fn connect(command: Command, options: &Options) -> Outcome<Exchange> {
 }
 
 /// Like [`connect`], where nothing follows the response.
-pub fn ask(command: Command, options: &Options) -> Outcome<ControlResponse> {
+pub fn ask(command: Command, options: &Options) -> CliResult<ControlResponse> {
     let (response, _) = connect(command, options)?;
     Ok(response)
 }
@@ -113,12 +113,12 @@ pub fn for_own_daemon(command: Command, options: &Options) -> ControlRequest {
 }
 
 /// The result in a response, or its failure as an error.
-pub fn result(response: ControlResponse) -> Outcome<Value> {
+pub fn result(response: ControlResponse) -> CliResult<Value> {
     let message = match response {
         ControlResponse::Done(result) => return Ok(result),
         ControlResponse::Failed(failure) => as_text(&failure["error"]).into_owned(),
         ControlResponse::Refused(cause) => cause,
         ControlResponse::Elsewhere => "the daemon runs another configuration".into(),
     };
-    Err(Failure::Message(message))
+    Err(CliError::Message(message))
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
-use super::{Failure, Outcome, block_on, print};
+use super::{CliError, CliResult, block_on, print};
 use crate::audio::{MIX_RATE, UPLINK_RATE};
 use crate::config::{Locations, Problems};
 use crate::daemon::{Configuration, Daemon};
@@ -25,7 +25,7 @@ const INTRODUCTION: &str = "\
 const NEXT_STEPS: &str = "\nNext: `speakerd mock-cloud` does the same with your own tools, and \
     `speakerd init` sets up a real cloud.";
 
-pub fn run() -> Outcome {
+pub fn run() -> CliResult {
     log::set_max_level(log::LevelFilter::Warn);
     let folder = tempfile::tempdir()?;
     print(INTRODUCTION)?;
@@ -46,7 +46,7 @@ pub fn run() -> Outcome {
     })
 }
 
-async fn start_cloud() -> Outcome<ScriptRunner> {
+async fn start_cloud() -> CliResult<ScriptRunner> {
     let options = mock::Options {
         protocol: Protocol::Xiaozhi,
         listen: ([127, 0, 0, 1], 0).into(),
@@ -63,7 +63,7 @@ async fn start_cloud() -> Outcome<ScriptRunner> {
     Ok(cloud.await?)
 }
 
-async fn write_microphone(folder: &Path) -> Outcome {
+async fn write_microphone(folder: &Path) -> CliResult {
     let (samples, _) = mock::speech(REQUEST, UPLINK_RATE).await;
     let mut file = hound::WavWriter::create(folder.join("microphone.wav"), mock::UPLINK_WAV)?;
 
@@ -73,7 +73,7 @@ async fn write_microphone(folder: &Path) -> Outcome {
     Ok(file.finalize()?)
 }
 
-fn start_daemon(folder: &Path, cloud: &ScriptRunner) -> Outcome<(Arc<Daemon>, JoinSet<()>)> {
+fn start_daemon(folder: &Path, cloud: &ScriptRunner) -> CliResult<(Arc<Daemon>, JoinSet<()>)> {
     let locations = Locations {
         config: folder.join("demo.toml"),
         state: folder.into(),
@@ -85,7 +85,7 @@ fn start_daemon(folder: &Path, cloud: &ScriptRunner) -> Outcome<(Arc<Daemon>, Jo
     let problems = Problems::default();
     match Configuration::load(&locations, true, &problems) {
         Some(configuration) => Ok(Daemon::start(configuration, locations)?),
-        None => Err(Failure::Configuration(problems.to_string())),
+        None => Err(CliError::Configuration(problems.to_string())),
     }
 }
 
@@ -96,7 +96,7 @@ struct Demo {
 }
 
 impl Demo {
-    async fn play(&mut self) -> Outcome {
+    async fn play(&mut self) -> CliResult {
         print("\n1. The handshake. The cloud lists the tools, which are declared in TOML.")?;
         self.perform("wait device").await?;
 
@@ -115,12 +115,12 @@ impl Demo {
         self.show_timeout().await?;
 
         if self.cloud.violations() > 0 {
-            return Err(Failure::Message("the daemon broke the protocol".into()));
+            return Err(CliError::Message("the daemon broke the protocol".into()));
         }
         print(NEXT_STEPS)
     }
 
-    async fn show_voice_turn(&mut self) -> Outcome {
+    async fn show_voice_turn(&mut self) -> CliResult {
         self.request(Request::Talk).await?;
         self.perform(&format!("hear {REQUEST}")).await?;
 
@@ -145,7 +145,7 @@ impl Demo {
         self.finish_reply().await
     }
 
-    async fn show_timeout(&mut self) -> Outcome {
+    async fn show_timeout(&mut self) -> CliResult {
         let before = self.seconds_played()?;
         self.perform("start self.blind.close").await?;
         self.perform("say I am closing the blind, and I keep talking while we wait for it.")
@@ -161,18 +161,18 @@ impl Demo {
         ))
     }
 
-    fn seconds_played(&self) -> Outcome<f32> {
+    fn seconds_played(&self) -> CliResult<f32> {
         let samples = hound::WavReader::open(&self.loudspeaker)?.duration();
         Ok(samples as f32 / MIX_RATE as f32)
     }
 
-    async fn request(&self, request: Request) -> Outcome {
+    async fn request(&self, request: Request) -> CliResult {
         self.daemon.device_context.speaker.request(request).await?;
         Ok(())
     }
 
     /// Has the stand-in carry out one line of its script.
-    async fn perform(&mut self, line: &str) -> Outcome {
+    async fn perform(&mut self, line: &str) -> CliResult {
         if let Some(command) = ScriptCommand::parse(line)? {
             self.cloud.perform(command).await?;
         }
@@ -180,18 +180,18 @@ impl Demo {
     }
 
     /// Performs a line and checks its answer, so the demo never tells of what did not happen.
-    async fn expect(&mut self, line: &str, pointer: &str, value: Value) -> Outcome {
+    async fn expect(&mut self, line: &str, pointer: &str, value: Value) -> CliResult {
         self.perform(line).await?;
 
         let answer = self.cloud.last_answer();
         if answer.pointer(pointer) != Some(&value) {
-            return Err(Failure::Message(format!("`{line}` gave {answer}")));
+            return Err(CliError::Message(format!("`{line}` gave {answer}")));
         }
         Ok(())
     }
 
     /// Waits until the reply has been played, and ends the conversation.
-    async fn finish_reply(&mut self) -> Outcome {
+    async fn finish_reply(&mut self) -> CliResult {
         while matches!(&*self.daemon.status().state, "thinking" | "speaking") {
             let pause = tokio::time::sleep(Duration::from_millis(10));
             self.cloud.serve_during(pause).await;

@@ -3,7 +3,7 @@
 use clap::Args;
 use serde_json::json;
 
-use super::{Outcome, block_on, print};
+use super::{CliResult, block_on, print};
 use crate::daemon::logging::printable;
 use crate::devices::survey::{self, Section};
 
@@ -17,7 +17,7 @@ pub struct Arguments {
     json: bool,
 }
 
-pub fn run(arguments: &Arguments) -> Outcome {
+pub fn run(arguments: &Arguments) -> CliResult {
     let sections = match arguments.probe_i2c {
         Some(bus) => vec![Section {
             key: "i2c_chips",
@@ -42,7 +42,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
 }
 
 /// Prints one section. A USB device chooses its own name, so none reaches the terminal as it is.
-fn show(section: &Section) -> Outcome {
+fn show(section: &Section) -> CliResult {
     let none = if section.found.is_empty() {
         " none"
     } else {

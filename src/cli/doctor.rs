@@ -3,11 +3,11 @@
 use clap::Args;
 use serde_json::json;
 
-use super::{Failure, Options, Outcome, block_on, client, print};
+use super::{CliError, CliResult, Options, block_on, client, print};
 use crate::config::{Locations, Problems};
 use crate::daemon::Configuration;
 use crate::daemon::control::{Command, ControlRequest};
-use crate::daemon::doctor::{Finding, Part, Verdict, run_doctor_without_daemon};
+use crate::daemon::doctor::{CheckGroup, Finding, Verdict, run_doctor_without_daemon};
 use crate::daemon::logging::printable;
 
 const EXIT_CODES: &str = "Exits with 0 if nothing failed, 78 if the configuration has errors, \
@@ -18,13 +18,13 @@ const EXIT_CODES: &str = "Exits with 0 if nothing failed, 78 if the configuratio
 pub struct Arguments {
     /// Leave these checks out
     #[arg(long, value_delimiter = ',', value_name = "PART")]
-    skip: Vec<Part>,
+    skip: Vec<CheckGroup>,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
 }
 
-pub fn run(Arguments { skip, json }: Arguments, options: &Options) -> Outcome {
+pub fn run(Arguments { skip, json }: Arguments, options: &Options) -> CliResult {
     // The findings say all that the log would.
     log::set_max_level(log::LevelFilter::Error);
 
@@ -47,8 +47,8 @@ pub fn run(Arguments { skip, json }: Arguments, options: &Options) -> Outcome {
     // The exit code is the verdict, even if nobody read to the end.
     match failures {
         0 => shown,
-        _ if is_valid => Err(Failure::Reported),
-        _ => Err(Failure::Configuration(format!(
+        _ if is_valid => Err(CliError::Reported),
+        _ => Err(CliError::Configuration(format!(
             "error: {} has errors",
             locations.config.display()
         ))),
@@ -71,9 +71,9 @@ fn check_configuration(locations: &Locations, is_valid: bool, problems: &Problem
 /// Has the daemon run the checks, or runs them here if there is none.
 fn run_checks(
     configuration: Option<Configuration>,
-    skip: &[Part],
+    skip: &[CheckGroup],
     options: &Options,
-) -> Outcome<Vec<Finding>> {
+) -> CliResult<Vec<Finding>> {
     let command = Command::Doctor { skip: skip.into() };
     // Even with --simulate: a second log-in would throw a running daemon off its cloud.
     let request = ControlRequest {
@@ -97,7 +97,7 @@ fn run_checks(
             (Finding::skip("daemon", detail), block_on(checks)?)
         }
         (Ok(None), None) => return Ok(Vec::new()),
-        (Err(Failure::Message(cause)), _) => {
+        (Err(CliError::Message(cause)), _) => {
             let fix = "Use sudo. If it is frozen: sudo systemctl restart speakerd";
             (Finding::fail("daemon", cause, fix), Vec::new())
         }
@@ -106,7 +106,7 @@ fn run_checks(
     Ok(std::iter::once(daemon).chain(others).collect())
 }
 
-fn show(findings: &[Finding], failures: usize) -> Outcome {
+fn show(findings: &[Finding], failures: usize) -> CliResult {
     let widths = findings.iter().map(|finding| finding.check.chars().count());
     let width = widths.max().unwrap_or(0);
 

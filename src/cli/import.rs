@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use url::Url;
 
-use super::{Failure, Outcome, note, print};
+use super::{CliError, CliResult, note, print};
 use crate::config::{HTTP, parse_url};
 use crate::import::{Options, import_file};
 
@@ -25,9 +25,9 @@ fn http_url(text: &str) -> Result<Url, &'static str> {
     parse_url(text, HTTP).ok_or("it must be a URL that starts with http:// or https://")
 }
 
-pub fn run(Arguments { file, name, url }: Arguments) -> Outcome {
+pub fn run(Arguments { file, name, url }: Arguments) -> CliResult {
     let imported = import_file(&file, &Options { name, url })
-        .map_err(|error| Failure::Message(format!("{} {error}", file.display())))?;
+        .map_err(|error| CliError::Message(format!("{} {error}", file.display())))?;
 
     print(imported.toml.trim_end())?;
     for line in &imported.left_out {

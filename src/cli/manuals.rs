@@ -6,14 +6,14 @@ use std::path::PathBuf;
 use clap::{Args, CommandFactory};
 use clap_complete::Shell;
 
-use super::{Cli, Outcome};
+use super::{Cli, CliResult};
 
 #[derive(Args)]
 pub struct Arguments {
     folder: PathBuf,
 }
 
-pub fn run(arguments: &Arguments) -> Outcome {
+pub fn run(arguments: &Arguments) -> CliResult {
     let man = arguments.folder.join("man");
     let completions = arguments.folder.join("completions");
     fs::create_dir_all(&man)?;

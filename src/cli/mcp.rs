@@ -7,12 +7,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::standalone::without_daemon;
-use super::{Failure, Options, Outcome, client};
+use super::{CliError, CliResult, Options, client};
 use crate::daemon::control::Command;
 use crate::devices::Origin;
 use crate::mcp::serve_stream;
 
-pub fn run(options: &Options) -> Outcome {
+pub fn run(options: &Options) -> CliResult {
     // The first line is ours, so nothing that the client sends can be taken for a control request
     // such as `confirm`.
     let request = client::for_own_daemon(Command::Mcp, options);
@@ -31,7 +31,7 @@ pub fn run(options: &Options) -> Outcome {
 }
 
 /// Copies between stdio and the daemon, in both directions.
-fn relay(daemon: BufReader<UnixStream>) -> Outcome {
+fn relay(daemon: BufReader<UnixStream>) -> CliResult {
     let requests = daemon.get_ref().try_clone()?;
     let input_ended = Arc::new(AtomicBool::new(false));
 
@@ -42,9 +42,9 @@ fn relay(daemon: BufReader<UnixStream>) -> Outcome {
     })?;
 
     match copy(daemon, io::stdout()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(Failure::OutputClosed),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(CliError::OutputClosed),
         Ok(()) if input_ended.load(Ordering::Acquire) => Ok(()),
-        _ => Err(Failure::Message("the daemon stopped".into())),
+        _ => Err(CliError::Message("the daemon stopped".into())),
     }
 }
 

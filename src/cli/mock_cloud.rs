@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use tokio::io::{AsyncBufReadExt, BufReader};
 
-use super::{Failure, Outcome, block_on, note, print};
+use super::{CliError, CliResult, block_on, note, print};
 use crate::daemon::logging::printable;
 use crate::mock::{self, HELP, ScriptCommand, ScriptRunner};
 
@@ -29,7 +29,7 @@ struct ScriptLine {
     command: ScriptCommand,
 }
 
-pub fn run(Arguments { options, script }: Arguments) -> Outcome {
+pub fn run(Arguments { options, script }: Arguments) -> CliResult {
     let script = script.as_deref().map(read_script).transpose()?;
 
     block_on(async {
@@ -46,7 +46,7 @@ pub fn run(Arguments { options, script }: Arguments) -> Outcome {
         }
         match runner.violations() {
             0 => Ok(()),
-            count => Err(Failure::Message(format!(
+            count => Err(CliError::Message(format!(
                 "the device broke the protocol {count} times"
             ))),
         }
@@ -61,9 +61,9 @@ fn print_report(report: String) {
 }
 
 /// Reads a whole script, so that a mistake is found before any of it runs.
-fn read_script(path: &Path) -> Outcome<Vec<ScriptLine>> {
+fn read_script(path: &Path) -> CliResult<Vec<ScriptLine>> {
     let text = std::fs::read_to_string(path)
-        .map_err(|error| Failure::Message(format!("cannot read {}: {error}", path.display())))?;
+        .map_err(|error| CliError::Message(format!("cannot read {}: {error}", path.display())))?;
 
     let mut script = Vec::new();
     for (number, line) in (1..).zip(text.lines()) {
@@ -76,7 +76,7 @@ fn read_script(path: &Path) -> Outcome<Vec<ScriptLine>> {
     Ok(script)
 }
 
-async fn follow_script(runner: &mut ScriptRunner, script: Vec<ScriptLine>) -> Outcome {
+async fn follow_script(runner: &mut ScriptRunner, script: Vec<ScriptLine>) -> CliResult {
     for ScriptLine { place, command } in script {
         if command == ScriptCommand::Quit {
             break;
@@ -87,11 +87,11 @@ async fn follow_script(runner: &mut ScriptRunner, script: Vec<ScriptLine>) -> Ou
     Ok(())
 }
 
-fn failure_at(place: &str, error: impl Error) -> Failure {
-    Failure::Message(format!("{place}: {error}"))
+fn failure_at(place: &str, error: impl Error) -> CliError {
+    CliError::Message(format!("{place}: {error}"))
 }
 
-async fn follow_typed_lines(runner: &mut ScriptRunner) -> Outcome {
+async fn follow_typed_lines(runner: &mut ScriptRunner) -> CliResult {
     let mut typed = BufReader::new(tokio::io::stdin()).lines();
     while let Some(line) = runner.serve_during(typed.next_line()).await? {
         match ScriptCommand::parse(&line) {

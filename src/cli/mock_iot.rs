@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use clap::Args;
 use tokio::net::TcpListener;
 
-use super::{Failure, Outcome, block_on, print};
+use super::{CliError, CliResult, block_on, print};
 use crate::mock::serve_iot;
 
 #[derive(Args)]
@@ -17,11 +17,11 @@ pub struct Arguments {
     token: Option<String>,
 }
 
-pub fn run(Arguments { listen, token }: Arguments) -> Outcome {
+pub fn run(Arguments { listen, token }: Arguments) -> CliResult {
     block_on(async {
         let socket = TcpListener::bind(listen)
             .await
-            .map_err(|error| Failure::Message(format!("cannot listen on {listen}: {error}")))?;
+            .map_err(|error| CliError::Message(format!("cannot listen on {listen}: {error}")))?;
         let address = socket.local_addr()?;
         print(format_args!(
             "An IoT platform for the plugin iot-light is at http://{address}"

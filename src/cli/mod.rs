@@ -118,7 +118,7 @@ enum Command {
 }
 
 /// Why a command did not succeed.
-enum Failure {
+enum CliError {
     Message(String),
     /// The problems, as a compiler would print them.
     Configuration(String),
@@ -128,13 +128,13 @@ enum Failure {
     OutputClosed,
 }
 
-impl<E: std::error::Error> From<E> for Failure {
+impl<E: std::error::Error> From<E> for CliError {
     fn from(error: E) -> Self {
         Self::Message(error.to_string())
     }
 }
 
-type Outcome<T = ()> = Result<T, Failure>;
+type CliResult<T = ()> = Result<T, CliError>;
 
 /// Runs the subcommand that the process was started with.
 pub fn run_command_line() -> ExitCode {
@@ -144,16 +144,16 @@ pub fn run_command_line() -> ExitCode {
     log::logger().flush();
 
     let (code, message) = match outcome {
-        Ok(()) | Err(Failure::OutputClosed) => return ExitCode::SUCCESS,
-        Err(Failure::Reported) => return ExitCode::FAILURE,
-        Err(Failure::Message(message)) => (1, format!("error: {message}")),
-        Err(Failure::Configuration(problems)) => (BAD_CONFIGURATION, problems),
+        Ok(()) | Err(CliError::OutputClosed) => return ExitCode::SUCCESS,
+        Err(CliError::Reported) => return ExitCode::FAILURE,
+        Err(CliError::Message(message)) => (1, format!("error: {message}")),
+        Err(CliError::Configuration(problems)) => (BAD_CONFIGURATION, problems),
     };
     note(message);
     code.into()
 }
 
-fn dispatch(command: Command, options: &Options) -> Outcome {
+fn dispatch(command: Command, options: &Options) -> CliResult {
     match command {
         Command::Run => run::run(options),
         Command::Check => check::run(options),
@@ -190,20 +190,20 @@ impl Options {
     }
 
     /// Loads the configuration, and gives its warnings too.
-    fn load(&self) -> Outcome<(Configuration, Problems)> {
+    fn load(&self) -> CliResult<(Configuration, Problems)> {
         self.load_with(Problems::default())
     }
 
-    fn load_with(&self, problems: Problems) -> Outcome<(Configuration, Problems)> {
+    fn load_with(&self, problems: Problems) -> CliResult<(Configuration, Problems)> {
         match Configuration::load(&self.locations(), self.simulate, &problems) {
             Some(configuration) => Ok((configuration, problems)),
-            None => Err(Failure::Configuration(problems.to_string())),
+            None => Err(CliError::Configuration(problems.to_string())),
         }
     }
 }
 
 /// Runs `work` on an event loop. It does not wait afterwards for a system call that hangs.
-fn block_on<T>(work: impl Future<Output = Outcome<T>>) -> Outcome<T> {
+fn block_on<T>(work: impl Future<Output = CliResult<T>>) -> CliResult<T> {
     let runtime = daemon::runtime()?;
     let outcome = runtime.block_on(work);
     runtime.shutdown_background();
@@ -211,9 +211,9 @@ fn block_on<T>(work: impl Future<Output = Outcome<T>>) -> Outcome<T> {
 }
 
 /// Writes a line of the result to stdout.
-fn print(line: impl Display) -> Outcome {
+fn print(line: impl Display) -> CliResult {
     match writeln!(io::stdout(), "{line}") {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(Failure::OutputClosed),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(CliError::OutputClosed),
         written => Ok(written?),
     }
 }

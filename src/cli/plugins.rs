@@ -3,7 +3,7 @@
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::{Failure, Options, Outcome, note, print};
+use super::{CliError, CliResult, Options, note, print};
 use crate::config::{Problems, as_text, suggest, to_toml};
 use crate::tools::Plugin;
 
@@ -19,7 +19,7 @@ pub struct Arguments {
     json: bool,
 }
 
-pub fn run(arguments: &Arguments, options: &Options) -> Outcome {
+pub fn run(arguments: &Arguments, options: &Options) -> CliResult {
     let plugins = available(options);
     let Some(name) = &arguments.name else {
         return if arguments.json {
@@ -46,7 +46,7 @@ pub fn available(options: &Options) -> Vec<Plugin> {
 }
 
 /// The plugin of this name, in any letter case.
-pub fn find<'a>(plugins: &'a [Plugin], name: &str) -> Outcome<&'a Plugin> {
+pub fn find<'a>(plugins: &'a [Plugin], name: &str) -> CliResult<&'a Plugin> {
     let is_named = |plugin: &&Plugin| plugin.name.eq_ignore_ascii_case(name.trim());
     if let Some(plugin) = plugins.iter().find(is_named) {
         return Ok(plugin);
@@ -56,12 +56,12 @@ pub fn find<'a>(plugins: &'a [Plugin], name: &str) -> Outcome<&'a Plugin> {
         Some(likely) => format!("did you mean `{likely}`?"),
         None => "`speakerd plugins` lists them".to_owned(),
     };
-    Err(Failure::Message(format!(
+    Err(CliError::Message(format!(
         "unknown plugin `{name}`; {advice}"
     )))
 }
 
-fn list(plugins: &[Plugin]) -> Outcome {
+fn list(plugins: &[Plugin]) -> CliResult {
     let widths = plugins.iter().map(|plugin| plugin.name.len());
     let width = widths.max().unwrap_or(0);
 
@@ -78,7 +78,7 @@ fn list(plugins: &[Plugin]) -> Outcome {
     Ok(())
 }
 
-fn show(plugin: &Plugin) -> Outcome {
+fn show(plugin: &Plugin) -> CliResult {
     let usage = Plugin::usage(&plugin.name, &plugin.example);
     print(format_args!("{}\n\n{usage}", plugin.description))?;
 
@@ -108,7 +108,7 @@ fn show(plugin: &Plugin) -> Outcome {
     print_names("Tools", &plugin.tools)
 }
 
-fn print_names(title: &str, names: &[String]) -> Outcome {
+fn print_names(title: &str, names: &[String]) -> CliResult {
     match names {
         [] => print(format_args!("{title}: none")),
         _ => print(format_args!("{title}: {}", names.join(", "))),

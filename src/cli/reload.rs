@@ -1,16 +1,16 @@
 //! `speakerd reload`.
 
-use super::{Failure, Options, Outcome, client, note, print};
+use super::{CliError, CliResult, Options, client, note, print};
 use crate::daemon::ReloadOutcome;
 use crate::daemon::control::Command;
 
-pub fn run(options: &Options) -> Outcome {
+pub fn run(options: &Options) -> CliResult {
     let response = client::ask(Command::Reload, options)?;
     let outcome: ReloadOutcome = serde_json::from_value(client::result(response)?)?;
 
     if let Some(problems) = outcome.error {
         let message = format!("{problems}\n\nNothing was changed: the old configuration goes on.");
-        return Err(Failure::Configuration(message));
+        return Err(CliError::Configuration(message));
     }
 
     if let Some(warnings) = outcome.warnings {

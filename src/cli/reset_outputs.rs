@@ -2,11 +2,11 @@
 
 use futures_util::future::join_all;
 
-use super::{Options, Outcome, block_on};
+use super::{CliResult, Options, block_on};
 use crate::daemon::{close_all, outputs};
 use crate::tools::{ActivityFeed, Dispatcher};
 
-pub fn run(options: &Options) -> Outcome {
+pub fn run(options: &Options) -> CliResult {
     let outputs_file = outputs::file(&options.locations());
     if !outputs_file.exists() {
         return Ok(());

@@ -1,9 +1,9 @@
 //! `speakerd run`.
 
-use super::{Options, Outcome};
+use super::{CliResult, Options};
 use crate::daemon::Launcher;
 
-pub fn run(options: &Options) -> Outcome {
+pub fn run(options: &Options) -> CliResult {
     let launcher = Launcher::new()?;
     let (configuration, warnings) = options.load()?;
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::{Outcome, block_on, note};
+use super::{CliResult, block_on, note};
 use crate::config::Store;
 use crate::daemon::{Configuration, close_all};
 use crate::tools::{ActivityFeed, Dispatcher};
@@ -15,9 +15,9 @@ use crate::tools::{ActivityFeed, Dispatcher};
 /// A signal cancels the work, and gives `interrupted`.
 pub fn without_daemon(
     configuration: Configuration,
-    work: impl AsyncFnOnce(Arc<Dispatcher>) -> Outcome,
-    interrupted: Outcome,
-) -> Outcome {
+    work: impl AsyncFnOnce(Arc<Dispatcher>) -> CliResult,
+    interrupted: CliResult,
+) -> CliResult {
     // Steps on the device `speaker` now fail as offline.
     drop(configuration.requests);
     configuration.settings.log.apply();
@@ -54,7 +54,7 @@ pub fn without_daemon(
     })
 }
 
-async fn stop_signal() -> Outcome {
+async fn stop_signal() -> CliResult {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut hangup = signal(SignalKind::hangup())?;

@@ -2,7 +2,7 @@
 
 use clap::Args;
 
-use super::{Options, Outcome, client, print};
+use super::{CliResult, Options, client, print};
 use crate::daemon::Status;
 use crate::daemon::control::Command;
 
@@ -13,7 +13,7 @@ pub struct Arguments {
     json: bool,
 }
 
-pub fn run(arguments: &Arguments, options: &Options) -> Outcome {
+pub fn run(arguments: &Arguments, options: &Options) -> CliResult {
     let json = client::result(client::ask(Command::Status, options)?)?;
     if arguments.json {
         return print(format_args!("{json:#}"));

@@ -2,7 +2,7 @@
 
 use clap::Args;
 
-use super::{Options, Outcome, tell};
+use super::{CliResult, Options, tell};
 use crate::daemon::control::Command;
 
 #[derive(Args)]
@@ -11,7 +11,7 @@ pub struct Arguments {
     tool: Option<String>,
 }
 
-pub fn run(Arguments { tool }: Arguments, options: &Options) -> Outcome {
+pub fn run(Arguments { tool }: Arguments, options: &Options) -> CliResult {
     match tool {
         Some(tool) => tell::run(Command::StopBackground(tool), options),
         None => tell::run(Command::Stop, options),

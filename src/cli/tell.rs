@@ -2,7 +2,7 @@
 
 use clap::Args;
 
-use super::{Options, Outcome, client};
+use super::{CliResult, Options, client};
 use crate::daemon::control::Command;
 
 #[derive(Args)]
@@ -17,7 +17,7 @@ impl Text {
     }
 }
 
-pub fn run(command: Command, options: &Options) -> Outcome {
+pub fn run(command: Command, options: &Options) -> CliResult {
     client::result(client::ask(command, options)?)?;
     Ok(())
 }

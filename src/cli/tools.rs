@@ -3,7 +3,7 @@
 use clap::Args;
 use serde_json::Value;
 
-use super::{Options, Outcome, client, print};
+use super::{CliResult, Options, client, print};
 use crate::config::as_text;
 use crate::config::json::members;
 use crate::daemon::control::{self, Command, ControlResponse};
@@ -19,7 +19,7 @@ pub struct Arguments {
     cloud: bool,
 }
 
-pub fn run(arguments: &Arguments, options: &Options) -> Outcome {
+pub fn run(arguments: &Arguments, options: &Options) -> CliResult {
     let response = if arguments.cloud {
         client::ask(Command::CloudTools, options)?
     } else {
@@ -41,7 +41,7 @@ pub fn run(arguments: &Arguments, options: &Options) -> Outcome {
 }
 
 /// The running daemon's tools, or else those of the configuration.
-fn own_tools(options: &Options) -> Outcome<ControlResponse> {
+fn own_tools(options: &Options) -> CliResult<ControlResponse> {
     let request = client::for_own_daemon(Command::Tools, options);
     if let Some((response, _)) = client::exchange(&request, options)? {
         return Ok(response);

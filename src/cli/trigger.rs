@@ -3,7 +3,7 @@
 use clap::Args;
 use serde_json::{Map, Value};
 
-use super::{Failure, Options, Outcome, json_object, tell};
+use super::{CliError, CliResult, Options, json_object, tell};
 use crate::daemon::control::Command;
 
 #[derive(Args)]
@@ -15,10 +15,10 @@ pub struct Arguments {
     data: Option<Map<String, Value>>,
 }
 
-pub fn run(Arguments { event, data }: Arguments, options: &Options) -> Outcome {
+pub fn run(Arguments { event, data }: Arguments, options: &Options) -> CliResult {
     let (device, event) = event
         .rsplit_once('.')
-        .ok_or_else(|| Failure::Message("write the event as DEVICE.EVENT".into()))?;
+        .ok_or_else(|| CliError::Message("write the event as DEVICE.EVENT".into()))?;
 
     let command = Command::Trigger {
         device: device.into(),

@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 use wildmatch::WildMatch;
 
-use super::{Failure, Options, Outcome, client, print};
+use super::{CliError, CliResult, Options, client, print};
 use crate::config::as_text;
 use crate::daemon::control::Command;
 use crate::daemon::logging::printable;
@@ -27,7 +27,7 @@ pub struct Arguments {
     json: bool,
 }
 
-pub fn run(arguments: &Arguments, options: &Options) -> Outcome {
+pub fn run(arguments: &Arguments, options: &Options) -> CliResult {
     let filters: Vec<WildMatch> = arguments
         .filters
         .iter()
@@ -57,7 +57,7 @@ pub fn run(arguments: &Arguments, options: &Options) -> Outcome {
             ))?;
         }
     }
-    Err(Failure::Message("the daemon stopped".into()))
+    Err(CliError::Message("the daemon stopped".into()))
 }
 
 /// Whether any filter matches. Missed entries always show, as they may have matched.

@@ -30,7 +30,7 @@ impl<'a> Field<'a> {
 
     /// Reports an error to `check` and `doctor`, and a warning to the daemon. It is for what must
     /// not be shipped, yet is no reason for a speaker in the field to stay down.
-    pub fn flaw(self, message: impl Into<String>) {
+    pub fn error_if_strict(self, message: impl Into<String>) {
         if self.problems.is_strict() {
             self.error(message)
         } else {

@@ -5,7 +5,7 @@ use super::{Place, Problem};
 /// The error for `code` that did not parse, if a lookalike outside its strings explains that.
 ///
 /// `code` is a line of TOML or an expression, and `what` names it in the message.
-pub fn blame(place: &Place, what: &str, code: &str) -> Option<Problem> {
+pub fn lookalike_error(place: &Place, what: &str, code: &str) -> Option<Problem> {
     let found = find_outside_strings(code)?;
     let (kind, plain) = lookalike(found)?;
     let help = match plain {

@@ -134,7 +134,7 @@ fn report_syntax_errors(source: &Arc<Source>, mut errors: Vec<Error>, problems: 
         let line = source.line_at(place.span.start);
         reported_until = line.end + 1;
 
-        let lookalike = lookalikes::blame(&place, "this line", &source.text[line]);
+        let lookalike = lookalikes::lookalike_error(&place, "this line", &source.text[line]);
         let problem = lookalike.unwrap_or_else(|| Problem::error(&place, error.message()));
         problems.add(problem.in_syntax());
     }

@@ -15,13 +15,13 @@ pub struct Table<'a> {
 impl<'a> Field<'a> {
     /// A table that may hold the given keys. Any other key is reported.
     pub fn table(self, keys: &[impl KeyName]) -> Option<Table<'a>> {
-        let table = self.open_table()?;
+        let table = self.table_with_any_keys()?;
         table.allow_only("key", keys);
         Some(table)
     }
 
     /// A table whose keys are the user's to choose, or depend on one of its values.
-    pub fn open_table(self) -> Option<Table<'a>> {
+    pub fn table_with_any_keys(self) -> Option<Table<'a>> {
         match &self.node.data {
             Data::Table(entries) => Some(Table::new(self, entries)),
             _ => self.expected("a table"),
@@ -62,7 +62,7 @@ impl<'a> Table<'a> {
 
     /// The fields of the table under `key`, if there is one.
     pub fn fields_of(self, key: impl KeyName) -> std::vec::IntoIter<Field<'a>> {
-        let table = self.at(key).and_then(Field::open_table);
+        let table = self.at(key).and_then(Field::table_with_any_keys);
         let fields: Vec<_> = table.into_iter().flat_map(Table::fields).collect();
         fields.into_iter()
     }
@@ -83,7 +83,7 @@ impl<'a> Table<'a> {
     }
 
     /// Like [`Table::at`], and reports a missing key.
-    pub fn need_at(self, key: impl KeyName) -> Option<Field<'a>> {
+    pub fn require_field(self, key: impl KeyName) -> Option<Field<'a>> {
         let field = self.at(key);
         if field.is_none() {
             self.field.problems.add(self.missing(key.name()));
@@ -127,8 +127,8 @@ impl<'a> Table<'a> {
     }
 
     /// Like [`Table::get`], and reports a missing key.
-    pub fn need<T: FromField>(self, key: impl KeyName) -> Option<T> {
-        self.need_at(key)?.parse()
+    pub fn require<T: FromField>(self, key: impl KeyName) -> Option<T> {
+        self.require_field(key)?.parse()
     }
 
     /// A boolean, which is false where the key has neither a value nor a default.

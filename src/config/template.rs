@@ -54,7 +54,7 @@ impl Template {
     pub fn read(field: Field<'_>, names: &Names) -> Option<Self> {
         let text = field.node.as_str();
         if text.is_some_and(|text| text.contains(FULL_WIDTH_OPENING)) {
-            let problem = lookalikes::blame(field.place(), "this expression", "｛")?;
+            let problem = lookalikes::lookalike_error(field.place(), "this expression", "｛")?;
             field.problems.add(problem);
             return None;
         }
@@ -71,7 +71,7 @@ impl Template {
             Data::Table(_) => {
                 let read =
                     |member: Field<'_>| Some((member.key.to_owned(), Self::read(member, names)?));
-                let members = field.open_table()?.fields().map(read);
+                let members = field.table_with_any_keys()?.fields().map(read);
                 all_or_none(members.collect()).map(Self::Table)
             }
         }
@@ -91,7 +91,7 @@ impl Template {
 
         while let Some((written, rest)) = text.split_once("{{") {
             let Some(end) = expression_end(rest) else {
-                let lookalike = lookalikes::blame(field.place(), "this expression", rest);
+                let lookalike = lookalikes::lookalike_error(field.place(), "this expression", rest);
                 let unclosed = || Problem::error(field.place(), "this `{{` has no `}}`");
                 field.problems.add(lookalike.unwrap_or_else(unclosed));
                 return None;

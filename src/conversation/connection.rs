@@ -33,7 +33,7 @@ impl Conversation {
             State::Idle => {}
             State::Listening => self.listen_across_connections(),
             State::Thinking if self.is_unanswered() => self.resend(),
-            State::Thinking => self.give_up(),
+            State::Thinking => self.fail_for_no_connection(),
             State::Speaking => {
                 self.utterance = None;
                 self.on_reply_end();
@@ -63,7 +63,7 @@ impl Conversation {
                 self.turn.was_resent = true;
                 self.resend();
             }
-            _ => self.give_up(),
+            _ => self.fail_for_no_connection(),
         }
     }
 
@@ -71,7 +71,7 @@ impl Conversation {
         self.forget_connection(LinkState::Offline);
 
         if self.awaits_link() {
-            self.give_up();
+            self.fail_for_no_connection();
         } else {
             self.on_reply_end();
         }

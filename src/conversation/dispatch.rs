@@ -93,7 +93,7 @@ impl Conversation {
 
     fn time_out(&mut self) {
         match self.state {
-            _ if self.awaits_link() => self.give_up(),
+            _ if self.awaits_link() => self.fail_for_no_connection(),
             State::Listening if self.mode() == Mode::Manual => self.send(),
             State::Listening => {
                 self.go_idle();

@@ -35,7 +35,7 @@ pub enum Input {
     Send,
     Stop,
     Ask(String),
-    /// Asks for the cloud's voice. Exactly one [`Action::Said`] follows.
+    /// Asks for the cloud's voice. Exactly one [`Action::ReadOutEnded`] follows.
     Say(String),
     Mute(bool),
     /// Whether the speaker's own speech, or a file, is playing. A reply waits behind those.
@@ -80,5 +80,5 @@ pub enum Action {
     /// The back end takes no typed turn of this length, so it was not sent.
     QuestionRefused,
     /// Whether an [`Input::Say`] is dealt with. If not, a local voice should read the text.
-    Said(bool),
+    ReadOutEnded(bool),
 }

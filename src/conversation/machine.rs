@@ -57,7 +57,7 @@ pub struct Conversation {
     pub(super) is_ringing: bool,
     pub(super) last_voice: Option<Instant>,
     /// The last press of the button or end of a reply, after which somebody may well speak.
-    pub(super) last_prompt: Option<Instant>,
+    pub(super) last_invitation_at: Option<Instant>,
     pub(super) microphone: Microphone,
 
     /// Numbers streams and marks, so that a late one is not taken for the present one.
@@ -84,7 +84,7 @@ impl Conversation {
             is_announcing: false,
             is_ringing: false,
             last_voice: None,
-            last_prompt: None,
+            last_invitation_at: None,
             microphone: Microphone::Closed,
             serial: 0,
             actions: Vec::new(),
@@ -113,7 +113,7 @@ impl Conversation {
         match self.state {
             State::Idle => Activity::Idle,
             State::Listening if self.mode() != Mode::Manual => Activity::Listening {
-                quiet_since: self.last_voice.max(self.last_prompt),
+                quiet_since: self.last_voice.max(self.last_invitation_at),
                 is_endless: self.listens_always(),
             },
             _ => Activity::Busy,
@@ -168,7 +168,7 @@ impl Conversation {
 
     /// Ends a turn that went well, and listens for the next where that is wanted.
     pub(super) fn finish_turn(&mut self) {
-        self.last_prompt = Some(self.now);
+        self.last_invitation_at = Some(self.now);
         if self.expects_follow_up() {
             self.listen(false);
         } else {
@@ -211,7 +211,7 @@ impl Conversation {
     }
 
     /// Ends a turn for want of a connection.
-    pub(super) fn give_up(&mut self) {
+    pub(super) fn fail_for_no_connection(&mut self) {
         let is_somebody_waiting = self.is_somebody_waiting();
         self.go_idle();
         if is_somebody_waiting {
@@ -228,7 +228,7 @@ impl Conversation {
     pub(super) fn begin_turn(&mut self, state: State) {
         if self.turn.is_reading_out {
             let was_read_out = self.state == State::Speaking;
-            self.actions.push(Action::Said(was_read_out));
+            self.actions.push(Action::ReadOutEnded(was_read_out));
         }
         self.turn = Turn::default();
         self.enter(state);

@@ -30,10 +30,10 @@ impl Conversation {
 
         self.turn.is_requested = true;
         self.turn.has_transcript = true;
-        self.think();
+        self.enter_thinking();
 
         if let Some(cancelled) = self.cancelled.take()
-            && cancelled.has_doubtful_reply
+            && cancelled.has_unattributed_reply
         {
             self.open_reply();
         }
@@ -45,7 +45,7 @@ impl Conversation {
         }
 
         if let Some(cancelled) = &mut self.cancelled {
-            cancelled.has_doubtful_reply = true;
+            cancelled.has_unattributed_reply = true;
             if self.state == State::Idle {
                 self.abort_late_reply();
             }
@@ -94,7 +94,7 @@ impl Conversation {
 
     pub(super) fn on_reply_end(&mut self) {
         if let Some(cancelled) = &mut self.cancelled {
-            cancelled.has_doubtful_reply = false;
+            cancelled.has_unattributed_reply = false;
         }
         if self.turn.reply != ReplyState::Open {
             return;
@@ -186,9 +186,9 @@ impl Conversation {
     /// Aborts once more a reply that has turned out to be the cancelled turn's.
     fn abort_late_reply(&mut self) {
         if let Some(cancelled) = &mut self.cancelled
-            && cancelled.has_doubtful_reply
+            && cancelled.has_unattributed_reply
         {
-            cancelled.has_doubtful_reply = false;
+            cancelled.has_unattributed_reply = false;
             self.command(BackendCommand::Abort {
                 by_wake_word: false,
                 played: Duration::ZERO,
@@ -200,12 +200,12 @@ impl Conversation {
         self.turn.reply = ReplyState::Open;
         self.actions.push(Action::Prepare);
         if self.state != State::Speaking {
-            self.think();
+            self.enter_thinking();
         }
         self.await_more_of_reply();
     }
 
-    fn think(&mut self) {
+    fn enter_thinking(&mut self) {
         if self.mode() != Mode::Realtime {
             self.utterance = None;
         }

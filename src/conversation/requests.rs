@@ -24,10 +24,11 @@ impl Conversation {
         if self.state != State::Listening {
             self.cancel_turn(by_wake_word);
         }
-        self.cancelled.take_if(|cancelled| !cancelled.outlasts_talk);
+        self.cancelled
+            .take_if(|cancelled| !cancelled.survives_next_talk);
 
         self.actions.push(Action::Sound(Sound::Wake));
-        self.last_prompt = Some(self.now);
+        self.last_invitation_at = Some(self.now);
         self.listen(true);
     }
 
@@ -70,7 +71,7 @@ impl Conversation {
     pub(super) fn say(&mut self, text: String) {
         let can_read_out = self.is_online() && text.len() <= self.capabilities.max_speech_bytes;
         if !can_read_out || !self.is_between_turns() {
-            return self.actions.push(Action::Said(false));
+            return self.actions.push(Action::ReadOutEnded(false));
         }
 
         self.begin_typed_turn();
@@ -138,7 +139,7 @@ impl Conversation {
     fn expire_request(&mut self) {
         if self.state == State::Listening
             && self.listens_always()
-            && let Some(latest) = self.last_voice.max(self.last_prompt)
+            && let Some(latest) = self.last_voice.max(self.last_invitation_at)
             && self.now >= latest + self.settings.silence
         {
             self.turn.is_requested = false;
@@ -168,15 +169,15 @@ impl Conversation {
         // A text that the cloud was to read out is not made up for by the local voice.
         if self.turn.is_reading_out {
             self.turn.is_reading_out = false;
-            self.actions.push(Action::Said(true));
+            self.actions.push(Action::ReadOutEnded(true));
         }
 
         if let Some(timeout) = self.late_reply_timeout() {
             self.cancelled = Some(CancelledTurn {
                 expires: self.now + timeout,
                 awaits_transcript: !self.turn.has_transcript && self.state != State::Speaking,
-                outlasts_talk: self.turn.has_transcript && self.state == State::Thinking,
-                has_doubtful_reply: false,
+                survives_next_talk: self.turn.has_transcript && self.state == State::Thinking,
+                has_unattributed_reply: false,
             });
         }
         self.abort_turn(by_wake_word);

@@ -16,7 +16,7 @@ pub struct Turn {
     /// Whether it was already sent again after a lost connection.
     pub was_resent: bool,
     pub question: Option<Question>,
-    /// Whether the cloud was asked to read a text out, so that an `Action::Said` is owed.
+    /// Whether the cloud was asked to read a text out, so that an `Action::ReadOutEnded` is owed.
     pub is_reading_out: bool,
     pub reply: ReplyState,
     pub playout: Playout,
@@ -51,8 +51,8 @@ pub struct CancelledTurn {
     /// Whether its transcript is still to come.
     pub awaits_transcript: bool,
     /// Whether it is still expected once somebody has begun another spoken turn.
-    pub outlasts_talk: bool,
+    pub survives_next_talk: bool,
     /// Whether a reply has started that may be this turn's or the next one's. Some clouds start a
     /// reply before they send its transcript.
-    pub has_doubtful_reply: bool,
+    pub has_unattributed_reply: bool,
 }

@@ -22,7 +22,7 @@ pub struct Utterance {
     packets: VecDeque<Captured>,
     /// How many of `packets` this connection has been given.
     sent: usize,
-    is_announced: bool,
+    has_sent_start: bool,
     /// False once it has outgrown [`MAX_PACKETS`] and lost its beginning.
     is_whole: bool,
 }
@@ -48,7 +48,7 @@ impl Utterance {
             phase: Phase::Capturing,
             packets: VecDeque::new(),
             sent: 0,
-            is_announced: false,
+            has_sent_start: false,
             is_whole: true,
         }
     }
@@ -73,8 +73,8 @@ impl Utterance {
 
     /// Sends what is due. A backlog goes a little with each packet, as clouds dislike bursts.
     pub fn deliver(&mut self, actions: &mut Vec<Action>) {
-        if !self.is_announced {
-            self.is_announced = true;
+        if !self.has_sent_start {
+            self.has_sent_start = true;
             actions.push(Action::Command(BackendCommand::StartListening));
         }
 
@@ -109,7 +109,7 @@ impl Utterance {
     /// Makes the next delivery start from the beginning, for a new connection.
     pub fn rewind(&mut self) {
         self.sent = 0;
-        self.is_announced = false;
+        self.has_sent_start = false;
         if self.phase == Phase::Delivered {
             self.phase = Phase::Complete;
         }

@@ -145,7 +145,7 @@ fn open_files<'a>(
             node,
             problems,
         }
-        .open_table()
+        .table_with_any_keys()
     };
     let files: Vec<Table<'a>> = nodes.iter().flatten().filter_map(open).collect();
 

@@ -40,7 +40,7 @@ use crate::devices::{DeviceContext, Event};
 use crate::mcp::Listener;
 use crate::system::Blocking;
 use crate::tools::{ActivityFeed, Dispatcher};
-use crate::voice::Snapshot;
+use crate::voice::VoiceStatus;
 
 /// A handle on each running part.
 pub struct Daemon {
@@ -63,7 +63,7 @@ pub struct Daemon {
     endpoint: Option<Link>,
     capture: Capture,
     playback: Playback,
-    voice: Arc<Mutex<Snapshot>>,
+    voice: Arc<Mutex<VoiceStatus>>,
     /// Notified when a part of the audio fails or works again.
     health_changed: Arc<Notify>,
 

@@ -19,7 +19,7 @@ pub fn file(locations: &Locations) -> PathBuf {
 }
 
 /// Lists the outputs of `registry`. This blocks, though under systemd the folder is in memory.
-pub(super) fn note(registry: &Registry, locations: &Locations) {
+pub(super) fn write(registry: &Registry, locations: &Locations) {
     write_with_retiring(registry, &[], locations);
 }
 

@@ -122,7 +122,7 @@ impl Daemon {
     async fn list_outputs(self: &Arc<Self>) {
         let daemon = self.clone();
         let write =
-            move |(): &mut ()| outputs::note(&daemon.dispatcher.registry(), &daemon.locations);
+            move |(): &mut ()| outputs::write(&daemon.dispatcher.registry(), &daemon.locations);
         let _ = timeout(OUTPUT_LIST_TIMEOUT, self.reader.run(write)).await;
     }
 

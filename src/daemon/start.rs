@@ -16,7 +16,7 @@ use crate::devices::{Emitter, speaker};
 use crate::mcp::Listener;
 use crate::system::Blocking;
 use crate::tools::{ActivityFeed, Dispatcher, run_rules};
-use crate::voice::{Inboxes, Parts, Publisher, Voice};
+use crate::voice::{Inboxes, Publisher, Voice, VoiceParts};
 
 const DEVICE_EVENT_QUEUE: usize = 256;
 const VOICE_REQUEST_QUEUE: usize = 64;
@@ -35,7 +35,7 @@ impl Daemon {
         let identity = Identity::establish(&settings.speaker, store, &locations.state);
         let mut tasks = JoinSet::new();
 
-        outputs::note(&configuration.registry, &locations);
+        outputs::write(&configuration.registry, &locations);
         let feed = ActivityFeed::default();
         let speaker = device_context.speaker.clone();
         let dispatcher = Dispatcher::new(configuration.registry, speaker, feed.clone());
@@ -110,7 +110,7 @@ impl Daemon {
             logging::transcript,
         );
 
-        Voice::new(Parts {
+        Voice::new(VoiceParts {
             conversation: &self.settings.conversation,
             sounds: &self.settings.sounds,
             synthesiser: &self.settings.speech,

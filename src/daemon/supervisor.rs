@@ -140,7 +140,7 @@ mod tests {
 
     use super::*;
     use crate::config::Table;
-    use crate::devices::{Pending, Step};
+    use crate::devices::{DeviceFuture, Step};
     use crate::system::Lock;
 
     /// Its watcher panics the first time, and emits an event the second.
@@ -150,7 +150,7 @@ mod tests {
     impl Driver for PanicsOnce {
         fn check(&self, _step: Table<'_>) {}
 
-        fn run<'a>(&'a self, _step: Step<'a>) -> Pending<'a, Value> {
+        fn run<'a>(&'a self, _step: Step<'a>) -> DeviceFuture<'a, Value> {
             Box::pin(async { Ok(Value::Null) })
         }
 

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::step::Operand;
 use super::{
-    Code, Declaration, Driver, Failure, Kind, MAX_VALUE_BYTES, Pending, Step, ValueUse,
+    Code, Declaration, DeviceFuture, Driver, Failure, Kind, MAX_VALUE_BYTES, Step, ValueUse,
     log_simulated,
 };
 use crate::config::{Field, Fragment, Key, Scope, Secret, Table, Template, Type, excerpt, keys};
@@ -31,7 +31,7 @@ keys! {
     ARGS = Key::new("args", Type::Any);
 }
 
-pub const KIND: Kind<Key> = Kind {
+pub const KIND: Kind = Kind {
     name: "command",
     settings: SETTINGS,
     verbs: VERBS,
@@ -50,7 +50,7 @@ struct Command {
 fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
     let concurrency = declaration.concurrency();
     let twin: Option<String> = declaration.twin().and_then(Field::parse);
-    let program = declaration.settings.need_at(PROGRAM)?.fixed()?;
+    let program = declaration.settings.require_field(PROGRAM)?.fixed()?;
 
     Some(Arc::new(Command {
         program: program.program()?,
@@ -83,7 +83,7 @@ impl Driver for Command {
         }
     }
 
-    fn run<'a>(&'a self, step: Step<'a>) -> Pending<'a, Value> {
+    fn run<'a>(&'a self, step: Step<'a>) -> DeviceFuture<'a, Value> {
         Box::pin(async move {
             let arguments = match step.template(ARGS) {
                 Some(template) => render_arguments(template, step.scope)?,
@@ -108,7 +108,7 @@ impl Driver for Command {
         })
     }
 
-    fn probe(&self) -> Pending<'_, ()> {
+    fn probe(&self) -> DeviceFuture<'_, ()> {
         Box::pin(async {
             let program = self.program.clone();
             let look = move |_: &mut ()| is_runnable(&program);

@@ -10,7 +10,7 @@ use super::step::Step;
 use crate::config::Table;
 
 /// Work on a device that may fail.
-pub type Pending<'a, T> = BoxFuture<'a, Result<T, Failure>>;
+pub type DeviceFuture<'a, T> = BoxFuture<'a, Result<T, Failure>>;
 
 /// A device, as the executor sees it. Dropping any of these futures gives up on the work.
 pub trait Driver: Send + Sync {
@@ -18,17 +18,17 @@ pub trait Driver: Send + Sync {
     fn check(&self, step: Table<'_>);
 
     /// Carries out one step, first opening the device where it is not open.
-    fn run<'a>(&'a self, step: Step<'a>) -> Pending<'a, Value>;
+    fn run<'a>(&'a self, step: Step<'a>) -> DeviceFuture<'a, Value>;
 
     /// Takes hold of the hardware before any call, to set an output's level or a stored volume.
-    fn open(&self) -> Pending<'_, ()> {
+    fn open(&self) -> DeviceFuture<'_, ()> {
         Box::pin(async { Ok(()) })
     }
 
     /// Finds out, for `doctor`, whether the hardware or service is there now.
     ///
     /// It changes no more than [`Driver::open`] does.
-    fn probe(&self) -> Pending<'_, ()> {
+    fn probe(&self) -> DeviceFuture<'_, ()> {
         self.open()
     }
 
@@ -43,7 +43,7 @@ pub trait Driver: Send + Sync {
     }
 
     /// Puts an output back to its initial state, and keeps hold of it.
-    fn reset(&self) -> Pending<'_, ()> {
+    fn reset(&self) -> DeviceFuture<'_, ()> {
         Box::pin(async {
             self.close().await;
             self.open().await
@@ -59,7 +59,7 @@ pub trait Driver: Send + Sync {
     }
 
     /// What it shares with other devices, such as an I2C address. Such devices take turns.
-    fn shares(&self) -> Option<String> {
+    fn shared_resource(&self) -> Option<String> {
         None
     }
 

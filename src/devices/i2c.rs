@@ -11,7 +11,7 @@ use rustix::io::Errno;
 use serde_json::Value;
 
 use super::transfer::{self, SimulatedChip};
-use super::{Code, Declaration, Driver, Effect, Failure, Kind, Pending, Step};
+use super::{Code, Declaration, DeviceFuture, Driver, Effect, Failure, Kind, Step};
 use crate::config::{Key, Table, Type, keys};
 use crate::system::Blocking;
 
@@ -23,7 +23,7 @@ keys! {
     ADDRESS = Key::new("address", Type::Integer(0x03, 0x77)).required();
 }
 
-pub const KIND: Kind<Key> = Kind {
+pub const KIND: Kind = Kind {
     name: "i2c",
     settings: SETTINGS,
     verbs: transfer::VERBS,
@@ -35,8 +35,10 @@ const MAX_SMBUS_BYTES: usize = 32;
 
 fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
     let settings = declaration.settings;
-    let bus = settings.need_at(BUS).and(settings.integer(BUS));
-    let address = settings.need_at(ADDRESS).and(settings.integer(ADDRESS));
+    let bus = settings.require_field(BUS).and(settings.integer(BUS));
+    let address = settings
+        .require_field(ADDRESS)
+        .and(settings.integer(ADDRESS));
     let twin = SimulatedChip::read(declaration);
 
     let chip = Chip {
@@ -47,14 +49,14 @@ fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
     };
     Some(Arc::new(I2c {
         name: declaration.name.to_owned(),
-        shares: format!("I2C address {:#04x} on bus {}", chip.address, chip.bus),
+        shared_resource: format!("I2C address {:#04x} on bus {}", chip.address, chip.bus),
         chip: Blocking::new(chip),
     }))
 }
 
 struct I2c {
     name: String,
-    shares: String,
+    shared_resource: String,
     chip: Blocking<Chip>,
 }
 
@@ -63,11 +65,11 @@ impl Driver for I2c {
         transfer::check(step);
     }
 
-    fn run<'a>(&'a self, step: Step<'a>) -> Pending<'a, Value> {
+    fn run<'a>(&'a self, step: Step<'a>) -> DeviceFuture<'a, Value> {
         Box::pin(async move { transfer::run(&step, &self.chip, Chip::transact).await })
     }
 
-    fn probe(&self) -> Pending<'_, ()> {
+    fn probe(&self) -> DeviceFuture<'_, ()> {
         Box::pin(async {
             let answered = self.chip.run(|chip| chip.probe()).await;
             answered.map_err(|error| Failure::blocked(&self.name, error))?
@@ -79,8 +81,8 @@ impl Driver for I2c {
          `address` with `speakerd devices --probe-i2c BUS`."
     }
 
-    fn shares(&self) -> Option<String> {
-        Some(self.shares.clone())
+    fn shared_resource(&self) -> Option<String> {
+        Some(self.shared_resource.clone())
     }
 }
 

@@ -10,11 +10,11 @@ use serde_json::{Map, Value, json};
 use tokio::time::Instant;
 
 use super::button::{Button, Details, SEARCH_INTERVAL, TwinButton};
-use super::{Code, Declaration, Driver, Emitter, EventSource, Failure, Kind, Pending, Step};
+use super::{Code, Declaration, DeviceFuture, Driver, Emitter, EventSource, Failure, Kind, Step};
 use crate::config::{Field, Key, Problem, Table, Type, keys};
 use crate::system::Blocking;
 
-pub const KIND: Kind<Key> = Kind {
+pub const KIND: Kind = Kind {
     name: "input",
     settings: SETTINGS,
     verbs: &[],
@@ -57,7 +57,7 @@ fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
     Some(Arc::new(Input {
         device: declaration.name.to_owned(),
         long_press: settings.get(LONG_PRESS).unwrap_or_default(),
-        name: settings.need(NAME)?,
+        name: settings.require(NAME)?,
         filter: filter?,
         twin: declaration.simulated.then(|| TwinButton::new(false)),
         search: Blocking::new(()),
@@ -179,11 +179,11 @@ impl Driver for Input {
         ));
     }
 
-    fn run<'a>(&'a self, _step: Step<'a>) -> Pending<'a, Value> {
+    fn run<'a>(&'a self, _step: Step<'a>) -> DeviceFuture<'a, Value> {
         Box::pin(async { Err(Code::Failed.because(format!("{} has no steps.", self.device))) })
     }
 
-    fn open(&self) -> Pending<'_, ()> {
+    fn open(&self) -> DeviceFuture<'_, ()> {
         Box::pin(async {
             if self.twin.is_none() {
                 self.find().await?;

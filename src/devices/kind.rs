@@ -3,61 +3,21 @@
 use std::sync::Arc;
 
 use super::driver::Driver;
-use super::speaker::SpeakerHandle;
+use super::speaker_request::SpeakerHandle;
 use crate::audio::{AudioDevice, Gain};
-use crate::config::{Field, Key, Store, Table, Type};
+use crate::config::{Field, Key, Store, Table};
 
 /// Reads a device's settings. It touches no hardware, as `check` runs it too.
 type Build = fn(&Declaration<'_>) -> Option<Arc<dyn Driver>>;
 
-/// A kind of device. With `Kind<Key>`, the schema and the manual come from its keys.
-pub struct Kind<K: 'static = &'static str> {
+/// A kind of device. The schema and the manual come from its keys.
+pub struct Kind {
     pub name: &'static str,
     /// The keys of its `[device.NAME]` table.
-    pub settings: &'static [K],
+    pub settings: &'static [Key],
     /// The keys of its steps.
-    pub verbs: &'static [K],
+    pub verbs: &'static [Key],
     pub build: Build,
-}
-
-/// A kind, whichever way it declares its keys.
-pub struct ListedKind {
-    pub name: &'static str,
-    pub setting_keys: Vec<Key>,
-    pub verb_keys: Vec<Key>,
-    /// The names of `setting_keys`.
-    pub settings: &'static [&'static str],
-    /// The names of `verb_keys`.
-    pub verbs: &'static [&'static str],
-    pub build: Build,
-}
-
-impl Kind<Key> {
-    pub(super) fn listed(&self) -> ListedKind {
-        let names = |keys: &[Key]| Vec::from_iter(keys.iter().map(|key| key.name)).leak();
-        ListedKind {
-            name: self.name,
-            setting_keys: self.settings.to_vec(),
-            verb_keys: self.verbs.to_vec(),
-            settings: names(self.settings),
-            verbs: names(self.verbs),
-            build: self.build,
-        }
-    }
-}
-
-impl Kind {
-    pub(super) fn listed(&self) -> ListedKind {
-        let key = |name: &&'static str| Key::new(name, Type::Any);
-        ListedKind {
-            name: self.name,
-            setting_keys: self.settings.iter().map(key).collect(),
-            verb_keys: self.verbs.iter().map(key).collect(),
-            settings: self.settings,
-            verbs: self.verbs,
-            build: self.build,
-        }
-    }
 }
 
 /// One `[device.NAME]` table.

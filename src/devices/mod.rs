@@ -17,6 +17,7 @@ mod kind;
 mod mixer;
 mod pwm;
 pub mod speaker;
+mod speaker_request;
 mod spi;
 mod step;
 pub mod survey;
@@ -24,36 +25,29 @@ mod sysfs;
 mod transfer;
 mod variable;
 
-use std::sync::LazyLock;
-
 pub use button::EVENTS as BUTTON_EVENTS;
-pub use driver::{DeviceSnapshot, Driver, Pending};
+pub use driver::{DeviceFuture, DeviceSnapshot, Driver};
 pub use event::{Emitter, Event, EventSource, dropped_events};
 pub use failure::{Code, Failure, Outcome, PERMISSION_ADVICE, STORAGE_ADVICE};
 pub use input::ROTATE_EVENT;
-pub use kind::{Declaration, DeviceContext, Kind, ListedKind};
+pub use kind::{Declaration, DeviceContext, Kind};
 pub use step::{Effect, Origin, Step, ValueUse};
 
 /// Every kind that a `[device.NAME]` table can choose.
-pub static KINDS: LazyLock<Vec<ListedKind>> = LazyLock::new(|| {
-    vec![
-        clock::KIND.listed(),
-        command::KIND.listed(),
-        dbus::KIND.listed(),
-        gpio::KIND.listed(),
-        http::KIND.listed(),
-        i2c::KIND.listed(),
-        input::KIND.listed(),
-        mixer::KIND.listed(),
-        pwm::KIND.listed(),
-        spi::KIND.listed(),
-        sysfs::KIND.listed(),
-        variable::KIND.listed(),
-    ]
-});
-
-/// The kind of the device `speaker`, which needs no declaration.
-pub static SPEAKER_KIND: LazyLock<ListedKind> = LazyLock::new(|| speaker::KIND.listed());
+pub const KINDS: &[&Kind] = &[
+    &clock::KIND,
+    &command::KIND,
+    &dbus::KIND,
+    &gpio::KIND,
+    &http::KIND,
+    &i2c::KIND,
+    &input::KIND,
+    &mixer::KIND,
+    &pwm::KIND,
+    &spi::KIND,
+    &sysfs::KIND,
+    &variable::KIND,
+];
 
 /// The most bytes that one step may return.
 pub const MAX_VALUE_BYTES: usize = 1 << 20;

@@ -6,17 +6,19 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use tokio::sync::{mpsc, oneshot};
 
+pub use super::speaker_request::{
+    Announcement, MAX_TEXT_BYTES, Request, Responder, SpeakerHandle, done,
+};
 use super::step::Operand;
-use super::{Code, Declaration, Driver, Failure, Kind, Origin, Outcome, Pending, Step};
+use super::{Code, Declaration, DeviceFuture, Driver, Failure, Kind, Origin, Outcome, Step};
 use crate::config::{Fragment, Key, Table, Template, Type, keys};
 use crate::system::{Blocking, interfaces};
 
 /// The name of the device and of its kind. It needs no declaration.
 pub const NAME: &str = "speaker";
 
-pub const KIND: Kind<Key> = Kind {
+pub const KIND: Kind = Kind {
     name: NAME,
     settings: &[],
     verbs: VERBS,
@@ -62,97 +64,6 @@ const EVENTS: &[&str] = &[
     "system",
     "skill",
 ];
-
-/// The longest text for `say` and `ask`. It is small enough for one frame to a cloud.
-pub const MAX_TEXT_BYTES: usize = 3000;
-
-/// What a step, a command or another device asks of the daemon.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Request {
-    Status,
-    /// Starts listening.
-    Talk,
-    /// Ends a held utterance.
-    Send,
-    /// Ends the turn, and silences everything that is playing or queued.
-    Stop,
-    /// Runs the dangerous call that waits for a person.
-    Confirm,
-    /// A typed turn.
-    Ask(String),
-    Say(String),
-    /// Speech about a call, which goes ahead of other audio.
-    Announce(Announcement),
-    /// A dangerous call waits for a person. It carries the question.
-    Confirming(String),
-    Play(PathBuf),
-    /// Sounds the alarm until the request is dropped. It is answered when a person stops that.
-    Ring,
-    MuteMicrophone(bool),
-    /// Calls one of the cloud's own tools.
-    CallCloud {
-        tool: String,
-        arguments: Value,
-    },
-}
-
-/// What is said about a call. The daemon has its own words for all but `Text`.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Announcement {
-    Text(String),
-    Done,
-    Failed,
-    /// Requested, and not confirmed.
-    Unconfirmed,
-}
-
-/// Where the answer to a [`Request`] goes.
-pub type Responder = oneshot::Sender<Result<Value, Failure>>;
-
-/// The result of a request that has nothing more to tell.
-pub fn done() -> Value {
-    json!({ "ok": true })
-}
-
-/// Sends requests to the daemon.
-#[derive(Clone)]
-pub struct SpeakerHandle(mpsc::Sender<(Request, Responder)>);
-
-impl SpeakerHandle {
-    /// Returns the handle and its requests. Where no daemon runs, drop the receiver: requests then
-    /// fail as `offline`.
-    pub fn new() -> (Self, mpsc::Receiver<(Request, Responder)>) {
-        let (requests, receiver) = mpsc::channel(64);
-        (Self(requests), receiver)
-    }
-
-    /// Sends a request, and waits for its answer.
-    pub async fn request(&self, request: Request) -> Result<Value, Failure> {
-        if let Request::Ask(text) | Request::Say(text) = &request
-            && (text.trim().is_empty() || text.len() > MAX_TEXT_BYTES)
-        {
-            let error = format!("The text must have from 1 to {MAX_TEXT_BYTES} bytes.");
-            return Err(Code::InvalidArguments.because(error));
-        }
-
-        let absent = || Code::Offline.because("The speaker is offline: the daemon is not running.");
-        let (responder, response) = oneshot::channel();
-        if self.0.send((request, responder)).await.is_err() {
-            return Err(absent());
-        }
-
-        match response.await {
-            Ok(answer) => answer,
-            Err(_) => Err(absent().with_outcome(Outcome::Unknown)),
-        }
-    }
-
-    /// Sends a request without waiting or failing. An announcement must not hold up the call that
-    /// it is about.
-    pub fn tell(&self, request: Request) {
-        let _ = self.0.try_send((request, oneshot::channel().0));
-    }
-}
 
 fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
     Some(Arc::new(Speaker {
@@ -277,7 +188,7 @@ impl Driver for Speaker {
         }
     }
 
-    fn run<'a>(&'a self, step: Step<'a>) -> Pending<'a, Value> {
+    fn run<'a>(&'a self, step: Step<'a>) -> DeviceFuture<'a, Value> {
         Box::pin(async move {
             let request = self.request_of(&step)?;
             if request == Request::Status {

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::step::{Bytes, Operand};
 use super::transfer::{self, PAUSE, READ, SimulatedChip, WRITE};
-use super::{Code, Declaration, Driver, Effect, Failure, Kind, Pending, Step};
+use super::{Code, Declaration, DeviceFuture, Driver, Effect, Failure, Kind, Step};
 use crate::config::{Key, Table, Type, keys};
 use crate::system::Blocking;
 
@@ -30,7 +30,7 @@ const EXCHANGE: Key = Key {
     ..Key::new("exchange", Type::Any)
 };
 
-pub const KIND: Kind<Key> = Kind {
+pub const KIND: Kind = Kind {
     name: "spi",
     settings: SETTINGS,
     verbs: &[WRITE, READ, PAUSE, EXCHANGE],
@@ -39,7 +39,7 @@ pub const KIND: Kind<Key> = Kind {
 
 fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
     let settings = declaration.settings;
-    let bus: Option<u16> = settings.need_at(BUS).and(settings.integer(BUS));
+    let bus: Option<u16> = settings.require_field(BUS).and(settings.integer(BUS));
     let select: Option<u8> = settings.integer(SELECT);
     let speed = settings.integer(SPEED);
     let mode = settings.integer(MODE);
@@ -80,7 +80,7 @@ impl Driver for Spi {
         }
     }
 
-    fn run<'a>(&'a self, step: Step<'a>) -> Pending<'a, Value> {
+    fn run<'a>(&'a self, step: Step<'a>) -> DeviceFuture<'a, Value> {
         Box::pin(async move {
             let Some(Bytes(bytes)) = step.get(EXCHANGE)? else {
                 return transfer::run(&step, &self.chip, Chip::transfer).await;
@@ -91,7 +91,7 @@ impl Driver for Spi {
         })
     }
 
-    fn probe(&self) -> Pending<'_, ()> {
+    fn probe(&self) -> DeviceFuture<'_, ()> {
         Box::pin(async {
             let opened = self.chip.run(|chip| chip.probe()).await;
             opened.map_err(|error| Failure::blocked(&self.name, error))?
@@ -103,7 +103,7 @@ impl Driver for Spi {
          `speakerd devices`."
     }
 
-    fn shares(&self) -> Option<String> {
+    fn shared_resource(&self) -> Option<String> {
         Some(self.path.clone())
     }
 }

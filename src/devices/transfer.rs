@@ -70,22 +70,22 @@ const REGISTERS: usize = 256;
 /// what was written.
 pub struct SimulatedChip {
     device: String,
-    replies: Vec<CannedReply>,
+    replies: Vec<CannedServerReply>,
     registers: [u8; REGISTERS],
     last_write: Vec<u8>,
 }
 
 /// `{ write = [0x24, 0x00], read = […] }`: what a read gives after a write that begins so.
-struct CannedReply {
+struct CannedServerReply {
     write: Vec<u8>,
     read: Vec<u8>,
 }
 
-impl FromField for CannedReply {
+impl FromField for CannedServerReply {
     fn from_field(field: Field<'_>) -> Option<Self> {
         let table = field.table(&[WRITE, READ])?;
         let write = table.at(WRITE).and_then(read_bytes).unwrap_or_default();
-        let read = read_bytes(table.need_at(READ)?)?;
+        let read = read_bytes(table.require_field(READ)?)?;
 
         Some(Self { write, read })
     }
@@ -137,7 +137,7 @@ impl SimulatedChip {
     }
 
     fn reply(&self, count: usize) -> Vec<u8> {
-        let is_asked_for = |reply: &&CannedReply| self.last_write.starts_with(&reply.write);
+        let is_asked_for = |reply: &&CannedServerReply| self.last_write.starts_with(&reply.write);
         let matching = self.replies.iter().filter(is_asked_for);
         if let Some(reply) = matching.max_by_key(|reply| reply.write.len()) {
             let mut read = reply.read.clone();

@@ -6,13 +6,13 @@ use std::sync::{Arc, Mutex};
 use serde_json::Value;
 
 use super::{
-    Code, Declaration, Driver, Effect, Failure, Kind, MAX_VALUE_BYTES, Pending, STORAGE_ADVICE,
-    Step,
+    Code, Declaration, DeviceFuture, Driver, Effect, Failure, Kind, MAX_VALUE_BYTES,
+    STORAGE_ADVICE, Step,
 };
 use crate::config::{Key, StateFile, Store, Table, Type, keys};
 use crate::system::{Blocking, Lock};
 
-pub const KIND: Kind<Key> = Kind {
+pub const KIND: Kind = Kind {
     name: "variable",
     settings: SETTINGS,
     verbs: VERBS,
@@ -60,7 +60,7 @@ enum Variable {
 impl Driver for Variable {
     fn check(&self, _step: Table<'_>) {}
 
-    fn run<'a>(&'a self, step: Step<'a>) -> Pending<'a, Value> {
+    fn run<'a>(&'a self, step: Step<'a>) -> DeviceFuture<'a, Value> {
         Box::pin(async move {
             let new = new_value(&step)?;
             match self {
@@ -175,7 +175,7 @@ mod tests {
         let nested = |depth| (0..depth).fold(json!(0), |inner, _| json!([inner]));
         rig.device_context
             .store
-            .save("variable-v", &nested(125))
+            .save(crate::config::StateFile::new("variable-v", 1), &nested(125))
             .unwrap();
 
         assert_eq!(rig.call("wrap", json!({})).await["ok"], true);

@@ -71,5 +71,10 @@ fn load(toml: &str, problems: &Problems) -> Option<Registry> {
         problems,
     };
     let limits = listing_limits(None);
-    Registry::read(&[root.open_table()?], &device_context, None, limits)
+    Registry::read(
+        &[root.table_with_any_keys()?],
+        &device_context,
+        None,
+        limits,
+    )
 }

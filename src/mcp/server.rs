@@ -108,7 +108,10 @@ impl Server {
             return Ok(CallProgress::NeedsInput { receipt, question });
         }
         let agreed = elicitation::ask(&context.peer, question).await;
-        let answer = self.dispatcher.conclude(receipt, call, agreed).await;
+        let answer = self
+            .dispatcher
+            .resolve_confirmation(receipt, call, agreed)
+            .await;
         Ok(CallProgress::Done(answer))
     }
 
@@ -118,7 +121,10 @@ impl Server {
         let is_ours = self.dispatcher.has_receipt(receipt);
 
         // A forged or spent receipt is audited as a refusal, though the protocol wants an error.
-        let answer = self.dispatcher.conclude(receipt, call, agreed).await;
+        let answer = self
+            .dispatcher
+            .resolve_confirmation(receipt, call, agreed)
+            .await;
         if !is_ours {
             let error = "This requestState is used up or was never given. Make the call again.";
             return Err(ErrorData::invalid_params(error, None));

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::call::Answer;
-use super::program::{Program, Purpose, Run, STEPS_TYPE};
+use super::program::{Program, Run, STEPS_TYPE, StepsOwner};
 use super::scheduler::Claim;
 use crate::config::{Field, Key, Names, Table, Template, Type, keys};
 use crate::devices::Failure;
@@ -42,7 +42,7 @@ impl Body {
     pub fn read(
         table: Table<'_>,
         given: &Names,
-        purpose: Purpose<'_>,
+        purpose: StepsOwner<'_>,
         default_timeout: Duration,
     ) -> Self {
         let template = |key, names: &Names| Template::read(table.at(key)?, names);
@@ -58,7 +58,7 @@ impl Body {
             .extend(setup_names.filter(|name| !is_given(name)));
         let mut program = Program::read(table.items_of(STEPS), &mut names, purpose);
 
-        let result = table.at(RESULT).and_then(Field::open_table);
+        let result = table.at(RESULT).and_then(Field::table_with_any_keys);
         let result = result.and_then(|result| Template::read(result.field, &names));
         names.variables.push(RESULT.to_owned());
         let say_after = template(SAY_AFTER, &names);

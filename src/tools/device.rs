@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout};
 
 use super::scheduler::Claim;
 use crate::devices::{
-    Code, DeviceSnapshot, Driver, Emitter, Event, Failure, ListedKind, Pending, speaker,
+    Code, DeviceFuture, DeviceSnapshot, Driver, Emitter, Event, Failure, Kind, speaker,
 };
 use crate::system::Lock;
 
@@ -21,13 +21,13 @@ pub type SetupValues = Map<String, Value>;
 
 /// The steps that make a device ready for use.
 pub trait Setup: Send + Sync {
-    fn run<'a>(&'a self, device: &'a Device, deadline: Instant) -> Pending<'a, SetupValues>;
+    fn run<'a>(&'a self, device: &'a Device, deadline: Instant) -> DeviceFuture<'a, SetupValues>;
 }
 
 /// One `[device.NAME]`. A reload keeps it for as long as its declaration does not change.
 pub struct Device {
     pub name: String,
-    pub kind: &'static ListedKind,
+    pub kind: &'static Kind,
     pub driver: Arc<dyn Driver>,
     pub simulated: bool,
     /// For a real output: its kind and settings, as declared.
@@ -84,7 +84,7 @@ pub enum TriggerError {
 impl Device {
     pub(super) fn new(
         name: &str,
-        kind: &'static ListedKind,
+        kind: &'static Kind,
         driver: Arc<dyn Driver>,
         simulated: bool,
     ) -> Self {
@@ -112,7 +112,10 @@ impl Device {
             return None;
         }
 
-        let name = self.driver.shares().unwrap_or_else(|| self.name.clone());
+        let name = self
+            .driver
+            .shared_resource()
+            .unwrap_or_else(|| self.name.clone());
         Some(Claim {
             name: name.into(),
             capacity: self.driver.concurrency(),
@@ -230,7 +233,7 @@ impl Device {
         Ok(())
     }
 
-    pub fn device_status(&self) -> DeviceStatus {
+    pub fn status(&self) -> DeviceStatus {
         let snapshot = self.driver.snapshot();
         let health = self.health.locked();
 

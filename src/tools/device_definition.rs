@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use super::definitions::{self, Definition};
 use super::device::Device;
-use super::program::{Devices, Program, Purpose, STEPS_TYPE};
+use super::program::{Devices, Program, STEPS_TYPE, StepsOwner};
 use crate::config::{Field, Key, Names, Problem, Problems, Table, Type, keys};
-use crate::devices::{Declaration, DeviceContext, KINDS, ListedKind, SPEAKER_KIND, speaker};
+use crate::devices::{Declaration, DeviceContext, KINDS, Kind, speaker};
 
 const MAX_NAME_BYTES: usize = 64;
 
@@ -61,7 +61,7 @@ pub fn read_devices(
         simulated: false,
         device_context: context,
     };
-    let speaker = build(&SPEAKER_KIND, &declaration).map(Arc::new);
+    let speaker = build(&speaker::KIND, &declaration).map(Arc::new);
     devices.insert(speaker::NAME.to_owned(), speaker);
     devices
 }
@@ -71,12 +71,12 @@ fn read_device(
     problems: &Problems,
     context: &DeviceContext,
 ) -> Option<Device> {
-    let table = definition.field(problems).open_table()?;
+    let table = definition.field(problems).table_with_any_keys()?;
     check_name(&definition.name, table.field);
 
-    let kinds: Vec<_> = KINDS.iter().map(|kind| (kind.name, kind)).collect();
-    let kind = table.need_at(KIND)?.choice(&kinds)?;
-    table.allow_only("key", &[&kind.setting_keys[..], &keys()].concat());
+    let kinds: Vec<_> = KINDS.iter().map(|&kind| (kind.name, kind)).collect();
+    let kind = table.require_field(KIND)?.choice(&kinds)?;
+    table.allow_only("key", &[kind.settings, &keys()].concat());
 
     let declaration = Declaration {
         name: &definition.name,
@@ -94,14 +94,18 @@ fn read_device(
         variables: Vec::new(),
         constants: definition.constants.clone(),
     };
-    let setup = Program::read(table.items_of(SETUP), &mut names, Purpose::Setup(&device));
+    let setup = Program::read(
+        table.items_of(SETUP),
+        &mut names,
+        StepsOwner::Setup(&device),
+    );
     if !setup.is_empty() {
         device.setup = Some(Box::new(setup));
     }
     Some(device)
 }
 
-fn build(kind: &'static ListedKind, declaration: &Declaration<'_>) -> Option<Device> {
+fn build(kind: &'static Kind, declaration: &Declaration<'_>) -> Option<Device> {
     let driver = (kind.build)(declaration)?;
     Some(Device::new(
         declaration.name,

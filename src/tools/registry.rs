@@ -11,7 +11,7 @@ use super::definitions::{Definition, Definitions};
 use super::device::Device;
 use super::device_definition::read_devices;
 use super::listing::{self, ListingLimits};
-use super::parameters::Limits;
+use super::parameters::ArgumentLimits;
 use super::plugins;
 use super::policy::{self, Caller};
 use super::program::Declared;
@@ -110,7 +110,7 @@ impl Registry {
         &self,
         caller: &str,
         chooser: Audience,
-    ) -> impl Iterator<Item = (&Arc<Tool>, &Limits)> {
+    ) -> impl Iterator<Item = (&Arc<Tool>, &ArgumentLimits)> {
         let caller = self.callers.get(caller);
         self.tools.iter().filter_map(move |tool| {
             let caller = caller.filter(|caller| caller.may_call(tool, chooser))?;
@@ -182,7 +182,10 @@ fn gather_definitions(files: &[Table<'_>]) -> Option<Definitions> {
 
     let mut definitions = Definitions::default();
     for file in files {
-        for usage in file.items_of("plugin").filter_map(Field::open_table) {
+        for usage in file
+            .items_of("plugin")
+            .filter_map(Field::table_with_any_keys)
+        {
             plugins::add(usage, &main.place().source.folder, &mut definitions);
         }
         definitions.add(*file, None);

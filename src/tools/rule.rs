@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::body::{self, Body};
 use super::definitions::{self, Definition};
-use super::program::{Declared, Purpose};
+use super::program::{Declared, StepsOwner};
 use super::tool::Tool;
 use crate::config::{Field, Key, Names, Problem, Problems, Table, Template, Type, keys};
 use crate::devices::{BUTTON_EVENTS, EventSource};
@@ -95,7 +95,7 @@ impl Rule {
                 read_steps(
                     table,
                     &names,
-                    Purpose::Rule {
+                    StepsOwner::Rule {
                         declared,
                         may_confirm,
                     },
@@ -156,7 +156,7 @@ fn name_by_place(table: Table<'_>) -> String {
 
 fn read_trigger(table: Table<'_>, declared: &Declared) -> Option<Trigger> {
     let Some(field) = table.at(EVERY) else {
-        return read_event(table.need_at(ON)?, declared);
+        return read_event(table.require_field(ON)?, declared);
     };
     table.forbid(&[ON], "and `every` do not go together");
 
@@ -194,9 +194,9 @@ fn read_event(field: Field<'_>, declared: &Declared) -> Option<Trigger> {
     })
 }
 
-fn read_steps(table: Table<'_>, names: &Names, purpose: Purpose<'_>) -> Option<Action> {
+fn read_steps(table: Table<'_>, names: &Names, purpose: StepsOwner<'_>) -> Option<Action> {
     table.forbid(&[ARGUMENTS], "goes with `tool`");
-    table.need_at(body::STEPS)?;
+    table.require_field(body::STEPS)?;
 
     let body = Body::read(table, names, purpose, DEFAULT_TIMEOUT);
     Some(Action::Steps(Box::new(body)))
@@ -227,7 +227,9 @@ fn read_tool_call(
         }
     } else if let Some(Template::Table(_)) = arguments {
         let known: Vec<&str> = tool.parameters.names().collect();
-        given?.open_table()?.allow_only("parameter", &known);
+        given?
+            .table_with_any_keys()?
+            .allow_only("parameter", &known);
     }
 
     let tool = tool.clone();

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use super::body::{self, Body};
 use super::call::Audience;
 use super::definitions::{self, Definition};
-use super::parameters::{Limits, PARAMETER_TYPE, Parameter, Parameters};
-use super::program::{Declared, Purpose};
+use super::parameters::{ArgumentLimits, PARAMETER_TYPE, Parameter, Parameters};
+use super::program::{Declared, StepsOwner};
 use super::rate::Rate;
 use super::scheduler::Claim;
 use crate::config::{Field, Key, Names, Problems, Table, Template, Type, keys, words};
@@ -83,7 +83,7 @@ impl Tool {
         default_timeout: Duration,
     ) -> Option<Self> {
         let table = definition.field(problems).table(&keys())?;
-        let name = table.need_at(NAME).and_then(read_name);
+        let name = table.require_field(NAME).and_then(read_name);
         let parameters = read_parameters(table, definition);
         let names = Names {
             variables: parameters.names().map(str::to_owned).collect(),
@@ -108,8 +108,8 @@ impl Tool {
             idempotency_key: table.read(IDEMPOTENCY_KEY, |field| read_key(field, &names)),
             rate: table.get(RATE),
             background: table.flag(BACKGROUND),
-            description: table.need(DESCRIPTION).unwrap_or_default(),
-            body: Body::read(table, &names, Purpose::Tool(declared), default_timeout),
+            description: table.require(DESCRIPTION).unwrap_or_default(),
+            body: Body::read(table, &names, StepsOwner::Tool(declared), default_timeout),
             name: name?,
         })
     }
@@ -129,7 +129,7 @@ impl Tool {
     }
 
     /// The tool as the voice clouds take it: only what their models' APIs are known to accept.
-    pub fn listing(&self, limits: &Limits) -> Value {
+    pub fn listing(&self, limits: &ArgumentLimits) -> Value {
         let mut listing = json!({
             "name": self.name,
             "description": self.description,
@@ -142,7 +142,7 @@ impl Tool {
     }
 
     /// The tool as standard MCP describes it.
-    pub fn standard_listing(&self, limits: &Limits) -> Value {
+    pub fn standard_listing(&self, limits: &ArgumentLimits) -> Value {
         let mut listing = self.listing(limits);
         listing["annotations"]["readOnlyHint"] = (self.risk == Risk::Read).into();
         listing["annotations"]["destructiveHint"] = (self.risk == Risk::Dangerous).into();

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 
-use crate::audio::Side;
+use crate::audio::AudioPart;
 use crate::config::excerpt;
 use crate::conversation::{BackendEvent, Disconnect, State};
 use crate::devices::speaker::MAX_TEXT_BYTES;
@@ -15,7 +15,7 @@ use crate::tools::ActivityFeed;
 
 /// What `status` says of the voice side.
 #[derive(Clone, Default)]
-pub struct Snapshot {
+pub struct VoiceStatus {
     pub state: State,
     pub muted: bool,
     pub capture_error: Option<String>,
@@ -25,7 +25,7 @@ pub struct Snapshot {
 
 /// Where the voice task's news goes.
 pub struct Publisher {
-    snapshot: Arc<Mutex<Snapshot>>,
+    snapshot: Arc<Mutex<VoiceStatus>>,
     health_changed: Arc<Notify>,
     feed: ActivityFeed,
     events: Emitter,
@@ -39,7 +39,7 @@ impl Publisher {
     /// `health_changed` is notified when a part of the audio fails or works again.
     /// `log_transcript` is given the role and the text of everything that is said.
     pub fn new(
-        snapshot: Arc<Mutex<Snapshot>>,
+        snapshot: Arc<Mutex<VoiceStatus>>,
         health_changed: Arc<Notify>,
         feed: ActivityFeed,
         events: Emitter,
@@ -56,7 +56,7 @@ impl Publisher {
         }
     }
 
-    pub(super) fn snapshot(&self) -> Snapshot {
+    pub(super) fn snapshot(&self) -> VoiceStatus {
         self.snapshot.locked().clone()
     }
 
@@ -94,12 +94,12 @@ impl Publisher {
         self.snapshot.locked().muted = is_muted;
     }
 
-    pub(super) fn health(&self, side: Side, error: Option<String>) {
+    pub(super) fn health(&self, side: AudioPart, error: Option<String>) {
         let mut snapshot = self.snapshot.locked();
         let (name, known) = match side {
-            Side::Capture => ("microphone", &mut snapshot.capture_error),
-            Side::Playback => ("loudspeaker", &mut snapshot.playback_error),
-            Side::WakeWord => ("wake word", &mut snapshot.wake_word_error),
+            AudioPart::Capture => ("microphone", &mut snapshot.capture_error),
+            AudioPart::Playback => ("loudspeaker", &mut snapshot.playback_error),
+            AudioPart::WakeWord => ("wake word", &mut snapshot.wake_word_error),
         };
 
         match &error {

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
+use super::actions::{LoadedFile, Voice};
 use super::queue::SoundKind;
-use super::wiring::{LoadedFile, Voice};
-use crate::audio::{Role, Sound, read_clip};
+use crate::audio::{Role, Sound, open_clip};
 use crate::backend::{CloudCall, Link};
 use crate::conversation::Input;
 use crate::devices::speaker::{Request, Responder, done};
@@ -29,21 +29,21 @@ impl Voice {
             return self.execute_request(request, responder);
         }
 
-        if self.unchecked.len() == MAX_PENDING {
+        if self.awaiting_probe.len() == MAX_PENDING {
             return respond(responder, Err(too_much_queued()));
         }
-        self.unchecked.push((request, responder));
+        self.awaiting_probe.push((request, responder));
         self.loudspeaker.start_probe();
-        self.execute_checked();
+        self.execute_probed_requests();
     }
 
     /// Carries out the requests that need the loudspeaker, once it is known whether that works.
-    pub(super) fn execute_checked(&mut self) {
+    pub(super) fn execute_probed_requests(&mut self) {
         if self.loudspeaker.probe_deadline().is_some() {
             return;
         }
 
-        for (request, responder) in std::mem::take(&mut self.unchecked) {
+        for (request, responder) in std::mem::take(&mut self.awaiting_probe) {
             match self.publisher.snapshot().playback_error {
                 Some(cause) => {
                     let error = format!("There is no loudspeaker: {cause}.");
@@ -82,7 +82,7 @@ impl Voice {
 
     /// Starts a spoken turn, for the button or the wake word.
     pub(super) fn talk(&mut self, input: Input, responder: Responder) {
-        self.make_quiet();
+        self.silence_own_sounds();
         let link = match self.check_microphone_and_link() {
             Ok(link) => link,
             Err(failure) => return respond(responder, Err(failure)),
@@ -120,20 +120,20 @@ impl Voice {
     fn stop(&mut self) -> Answer {
         self.stops += 1;
         self.waiting.fail(Code::Failed, STOPPED);
-        for (_, responder) in self.unchecked.drain(..) {
+        for (_, responder) in self.awaiting_probe.drain(..) {
             respond(responder, Err(stopped()));
         }
 
         self.drop_unsaid_texts();
         self.loudspeaker.clear(Role::Tone);
-        self.make_quiet();
+        self.silence_own_sounds();
         self.feed(Input::Stop);
         Ok(done())
     }
 
     /// Cuts off the speaker's own sounds, so that somebody can be heard. A text that is still
     /// being synthesised plays afterwards, unless it was waiting behind what is cut off.
-    fn make_quiet(&mut self) {
+    fn silence_own_sounds(&mut self) {
         if self.ringer.answer() {
             self.loudspeaker.stop_ringing();
         }
@@ -177,7 +177,7 @@ impl Voice {
         let disk = self.disk.clone();
         let stops = self.stops;
         self.loading.spawn(async move {
-            let packet = match disk.run(move |()| read_clip(&path)).await {
+            let packet = match disk.run(move |()| open_clip(&path)).await {
                 Ok(Ok(packet)) => Ok(packet),
                 Ok(Err(error)) => Err(Code::Failed.because(format!("{error}."))),
                 Err(error) => Err(Failure::blocked("The disk", error)),

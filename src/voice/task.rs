@@ -3,9 +3,9 @@
 use serde_json::json;
 use tokio::sync::{mpsc, oneshot};
 
+use super::actions::Voice;
 use super::announcer::AnnouncerRequest;
 use super::ringer::RingerEvent;
-use super::wiring::Voice;
 use crate::audio::{self, Role};
 use crate::backend::Report;
 use crate::conversation::Input;
@@ -39,7 +39,7 @@ impl Voice {
                 () = until(self.waiting.deadline()) => self.waiting.release_talk(),
                 () = until(self.loudspeaker.probe_deadline()) => {
                     self.loudspeaker.abandon_probe();
-                    self.execute_checked();
+                    self.execute_probed_requests();
                 }
             }
         }
@@ -70,7 +70,7 @@ impl Voice {
         }
 
         self.publisher.event("wake", json!({}));
-        self.capture.recall(from);
+        self.capture.start_next_stream_at(from);
 
         // Nobody reads the answer: whoever spoke is told aloud of what went wrong.
         let (responder, _) = oneshot::channel();
@@ -84,7 +84,7 @@ impl Voice {
 
         self.loudspeaker.drained(role, mark);
         self.update_own_sounds();
-        self.execute_checked();
+        self.execute_probed_requests();
     }
 
     fn handle_report(&mut self, report: Report) {

@@ -21,7 +21,7 @@ const SLOW: &str = r#"
 #[test]
 fn a_command_that_is_interrupted_cancels_its_call() {
     let speaker = Speaker::running(SLOW);
-    let caller = Running::start(&mut speaker.command(&["call", "slow", "seconds=100"]));
+    let caller = ChildGuard::start(&mut speaker.command(&["call", "slow", "seconds=100"]));
     speaker.wait_for("/executor/running", 1);
     drop(caller);
     speaker.wait_for_log("local called slow: cancelled");

@@ -107,7 +107,7 @@ fn carry_a_turn(protocol: &str, cloud_keys: &str, conversation: &str) {
         json!({ "volume": 90 })
     );
     assert!(
-        likeness(&request, &read_wav(&uplink)) > 0.95,
+        loudness_correlation(&request, &read_wav(&uplink)) > 0.95,
         "{protocol} {cloud_keys}"
     );
 
@@ -115,7 +115,7 @@ fn carry_a_turn(protocol: &str, cloud_keys: &str, conversation: &str) {
     cloud.expect("-> reply");
     let reply = speech("It is louder now");
     eventually(|| {
-        let is_played = likeness(&reply, &read_wav(&speaker.path("out.wav"))) > 0.95;
+        let is_played = loudness_correlation(&reply, &read_wav(&speaker.path("out.wav"))) > 0.95;
         is_played.then_some(()).ok_or(speaker.log())
     });
     speaker.wait_for("/state", "listening");

@@ -248,7 +248,7 @@ fn say_uses_the_clouds_voice_or_else_the_synthesiser() {
         speaker.ok(&["say", words]);
         let expected = speech(words);
         eventually(|| {
-            (likeness(&expected, &read_wav(&speaker.path("out.wav"))) > 0.95)
+            (loudness_correlation(&expected, &read_wav(&speaker.path("out.wav"))) > 0.95)
                 .then_some(())
                 .ok_or(speaker.log())
         });
@@ -273,7 +273,7 @@ fn say_plays_a_tone_where_there_is_no_voice_at_all() {
 fn a_watcher_that_never_reads_delays_nothing() {
     let cloud = Cloud::listen();
     let speaker = Speaker::running(&format!("{}[[plugin]]\nuse = \"core\"", cloud.xiaozhi()));
-    let mut watcher = Running::start(
+    let mut watcher = ChildGuard::start(
         speaker
             .command(&["watch"])
             .stdout(std::process::Stdio::piped()),

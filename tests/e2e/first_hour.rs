@@ -245,7 +245,7 @@ fn devices_finds_a_player_and_gives_toml_that_loads() {
     let mut speaker = blank();
     let bus = format!("unix:path={}", speaker.path("bus").display());
     let mut daemon = std::process::Command::new("dbus-daemon");
-    let _bus = Running::start(
+    let _bus = ChildGuard::start(
         daemon
             .args(["--session", "--nofork", "--address", &bus])
             .stderr(std::process::Stdio::null()),
@@ -271,7 +271,7 @@ fn devices_finds_a_player_and_gives_toml_that_loads() {
         "/",
         "a.b",
     ]);
-    let _player = Running::start(player.env("DBUS_SESSION_BUS_ADDRESS", &bus));
+    let _player = ChildGuard::start(player.env("DBUS_SESSION_BUS_ADDRESS", &bus));
     let toml = eventually(|| {
         let found: Value = serde_json::from_str(&speaker.ok(&["devices", "--json"])).unwrap();
         found["mpris"][0]["toml"]

@@ -42,7 +42,7 @@ fn house() -> Speaker {
 }
 
 /// Waits for the process to end.
-fn exit_code(process: &mut Running) -> Option<i32> {
+fn exit_code(process: &mut ChildGuard) -> Option<i32> {
     let status = eventually(|| process.0.try_wait().unwrap().ok_or("it still runs".into()));
     status.code()
 }
@@ -246,7 +246,7 @@ fn every_metric_has_a_sample_and_is_documented() {
 /// `speakerd mock-iot`, and a speaker whose light plugin uses it.
 struct LightRig {
     speaker: Speaker,
-    platform: Running,
+    platform: ChildGuard,
     output: Lines<BufReader<ChildStdout>>,
 }
 
@@ -260,7 +260,7 @@ impl LightRig {
             "--token",
             "iot-token",
         ]);
-        let mut platform = Running::start(command.stdout(Stdio::piped()));
+        let mut platform = ChildGuard::start(command.stdout(Stdio::piped()));
         let mut output = BufReader::new(platform.0.stdout.take().unwrap()).lines();
 
         let greeting = output.next().unwrap().unwrap();

@@ -101,7 +101,7 @@ fn children_die_with_their_call_and_with_the_daemon() {
     );
     assert_eq!(speaker.call(&["litter"])["ok"], true);
     assert_no_survivors(&speaker);
-    let _caller = Running::start(speaker.command(&["call", "hang"]).stderr(Stdio::null()));
+    let _caller = ChildGuard::start(speaker.command(&["call", "hang"]).stderr(Stdio::null()));
     eventually(|| {
         let pids = std::fs::read_to_string(speaker.path("pids")).unwrap();
         let has_started = pids.lines().count() > 2;
@@ -191,7 +191,7 @@ fn a_bus_that_is_late_and_restarts_is_picked_up_each_time() {
         command
             .args(["--session", "--nofork", "--print-address", "--address"])
             .arg(format!("unix:path={}", speaker.path("bus").display()));
-        let mut bus = Running::start(command.stdout(Stdio::piped()).stderr(Stdio::null()));
+        let mut bus = ChildGuard::start(command.stdout(Stdio::piped()).stderr(Stdio::null()));
         BufReader::new(bus.0.stdout.take().unwrap())
             .lines()
             .next()

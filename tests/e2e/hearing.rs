@@ -72,8 +72,8 @@ fn hearing(toml: &str, heard: &[&[i16]]) -> Speaker {
 #[track_caller]
 fn assert_begins_with(request: &[i16], peer: &mut Peer) {
     let sent = uplink(peer, 3);
-    let likeness = likeness(request, &sent[..request.len() + 8000]);
-    assert!(likeness > 0.97, "{likeness}");
+    let loudness_correlation = loudness_correlation(request, &sent[..request.len() + 8000]);
+    assert!(loudness_correlation > 0.97, "{loudness_correlation}");
 }
 
 fn wakes(entries: &[Value]) -> usize {
@@ -129,7 +129,7 @@ fn a_wyoming_server_names_the_word_and_is_waited_for_while_it_is_away() {
     speaker.wait_for_log("no wake word: cannot reach 127.0.0.1");
     assert!(speaker.status()["wake_word"]["error"].is_string());
 
-    let _server = Running::start(
+    let _server = ChildGuard::start(
         python()
             .args(["-m", "wyoming_openwakeword", "--uri", &server])
             .stderr(Stdio::null()),

@@ -97,7 +97,7 @@ fn systemd_hears_of_readiness_status_reloads_and_life_with_no_cloud_in_reach() {
     let cloud = Cloud::listen();
     let mut speaker = Speaker::new(&cloud.xiaozhi());
     let manager = UnixDatagram::bind(speaker.path("notify")).unwrap();
-    manager.set_read_timeout(Some(PATIENCE)).unwrap();
+    manager.set_read_timeout(Some(WAIT_TIMEOUT)).unwrap();
     let mut command = speaker.run_after("export WATCHDOG_PID=$$");
     speaker.launch(
         command

@@ -68,7 +68,7 @@ fn stop_ends_background_work_and_switches_its_output_off() {
 #[test]
 fn an_output_that_a_reload_has_not_yet_closed_is_switched_off_at_a_shutdown() {
     let mut speaker = Speaker::running(RELAY);
-    let _caller = Running::start(&mut speaker.command(&["call", "run"]));
+    let _caller = ChildGuard::start(&mut speaker.command(&["call", "run"]));
     speaker.wait_for_log("simulated relay: on");
 
     speaker.configure("");

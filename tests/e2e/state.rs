@@ -159,7 +159,7 @@ fn a_reload_that_is_asked_for_during_the_start_does_not_kill_the_daemon() {
     fs::remove_file(&config).unwrap();
     rustix::fs::mkfifoat(rustix::fs::CWD, &config, 0o600.into()).unwrap();
     let log = fs::File::create(speaker.path("log")).unwrap();
-    let daemon = Running::start(speaker.command(&["run"]).stdout(Stdio::null()).stderr(log));
+    let daemon = ChildGuard::start(speaker.command(&["run"]).stdout(Stdio::null()).stderr(log));
 
     // Opening a pipe waits for its reader, so the daemon is now reading its configuration.
     let mut pipe = fs::File::options().write(true).open(&config).unwrap();

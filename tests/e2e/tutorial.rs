@@ -13,7 +13,7 @@ const TUTORIAL: &str = include_str!("../../docs/tutorial.md");
 /// The reader's folder, and what runs in terminals 2 and 3.
 struct Reader {
     folder: tempfile::TempDir,
-    terminals: Vec<Running>,
+    terminals: Vec<ChildGuard>,
 }
 
 impl Reader {
@@ -64,7 +64,7 @@ impl Reader {
     fn start(&mut self, line: &str) {
         let number = self.terminals.len() + 2;
         let screen = File::create(self.folder.path().join(format!("terminal-{number}"))).unwrap();
-        let running = Running::start(self.shell(line).stdin(Stdio::piped()).stdout(screen));
+        let running = ChildGuard::start(self.shell(line).stdin(Stdio::piped()).stdout(screen));
         self.terminals.push(running);
     }
 

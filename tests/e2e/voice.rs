@@ -14,7 +14,7 @@ const REPLY: &str = "Both of those things have been done";
 /// A lamp on a D-Bus of its own.
 struct Lamp {
     bus: String,
-    _processes: [Running; 2],
+    _processes: [ChildGuard; 2],
 }
 
 impl Lamp {
@@ -22,13 +22,13 @@ impl Lamp {
         let bus = format!("unix:path={}", socket.display());
         let mut daemon = Command::new("dbus-daemon");
         daemon.args(["--session", "--nofork", "--address", &bus]);
-        let daemon = Running::start(daemon.stderr(Stdio::null()));
+        let daemon = ChildGuard::start(daemon.stderr(Stdio::null()));
         eventually(|| socket.exists().then_some(()).ok_or("no bus".into()));
 
         let mut service = Command::new("/usr/bin/python3");
         service.args(["-m", "dbusmock", "--session", LAMP, "/", LAMP]);
         service.env("DBUS_SESSION_BUS_ADDRESS", &bus);
-        let service = Running::start(service.stdout(Stdio::null()));
+        let service = ChildGuard::start(service.stdout(Stdio::null()));
 
         let lamp = Self {
             bus,
@@ -129,8 +129,8 @@ impl Room {
 
         self.cloud.enter("hear the secret request");
         self.cloud.expect("transcript");
-        let likeness = likeness(&request, &read_wav(&uplink));
-        assert!(likeness > 0.97, "{likeness}");
+        let loudness_correlation = loudness_correlation(&request, &read_wav(&uplink));
+        assert!(loudness_correlation > 0.97, "{loudness_correlation}");
     }
 
     fn call_the_tools(&mut self) {
@@ -161,8 +161,10 @@ impl Room {
 
         self.speaker.wait_for("/state", "idle");
         eventually(|| {
-            let likeness = likeness(&reply, &played());
-            (likeness > 0.97).then_some(()).ok_or(likeness.to_string())
+            let loudness_correlation = loudness_correlation(&reply, &played());
+            (loudness_correlation > 0.97)
+                .then_some(())
+                .ok_or(loudness_correlation.to_string())
         });
     }
 }

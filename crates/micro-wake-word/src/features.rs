@@ -47,7 +47,7 @@ pub struct Features {
     /// For each octave of the noise, the gain as a parabola.
     gains: [[i32; 3]; 32],
     /// How far log2(1 + x) lies above x, in Q16.
-    log_bulge: [i32; 129],
+    log_correction: [i32; 129],
 }
 
 impl Features {
@@ -69,7 +69,7 @@ impl Features {
                 let slope = 4 * (middle - first) - (last - first);
                 [first, slope, last - first - slope]
             }),
-            log_bulge: std::array::from_fn(|n| bulge(n as f64 / 128.0).round() as i32),
+            log_correction: std::array::from_fn(|n| bulge(n as f64 / 128.0).round() as i32),
         }
     }
 
@@ -156,8 +156,8 @@ impl Features {
 
         let along = mantissa(value, 16);
         let segment = along as usize >> 9;
-        let before = self.log_bulge[segment];
-        let after = self.log_bulge[segment + 1];
+        let before = self.log_correction[segment];
+        let after = self.log_correction[segment + 1];
         let bulge = before + (((after - before) * (along & 511)) >> 16);
 
         let log2 = ((value.ilog2() as i32) << 16) + along + bulge;

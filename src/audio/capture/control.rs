@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use crate::audio::event::Events;
 use crate::audio::format::Frame;
-use crate::audio::progress::Progress;
+use crate::audio::progress::AudioStats;
 use crate::audio::thread::Wakeup;
 
 /// How many frames the ring between the two holds: 600 ms.
@@ -25,7 +25,7 @@ pub struct CapturedFrame {
 pub struct Control {
     pub worker: Wakeup,
     pub capture_thread: Wakeup,
-    pub progress: Arc<Progress>,
+    pub progress: Arc<AudioStats>,
     pub events: Events,
     is_wanted: AtomicBool,
     is_muted: AtomicBool,

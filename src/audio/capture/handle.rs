@@ -9,7 +9,7 @@ use super::thread::CaptureThread;
 use super::worker::{Command, Microphone, Worker};
 use crate::audio::detector::Detector;
 use crate::audio::event::Events;
-use crate::audio::progress::Progress;
+use crate::audio::progress::AudioStats;
 use crate::audio::settings::Settings;
 use crate::audio::thread::Mailbox;
 
@@ -20,7 +20,7 @@ const MONITOR_QUEUE: usize = 256;
 #[derive(Clone)]
 pub struct Capture {
     worker: Arc<Mailbox<Command>>,
-    pub progress: Arc<Progress>,
+    pub progress: Arc<AudioStats>,
 }
 
 impl Capture {
@@ -59,8 +59,8 @@ impl Capture {
     }
 
     /// Makes the next stream begin in the past, at the position of a `Woke` event.
-    pub fn recall(&self, from: u64) {
-        self.worker.send(Command::Recall(from));
+    pub fn start_next_stream_at(&self, from: u64) {
+        self.worker.send(Command::StartNextStreamAt(from));
     }
 
     /// Gives the microphone's frames, echo included, until the receiver is dropped.

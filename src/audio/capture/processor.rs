@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
 use crate::audio::detector::{Chunk, Detector};
-use crate::audio::echo::{Canceller, Cleaned, Playing, Reference, SoundMask};
+use crate::audio::echo::{Canceller, Cleaned, Reference, ReferenceFrame, SoundMask};
 use crate::audio::format::{FRAME, Frame, UPLINK_RATE, samples_in, to_integer};
 use crate::audio::settings::Settings;
 use crate::audio::thread::Wakeup;
@@ -131,7 +131,7 @@ impl CaptureProcessor {
             },
         };
 
-        let audible = playing.filter(Playing::is_audible);
+        let audible = playing.filter(ReferenceFrame::is_audible);
         let is_word = self.detect(&cleaned, audible.as_ref());
 
         if let Some(mask) = &mut self.mask {
@@ -151,12 +151,12 @@ impl CaptureProcessor {
     }
 
     /// Returns whether the wake word has just been heard.
-    fn detect(&mut self, cleaned: &Cleaned, playing: Option<&Playing>) -> bool {
+    fn detect(&mut self, cleaned: &Cleaned, playing: Option<&ReferenceFrame>) -> bool {
         match &mut self.detector {
-            Some(Detector::Inside(model)) => {
+            Some(Detector::LocalModel(model)) => {
                 model.hear(&cleaned.subtracted, playing.map(|playing| &playing.samples))
             }
-            Some(Detector::Outside(server)) => {
+            Some(Detector::WyomingServer(server)) => {
                 // A server cannot be told what the loudspeaker says, so it gets no trace of that.
                 let samples = if cleaned.has_speech {
                     cleaned.voice
@@ -186,7 +186,7 @@ impl CaptureProcessor {
     }
 
     /// Forgets what was heard, as the microphone is closed.
-    pub fn rest(&mut self, now: Instant) {
+    pub fn forget_audio(&mut self, now: Instant) {
         self.reference.skip_to(now);
         self.history.clear();
         if let Some(mask) = &mut self.mask {

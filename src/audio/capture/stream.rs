@@ -2,7 +2,7 @@
 
 use crate::audio::event::{EVENT_QUEUE, Event, Events};
 use crate::audio::format::{FRAME, PACKET_SAMPLES};
-use crate::audio::progress::{Progress, count};
+use crate::audio::progress::{AudioStats, count};
 
 pub struct Stream {
     number: u64,
@@ -37,7 +37,7 @@ impl Stream {
         &mut self,
         samples: impl IntoIterator<Item = i16>,
         events: &Events,
-        progress: &Progress,
+        progress: &AudioStats,
     ) {
         for sample in samples {
             self.samples.push(sample);
@@ -48,7 +48,7 @@ impl Stream {
     }
 
     /// Sends the rest, as the last syllable is usually in a packet that is not full yet.
-    pub fn end(mut self, events: &Events, progress: &Progress) {
+    pub fn end(mut self, events: &Events, progress: &AudioStats) {
         if !self.samples.is_empty() {
             self.samples.resize(PACKET_SAMPLES, 0);
             self.send_packet(events, progress);
@@ -58,7 +58,7 @@ impl Stream {
         let _ = events.try_send(Event::CaptureEnded { stream });
     }
 
-    fn send_packet(&mut self, events: &Events, progress: &Progress) {
+    fn send_packet(&mut self, events: &Events, progress: &AudioStats) {
         let is_masked = std::mem::take(&mut self.is_masked);
         let samples = std::mem::replace(&mut self.samples, Vec::with_capacity(PACKET_SAMPLES));
         let event = Event::Captured {

@@ -186,7 +186,7 @@ fn without_cards(mode: EchoMode) -> CaptureProcessor {
 
 fn after_counting_to(end: usize) -> CaptureProcessor {
     let mut processor = without_cards(EchoMode::Nothing);
-    processor.set_detector(Detector::Outside(mpsc::channel(1).0));
+    processor.set_detector(Detector::WyomingServer(mpsc::channel(1).0));
 
     for first in (0..end).step_by(FRAME) {
         let frame = std::array::from_fn(|n| to_float((first + n) as i16));
@@ -211,7 +211,7 @@ fn the_last_four_seconds_can_be_recalled() {
 #[test]
 fn nothing_can_be_recalled_from_before_the_microphone_was_closed() {
     let mut processor = after_counting_to(3200);
-    processor.rest(Instant::now());
+    processor.forget_audio(Instant::now());
     assert_eq!(processor.since(0).count(), 0);
 }
 
@@ -236,7 +236,7 @@ fn the_capture_thread_neither_allocates_nor_frees() {
 
     // That is enough to fill the ring, and so to meet a worker that does not keep up.
     let turns = RING_FRAMES + 5;
-    let memory = allocation_counter::measure(|| (0..turns).for_each(|_| thread.turn()));
+    let memory = allocation_counter::measure(|| (0..turns).for_each(|_| thread.run_once()));
 
     assert_eq!((memory.count_total, memory.count_current), (0, 0));
     assert_eq!(consumer.slots(), RING_FRAMES);

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::checks::{Rate, RateCheck, SilenceCheck};
 use super::control::{CapturedFrame, Control, RING_FRAMES};
 use crate::audio::device::{Continuity, Fault, Input, open_input};
-use crate::audio::event::{Health, Side};
+use crate::audio::event::{AudioPart, Health};
 use crate::audio::format::{FRAME, UPLINK_RATE, duration_of};
 use crate::audio::progress::count;
 use crate::audio::settings::{AudioDevice, Settings};
@@ -54,7 +54,7 @@ impl CaptureThread {
             gain: 10_f32.powf(settings.capture_gain / 20.0),
             ring,
             control,
-            health: Health::new(Side::Capture),
+            health: Health::new(AudioPart::Capture),
             priority: Priority::default(),
             input: None,
             failed_at: None,
@@ -83,20 +83,20 @@ impl CaptureThread {
         self.open();
 
         while !self.control.is_closed() {
-            self.turn();
+            self.run_once();
         }
         self.close();
     }
 
     /// The body of the thread's loop. It takes memory only to open, close or report on the card.
-    pub fn turn(&mut self) {
+    pub fn run_once(&mut self) {
         self.control.progress.card_thread.beat();
         let is_wanted = self.control.is_wanted();
         let may_test = !self.control.is_muted();
 
         if self.input.is_some() && (is_wanted || (self.fault.is_some() && may_test)) {
             if let Err(fault) = self.read() {
-                self.lose(fault);
+                self.handle_fault(fault);
             }
             return;
         }
@@ -229,7 +229,7 @@ impl CaptureThread {
         self.note_gap();
     }
 
-    fn lose(&mut self, fault: Fault) {
+    fn handle_fault(&mut self, fault: Fault) {
         self.close();
         self.failed_at = Some(Instant::now());
 

@@ -15,7 +15,7 @@ use crate::audio::format::{FRAME, PACKET_SAMPLES};
 use crate::audio::progress::count;
 
 /// A wake word that started no stream must not put the past in front of a later one.
-const RECALL_TIMEOUT: Duration = Duration::from_secs(1);
+const STREAM_START_TIMEOUT: Duration = Duration::from_secs(1);
 /// A microphone that gives no frame for this long counts as closed.
 const NO_FRAMES_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -32,7 +32,7 @@ pub enum Command {
     Set(Microphone),
     Detect(Detector),
     Mute(bool),
-    Recall(u64),
+    StartNextStreamAt(u64),
     Monitor(tokio::sync::mpsc::Sender<Vec<f32>>),
 }
 
@@ -45,7 +45,7 @@ pub struct Worker {
     microphone: Microphone,
     stream: Option<Stream>,
     /// Where the next stream begins, and when that was asked for.
-    recalled: Option<(u64, Instant)>,
+    next_stream_start: Option<(u64, Instant)>,
     monitor: Option<tokio::sync::mpsc::Sender<Vec<f32>>>,
 }
 
@@ -62,7 +62,7 @@ impl Worker {
             last_frame_at: Instant::now(),
             microphone: Microphone::Closed,
             stream: None,
-            recalled: None,
+            next_stream_start: None,
             monitor: None,
         }
     }
@@ -81,7 +81,7 @@ impl Worker {
                 }
             }
 
-            self.steer();
+            self.update_capture_thread();
             self.control.progress.worker.park(None);
         }
     }
@@ -92,25 +92,26 @@ impl Worker {
             Command::Detect(detector) => self.processor.set_detector(detector),
             Command::Monitor(monitor) => self.monitor = Some(monitor),
             Command::Mute(is_muted) => self.control.set_muted(is_muted),
-            Command::Recall(from) => {
-                self.recalled = self.stream.is_none().then(|| (from, Instant::now()));
+            Command::StartNextStreamAt(from) => {
+                self.next_stream_start = self.stream.is_none().then(|| (from, Instant::now()));
             }
         }
     }
 
     /// Tells the capture thread what is needed of it.
-    fn steer(&mut self) {
+    fn update_capture_thread(&mut self) {
         let is_muted = self.control.is_muted();
         self.monitor
             .take_if(|monitor| is_muted || monitor.is_closed());
 
-        let is_overheard = self.processor.has_detector() || self.monitor.is_some();
-        let is_wanted = self.microphone != Microphone::Closed || (is_overheard && !is_muted);
+        let has_detector_or_monitor = self.processor.has_detector() || self.monitor.is_some();
+        let is_wanted =
+            self.microphone != Microphone::Closed || (has_detector_or_monitor && !is_muted);
         self.control.set_wanted(is_wanted);
 
         // Without a card there are no frames either, and the reference must not pile up.
         if !is_wanted || self.last_frame_at.elapsed() > NO_FRAMES_TIMEOUT {
-            self.processor.rest(Instant::now());
+            self.processor.forget_audio(Instant::now());
         }
 
         let batch = self.stream.as_ref().map(Stream::missing_frames);
@@ -173,8 +174,8 @@ impl Worker {
         };
 
         let mut stream = Stream::new(number);
-        if let Some((from, asked_at)) = self.recalled.take()
-            && asked_at.elapsed() < RECALL_TIMEOUT
+        if let Some((from, asked_at)) = self.next_stream_start.take()
+            && asked_at.elapsed() < STREAM_START_TIMEOUT
         {
             stream.push(self.processor.since(from), events, progress);
         }

@@ -7,7 +7,7 @@ use alsa::pcm::Frames;
 use rustix::io::Errno;
 
 use super::error::{DeviceError, Fault};
-use super::negotiate::{Request, Setup, negotiate};
+use super::negotiate::{HardwareParams, Request, negotiate};
 use super::traits::Continuity;
 use crate::audio::format::duration_of;
 
@@ -27,7 +27,7 @@ pub fn silence_library() {
 pub struct Card {
     pub pcm: PCM,
     pub name: String,
-    pub setup: Setup,
+    pub setup: HardwareParams,
 }
 
 impl Card {

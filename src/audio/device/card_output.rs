@@ -13,12 +13,12 @@ use crate::audio::format::{BLOCK, MIX_RATE, Stereo};
 use crate::audio::resample::{Resampler, UnsupportedRate};
 
 /// One channel on its way to the card's rate.
-struct Side {
+struct ChannelResampler {
     resampler: Resampler,
     samples: Vec<f32>,
 }
 
-impl Side {
+impl ChannelResampler {
     fn new(rate: u32) -> Result<Self, UnsupportedRate> {
         let resampler = Resampler::new(MIX_RATE, rate)?;
         let samples = Vec::with_capacity(resampler.most_output(BLOCK));
@@ -34,9 +34,9 @@ impl Side {
 
 pub struct CardOutput {
     card: Card,
-    left: Side,
+    left: ChannelResampler,
     /// `None` where the card, behind whatever layers, has one channel.
-    right: Option<Side>,
+    right: Option<ChannelResampler>,
     bytes: Vec<u8>,
 }
 
@@ -54,8 +54,10 @@ impl CardOutput {
         let setup = card.setup;
         let is_mono = setup.channels == 1 || channels_by_layer(&card.pcm).last() == Some(&1);
 
-        let left = Side::new(setup.rate)?;
-        let right = (!is_mono).then(|| Side::new(setup.rate)).transpose()?;
+        let left = ChannelResampler::new(setup.rate)?;
+        let right = (!is_mono)
+            .then(|| ChannelResampler::new(setup.rate))
+            .transpose()?;
         let bytes = Vec::with_capacity(left.samples.capacity() * setup.frame_bytes());
         Ok(Self {
             card,

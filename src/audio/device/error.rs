@@ -27,7 +27,7 @@ pub enum DeviceError {
     #[error("cannot write {}: {cause}", path.display())]
     CreateFile { path: PathBuf, cause: hound::Error },
     #[error("{name} {fault}")]
-    InUse { name: String, fault: Fault },
+    Faulted { name: String, fault: Fault },
 }
 
 /// A failure of a device that is open. Making one takes no memory.
@@ -53,6 +53,6 @@ impl Fault {
             AudioDevice::Wav(path) => path.display().to_string(),
             AudioDevice::None => "none".to_owned(),
         };
-        DeviceError::InUse { name, fault: self }
+        DeviceError::Faulted { name, fault: self }
     }
 }

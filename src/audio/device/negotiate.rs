@@ -32,7 +32,7 @@ pub struct Request {
 
 /// What was agreed with the card.
 #[derive(Clone, Copy)]
-pub struct Setup {
+pub struct HardwareParams {
     pub format: SampleFormat,
     pub channels: usize,
     pub rate: u32,
@@ -41,7 +41,7 @@ pub struct Setup {
     pub buffer: usize,
 }
 
-impl Setup {
+impl HardwareParams {
     pub fn frame_bytes(&self) -> usize {
         self.channels * self.format.bytes
     }
@@ -50,7 +50,7 @@ impl Setup {
 /// Sets the card up at the first rate that it takes.
 ///
 /// A card may offer a rate and then refuse it, because its other direction runs at another.
-pub fn negotiate(pcm: &PCM, request: Request) -> alsa::Result<Setup> {
+pub fn negotiate(pcm: &PCM, request: Request) -> alsa::Result<HardwareParams> {
     let offer = offer_of(pcm)?;
     let is_server = offer.get_rate_min()? < LOWEST_CARD_RATE;
     let own_rate = (is_server && request.direction == Direction::Capture).then_some(UPLINK_RATE);
@@ -73,7 +73,7 @@ fn offer_of(pcm: &PCM) -> alsa::Result<HwParams<'_>> {
 }
 
 /// Sets the card up at the rate that is nearest to `rate`.
-fn set_up(pcm: &PCM, request: Request, rate: u32) -> alsa::Result<Setup> {
+fn set_up(pcm: &PCM, request: Request, rate: u32) -> alsa::Result<HardwareParams> {
     let offer = offer_of(pcm)?;
     let rate = offer.set_rate_near(rate, ValueOr::Nearest)?;
 
@@ -95,7 +95,7 @@ fn set_up(pcm: &PCM, request: Request, rate: u32) -> alsa::Result<Setup> {
 
     let period = offer.get_period_size()?;
     set_thresholds(pcm, request.direction, period)?;
-    Ok(Setup {
+    Ok(HardwareParams {
         format,
         channels: channels as usize,
         rate,

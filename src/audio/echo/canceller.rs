@@ -10,7 +10,7 @@ use sonora_aec3::config::EchoCanceller3Config;
 use sonora_ns::config::SuppressionLevel;
 use sonora_ns::noise_suppressor::NoiseSuppressor;
 
-use super::reference::Playing;
+use super::reference::ReferenceFrame;
 use crate::audio::format::{FRAME, Frame, UPLINK_RATE};
 
 /// AEC3 takes this many samples at a time.
@@ -18,12 +18,12 @@ const AEC_BLOCK: usize = 64;
 /// The library counts in steps of a 16-bit sample.
 const FULL_SCALE: f32 = 32768.0;
 /// How long a room rings after the loudspeaker has stopped, in frames.
-const RINGING: usize = 25;
+const REVERB_FRAMES: usize = 25;
 /// How much speech the canceller needs to find an echo that has moved, in frames.
 const LEARNING: usize = 50;
 /// A hiss at -130 dBFS. In digital silence the filters would decay into subnormal numbers, which
 /// some processors take a hundred times as long to multiply.
-const HISS: f32 = 0.01;
+const DITHER_AMPLITUDE: f32 = 0.01;
 /// Rumble below this frequency is taken out, as no small loudspeaker causes it.
 const RUMBLE_HERTZ: f32 = 40.0;
 const CLIPPED: f32 = 0.997;
@@ -80,7 +80,7 @@ impl Canceller {
         }
     }
 
-    pub fn clean(&mut self, heard: &Frame, playing: Option<&Playing>) -> Cleaned {
+    pub fn clean(&mut self, heard: &Frame, playing: Option<&ReferenceFrame>) -> Cleaned {
         let relearns = self.room.advance(playing);
         let is_clipped = heard.iter().any(|sample| sample.abs() > CLIPPED);
 
@@ -91,9 +91,9 @@ impl Canceller {
 
         let played = playing.map_or(&[0.0; FRAME], |playing| &playing.samples);
         let subtracted = self.cancel_frame(&mut voice, played, relearns, is_clipped);
-        let is_somebody = self.gate.admits(energy(&voice), heard_energy);
+        let has_near_end_speech = self.gate.admits(energy(&voice), heard_energy);
 
-        let has_speech = self.room.ringing_with_speech > 0;
+        let has_speech = self.room.speech_reverb > 0;
         if !has_speech {
             // With a tone, the second stage would mute the request that is spoken over it, and the
             // first would scatter what it misses over all frequencies.
@@ -102,7 +102,7 @@ impl Canceller {
         self.suppress_noise(&mut voice);
 
         // This comes last, or the noise suppressor would take the voice for the noise.
-        if has_speech && (self.room.is_learning() || !is_somebody) {
+        if has_speech && (self.room.is_learning() || !has_near_end_speech) {
             voice = [0.0; FRAME];
         }
         Cleaned {
@@ -120,7 +120,14 @@ impl Canceller {
     }
 
     fn scale_up<const N: usize>(&mut self, samples: &[f32; N]) -> [f32; N] {
-        samples.map(|sample| sample * FULL_SCALE + if self.random.bool() { HISS } else { -HISS })
+        samples.map(|sample| {
+            sample * FULL_SCALE
+                + if self.random.bool() {
+                    DITHER_AMPLITUDE
+                } else {
+                    -DITHER_AMPLITUDE
+                }
+        })
     }
 
     fn remove_rumble(&mut self, frame: &mut Frame) {
@@ -154,7 +161,7 @@ impl Canceller {
 
         for (index, block) in heard.as_chunks_mut().0.iter_mut().enumerate() {
             subtracted[index * AEC_BLOCK..][..AEC_BLOCK].copy_from_slice(&self.held);
-            if self.room.ringing > 0 {
+            if self.room.reverb > 0 {
                 let relearns = relearns && index == 0;
                 self.cancel_block(block, &played_blocks[index], relearns, is_clipped);
             } else {
@@ -195,41 +202,41 @@ impl Canceller {
 #[derive(Default)]
 struct RoomState {
     /// For how long it still rings with any sound of ours.
-    ringing: usize,
-    ringing_with_speech: usize,
+    reverb: usize,
+    speech_reverb: usize,
     /// The echo has moved, and no speech has shown where to. A tone is too narrow to show that.
-    has_moved: bool,
+    has_delay_changed: bool,
     /// For how much more speech the canceller cannot be trusted.
     learning: usize,
 }
 
 impl RoomState {
     /// Takes the next frame. Returns whether the canceller must look for the echo anew.
-    fn advance(&mut self, playing: Option<&Playing>) -> bool {
+    fn advance(&mut self, playing: Option<&ReferenceFrame>) -> bool {
         let is_speech = playing.is_some_and(|playing| playing.is_speech);
-        self.has_moved |= playing.is_some_and(|playing| playing.has_moved);
+        self.has_delay_changed |= playing.is_some_and(|playing| playing.has_delay_changed);
 
-        self.ringing = self.ringing.saturating_sub(1);
-        if playing.is_some_and(Playing::is_audible) {
-            self.ringing = RINGING;
+        self.reverb = self.reverb.saturating_sub(1);
+        if playing.is_some_and(ReferenceFrame::is_audible) {
+            self.reverb = REVERB_FRAMES;
         }
 
-        self.ringing_with_speech = self.ringing_with_speech.saturating_sub(1);
+        self.speech_reverb = self.speech_reverb.saturating_sub(1);
         if is_speech {
-            self.ringing_with_speech = RINGING;
+            self.speech_reverb = REVERB_FRAMES;
             self.learning = self.learning.saturating_sub(1);
         }
 
-        let relearns = is_speech && self.ringing > 0 && self.has_moved;
+        let relearns = is_speech && self.reverb > 0 && self.has_delay_changed;
         if relearns {
-            self.has_moved = false;
+            self.has_delay_changed = false;
             self.learning = LEARNING;
         }
         relearns
     }
 
     fn is_learning(&self) -> bool {
-        self.learning > 0 && self.ringing_with_speech > RINGING / 2
+        self.learning > 0 && self.speech_reverb > REVERB_FRAMES / 2
     }
 }
 

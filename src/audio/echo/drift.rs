@@ -5,15 +5,15 @@
 //! line of its own, and all share the slope.
 
 /// A report this far off the line is a late thread. Several in a row are a jump.
-const STRAY: f64 = 0.004;
-const STRAYS_IN_A_JUMP: u32 = 5;
+const OUTLIER_SECONDS: f64 = 0.004;
+const OUTLIERS_IN_A_JUMP: u32 = 5;
 /// The weight of a report beside the next. Crystals follow the temperature, so it forgets over
 /// some five minutes.
-const MEMORY: f64 = 1.0 - 1.0 / 15_000.0;
+const FORGETTING_FACTOR: f64 = 1.0 - 1.0 / 15_000.0;
 const LONGEST_STRETCH: f64 = 3000.0;
 const FEWEST_REPORTS: f64 = 100.0;
 /// No working crystal is further off.
-const LARGEST: f64 = 1000e-6;
+const MAX_DRIFT: f64 = 1000e-6;
 
 #[derive(Default)]
 pub struct Drift {
@@ -30,7 +30,7 @@ struct Stretch {
     reports: f64,
     mean_time: f64,
     mean_lead: f64,
-    strays: u32,
+    outliers: u32,
 }
 
 impl Drift {
@@ -41,7 +41,7 @@ impl Drift {
 
     /// Notes that at `time` on the microphone's clock, the other was ahead by `lead` seconds.
     pub fn report(&mut self, time: f64, lead: f64) {
-        if self.stretch.strays == STRAYS_IN_A_JUMP || self.stretch.reports == LONGEST_STRETCH {
+        if self.stretch.outliers == OUTLIERS_IN_A_JUMP || self.stretch.reports == LONGEST_STRETCH {
             self.interrupt();
         }
 
@@ -49,21 +49,21 @@ impl Drift {
         let stretch = &mut self.stretch;
         let time = time - stretch.mean_time;
         let lead = lead - stretch.mean_lead;
-        if stretch.reports > 0.0 && (lead - slope * time).abs() > STRAY {
-            stretch.strays += 1;
+        if stretch.reports > 0.0 && (lead - slope * time).abs() > OUTLIER_SECONDS {
+            stretch.outliers += 1;
             return;
         }
 
-        stretch.strays = 0;
+        stretch.outliers = 0;
         stretch.reports += 1.0;
         stretch.mean_time += time / stretch.reports;
         stretch.mean_lead += lead / stretch.reports;
 
         let weight = 1.0 - 1.0 / stretch.reports;
-        self.reports = self.reports * MEMORY + 1.0;
-        self.time_time = self.time_time * MEMORY + weight * time * time;
-        self.time_lead = self.time_lead * MEMORY + weight * time * lead;
-        self.lead_lead = self.lead_lead * MEMORY + weight * lead * lead;
+        self.reports = self.reports * FORGETTING_FACTOR + 1.0;
+        self.time_time = self.time_time * FORGETTING_FACTOR + weight * time * time;
+        self.time_lead = self.time_lead * FORGETTING_FACTOR + weight * time * lead;
+        self.lead_lead = self.lead_lead * FORGETTING_FACTOR + weight * lead * lead;
     }
 
     /// The drift as a share of the rate.
@@ -73,7 +73,7 @@ impl Drift {
         let slope = self.time_lead / self.time_time;
         let variance = (self.lead_lead - slope * self.time_lead) / self.reports / self.time_time;
         if self.reports > FEWEST_REPORTS && slope * slope > 16.0 * variance {
-            slope.clamp(-LARGEST, LARGEST)
+            slope.clamp(-MAX_DRIFT, MAX_DRIFT)
         } else {
             0.0
         }

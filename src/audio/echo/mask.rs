@@ -22,7 +22,7 @@ const LATEST_ECHO: Duration = Duration::from_millis(100);
 /// What is left of a room's ringing after a frame, as a power. It falls by 60 dB in 0.4 s.
 const DECAY: f32 = 0.5;
 /// After so many frames of that, nothing is left.
-const RINGING_FRAMES: usize = 20;
+const REVERB_FRAMES: usize = 20;
 
 /// A band is muted unless the microphone has 12 dB more in it than the loudspeaker had.
 const USUAL_MARGIN: f32 = 16.0;
@@ -43,7 +43,7 @@ pub struct SoundMask {
     /// Of the sound whose echo may be arriving now.
     recent: VecDeque<Spectrum>,
     recent_frames: usize,
-    ringing: Spectrum,
+    reverb: Spectrum,
     /// For how many more frames there is anything to do.
     active_for: usize,
 }
@@ -58,7 +58,7 @@ impl SoundMask {
             overlap: [0.0; FRAME],
             recent: VecDeque::new(),
             recent_frames: samples_in(LATEST_ECHO + uncertainty, UPLINK_RATE).div_ceil(FRAME),
-            ringing: [0.0; BINS],
+            reverb: [0.0; BINS],
             active_for: 0,
         }
     }
@@ -71,7 +71,7 @@ impl SoundMask {
     /// Takes a frame with what was played during it, and returns the frame before it.
     pub fn apply(&mut self, heard: &Frame, played: Option<&Frame>) -> Frame {
         if played.is_some() {
-            self.active_for = self.recent_frames + RINGING_FRAMES;
+            self.active_for = self.recent_frames + REVERB_FRAMES;
         }
         let mut result = self.last_heard;
         subtract(&mut result, &self.overlap);
@@ -100,7 +100,7 @@ impl SoundMask {
         self.last_played = [0.0; FRAME];
         self.overlap = [0.0; FRAME];
         self.recent.clear();
-        self.ringing = [0.0; BINS];
+        self.reverb = [0.0; BINS];
         self.active_for = 0;
     }
 
@@ -122,14 +122,14 @@ impl SoundMask {
         let strongest = peaks.into_iter().fold(0.0, f32::max);
 
         std::array::from_fn(|bin| {
-            self.ringing[bin] = peaks[bin].max(self.ringing[bin] * DECAY);
+            self.reverb[bin] = peaks[bin].max(self.reverb[bin] * DECAY);
             let is_main = peaks[bin] > strongest * MAIN_SHARE;
             let main_limit = if is_main {
                 peaks[bin] * MAIN_MARGIN
             } else {
                 0.0
             };
-            main_limit.max(self.ringing[bin] * USUAL_MARGIN)
+            main_limit.max(self.reverb[bin] * USUAL_MARGIN)
         })
     }
 

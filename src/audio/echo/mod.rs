@@ -13,4 +13,4 @@ mod tests;
 
 pub use canceller::{Canceller, Cleaned};
 pub use mask::SoundMask;
-pub use reference::{PlayedBlock, Playing, Reference, ReferenceWriter, channel};
+pub use reference::{PlayedBlock, Reference, ReferenceFrame, ReferenceWriter, channel};

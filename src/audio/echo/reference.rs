@@ -18,7 +18,7 @@ const WAKE_AT: usize = 12;
 /// While the microphone is closed, a block is kept until this long after it was heard.
 const KEPT_AFTER_HEARD: Duration = Duration::from_millis(60);
 /// A block is used for the frames from this long before it was written.
-const FORESIGHT: Duration = Duration::from_millis(20);
+const WRITE_LOOKAHEAD: Duration = Duration::from_millis(20);
 
 /// How early the mix is given, in seconds.
 ///
@@ -116,14 +116,14 @@ impl ReferenceWriter {
 }
 
 /// What the loudspeaker sounds during a frame of the microphone.
-pub struct Playing {
+pub struct ReferenceFrame {
     pub samples: Frame,
     pub is_speech: bool,
     /// The echo will not come at quite the same delay as before.
-    pub has_moved: bool,
+    pub has_delay_changed: bool,
 }
 
-impl Playing {
+impl ReferenceFrame {
     /// False for the silence that keeps the card running between the sounds of a conversation.
     pub fn is_audible(&self) -> bool {
         self.samples.iter().any(|&sample| sample != 0.0)
@@ -174,20 +174,20 @@ impl Reference {
     }
 
     /// What plays during the frame that ended at `captured`. `None` while the card is stopped.
-    pub fn during(&mut self, captured: Instant) -> Option<Playing> {
+    pub fn during(&mut self, captured: Instant) -> Option<ReferenceFrame> {
         let card_time = captured.checked_sub(self.delay)?;
-        self.receive(card_time + FORESIGHT);
+        self.receive(card_time + WRITE_LOOKAHEAD);
 
         let reported = self.run.reported_position(card_time)?;
-        let (position, has_moved) = self.follow(reported);
+        let (position, has_delay_changed) = self.follow(reported);
         let step = DECIMATION * (1.0 + self.drift.estimate());
         self.run.position = Some(position + FRAME as f64 * step);
 
         self.run.forget_before(position as i64 - TAPS as i64);
-        Some(Playing {
+        Some(ReferenceFrame {
             samples: self.resample(position, step),
             is_speech: self.run.speech_until > (position as i64).max(0),
-            has_moved,
+            has_delay_changed,
         })
     }
 

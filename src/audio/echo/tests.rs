@@ -22,7 +22,7 @@ fn play(
     speed: f64,
     is_speech: bool,
     source: fn(f64) -> f32,
-) -> impl Iterator<Item = (f64, Playing)> {
+) -> impl Iterator<Item = (f64, ReferenceFrame)> {
     let (mut writer, mut reference) = channel();
     let mut random = fastrand::Rng::with_seed(1);
     let mut blocks = 0;
@@ -53,7 +53,7 @@ fn frame_of(start: f64, sound: impl Fn(f64) -> f32) -> Frame {
 /// The share of a person's energy that is sent, with an echo of this level beside it.
 fn share_sent(
     mut canceller: Canceller,
-    frames: impl Iterator<Item = (f64, Playing)>,
+    frames: impl Iterator<Item = (f64, ReferenceFrame)>,
     echo_level: f32,
     person: fn(f64) -> f32,
 ) -> f32 {
@@ -72,7 +72,7 @@ fn share_sent(
 fn the_reference_keeps_its_place_on_a_clock_that_drifts() {
     const SPEED: f64 = 1.0003;
     let tone = |time: f64| (TAU * 100.0 * time).sin() as f32;
-    let lead = |(start, playing): (f64, Playing)| {
+    let lead = |(start, playing): (f64, ReferenceFrame)| {
         let along = |turn: f64| -> f32 {
             let wave = frame_of(start, |time| tone(time * SPEED + turn / 100.0));
             wave.iter().zip(playing.samples).map(|(a, b)| a * b).sum()

@@ -5,13 +5,13 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use crate::audio::event::Events;
-use crate::audio::progress::Progress;
+use crate::audio::progress::AudioStats;
 use crate::audio::thread::Wakeup;
 
 pub struct Control {
     pub decoder: Wakeup,
     pub playback_thread: Wakeup,
-    pub progress: Arc<Progress>,
+    pub progress: Arc<AudioStats>,
     pub events: Events,
     keeps_running: AtomicBool,
     is_closed: AtomicBool,

@@ -98,7 +98,7 @@ impl Decoder {
         if role != Role::Reply {
             track.end_sound();
         } else if self.prebuffer.on_packet(has_run_dry, now) {
-            count(&self.control.progress.starved);
+            count(&self.control.progress.late_audio);
         }
     }
 

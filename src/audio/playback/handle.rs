@@ -13,7 +13,7 @@ use crate::audio::echo::ReferenceWriter;
 use crate::audio::event::Events;
 use crate::audio::gain::Gain;
 use crate::audio::packet::Packet;
-use crate::audio::progress::Progress;
+use crate::audio::progress::AudioStats;
 use crate::audio::role::Role;
 use crate::audio::settings::Settings;
 use crate::audio::thread::Mailbox;
@@ -22,7 +22,7 @@ use crate::audio::thread::Mailbox;
 #[derive(Clone)]
 pub struct Playback {
     decoder: Arc<Mailbox<Command>>,
-    pub progress: Arc<Progress>,
+    pub progress: Arc<AudioStats>,
 }
 
 impl Playback {

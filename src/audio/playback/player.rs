@@ -108,7 +108,7 @@ impl Player {
         let next = if self.mixer.has_samples() {
             self.play(output)
         } else {
-            self.rest(output)
+            self.play_silence_or_stop(output)
         };
 
         if self.mixer.needs_writer() {
@@ -145,7 +145,7 @@ impl Player {
 
         let rendered = self.mixer.render(&mut self.stereo);
         if rendered.length == 0 {
-            return self.rest(output);
+            return self.play_silence_or_stop(output);
         }
         self.started().silence = Duration::ZERO;
         self.write(output, rendered)?;
@@ -154,7 +154,7 @@ impl Player {
     }
 
     /// With nothing to play: keeps the card fed until the last sound is out, and then stops it.
-    fn rest(&mut self, output: &mut dyn Output) -> Result<Next, Fault> {
+    fn play_silence_or_stop(&mut self, output: &mut dyn Output) -> Result<Next, Fault> {
         let Some(run) = self.run else {
             return Ok(Next::OnDemand);
         };

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 /// A reply starts once this much has come. Servers that send ahead start at once.
-const CUSHION: Duration = Duration::from_millis(180);
+const PREBUFFER_DURATION: Duration = Duration::from_millis(180);
 /// With less, it starts after this long.
 const PREBUFFER_TIMEOUT: Duration = Duration::from_millis(150);
 
@@ -34,7 +34,7 @@ impl Prebuffer {
             return false;
         };
 
-        let is_ready = queued >= CUSHION || now >= deadline;
+        let is_ready = queued >= PREBUFFER_DURATION || now >= deadline;
         if is_ready {
             *self = Self::Playing;
         }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::control::Control;
 use super::player::{Next, Player};
 use crate::audio::device::{DeviceError, Fault, Output, PacedOutput, open_output};
-use crate::audio::event::{Health, Side};
+use crate::audio::event::{AudioPart, Health};
 use crate::audio::format::{BLOCK, MIX_RATE, duration_of};
 use crate::audio::settings::AudioDevice;
 use crate::audio::thread::Priority;
@@ -26,11 +26,11 @@ pub struct PlaybackThread {
     priority: Priority,
     output: Option<Box<dyn Output>>,
     /// Takes the audio at the usual pace while there is no loudspeaker, so that nothing hangs.
-    stand_in: PacedOutput,
+    null_output: PacedOutput,
     /// When the loudspeaker was last found not to work.
     failed_at: Option<Instant>,
     /// A write has failed, and none has worked since. That the card opens then proves nothing.
-    needs_proof: bool,
+    needs_test_write: bool,
     last_used: Instant,
 }
 
@@ -40,12 +40,12 @@ impl PlaybackThread {
             device,
             player,
             control,
-            health: Health::new(Side::Playback),
+            health: Health::new(AudioPart::Playback),
             priority: Priority::default(),
             output: None,
-            stand_in: PacedOutput::to_nothing(),
+            null_output: PacedOutput::to_nothing(),
             failed_at: None,
-            needs_proof: false,
+            needs_test_write: false,
             last_used: Instant::now(),
         }
     }
@@ -67,14 +67,14 @@ impl PlaybackThread {
         self.control.answer_open_requests(1);
 
         while !self.control.is_closed() {
-            self.turn();
+            self.run_once();
         }
         let _ordinary = self.priority.lower();
         self.output = None;
     }
 
     /// The body of the thread's loop. It takes memory only to open or close the loudspeaker.
-    pub fn turn(&mut self) {
+    pub fn run_once(&mut self) {
         self.control.progress.card_thread.beat();
 
         let requests = self.control.open_requests();
@@ -87,12 +87,12 @@ impl PlaybackThread {
             self.open();
         }
 
-        let output = self.output.as_deref_mut().unwrap_or(&mut self.stand_in);
+        let output = self.output.as_deref_mut().unwrap_or(&mut self.null_output);
         match self.player.step(output) {
             Ok(Next::AtOnce) => {}
             Ok(Next::After(pause)) => std::thread::park_timeout(pause),
             Ok(Next::OnDemand) => self.idle(),
-            Err(fault) => self.lose(fault),
+            Err(fault) => self.handle_fault(fault),
         }
     }
 
@@ -124,32 +124,32 @@ impl PlaybackThread {
         }
 
         let _ordinary = self.priority.lower();
-        match self.open_and_prove() {
+        match self.open_and_test() {
             Ok(output) => {
-                self.player.stop(&mut self.stand_in);
+                self.player.stop(&mut self.null_output);
                 self.output = output;
                 self.failed_at = None;
-                self.needs_proof = false;
+                self.needs_test_write = false;
                 self.health.report(None, &self.control.events);
             }
             Err(error) => self.report(&error),
         }
     }
 
-    fn open_and_prove(&self) -> Result<Option<Box<dyn Output>>, DeviceError> {
+    fn open_and_test(&self) -> Result<Option<Box<dyn Output>>, DeviceError> {
         let mut output = open_output(&self.device)?;
-        if let Some(output) = output.as_deref_mut().filter(|_| self.needs_proof) {
-            prove(output).map_err(|fault| fault.of(&self.device))?;
+        if let Some(output) = output.as_deref_mut().filter(|_| self.needs_test_write) {
+            write_test_silence(output).map_err(|fault| fault.of(&self.device))?;
         }
         Ok(output)
     }
 
-    fn lose(&mut self, fault: Fault) {
+    fn handle_fault(&mut self, fault: Fault) {
         let _ordinary = self.priority.lower();
         self.output = None;
-        self.needs_proof = true;
+        self.needs_test_write = true;
         self.report(&fault.of(&self.device));
-        self.player.stop(&mut self.stand_in);
+        self.player.stop(&mut self.null_output);
     }
 
     fn report(&mut self, error: &DeviceError) {
@@ -160,7 +160,7 @@ impl PlaybackThread {
 }
 
 /// Plays silence until the card has taken more than its buffer holds.
-fn prove(output: &mut dyn Output) -> Result<(), Fault> {
+fn write_test_silence(output: &mut dyn Output) -> Result<(), Fault> {
     let mut written = Duration::ZERO;
     while written <= output.buffered() + 2 * output.period() {
         output.write(&[[0.0; 2]; BLOCK], &[0.0; BLOCK])?;

@@ -63,12 +63,12 @@ fn read_wyoming(table: Table<'_>, address: Field<'_>) -> Option<WakeWord> {
 fn read_model(table: Table<'_>) -> Option<WakeWord> {
     table.forbid(&[NAME], "goes with `wyoming`");
     let cutoff = table.read(CUTOFF, read_cutoff);
-    let field = table.need_at(MODEL)?;
+    let field = table.require_field(MODEL)?;
     let manifest: PathBuf = field.parse()?;
 
     // A configuration is often checked on another machine than the one that has the model.
     match Model::load(&manifest, cutoff) {
-        Err(error) if manifest.exists() => field.flaw(error.to_string()),
+        Err(error) if manifest.exists() => field.error_if_strict(error.to_string()),
         Err(error) => field.warn(error.to_string()),
         Ok(_) => {}
     }

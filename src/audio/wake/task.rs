@@ -12,7 +12,7 @@ use super::settings::WakeWord;
 use super::wyoming::{self, WyomingError};
 use crate::audio::capture::Capture;
 use crate::audio::detector::Detector;
-use crate::audio::event::{Event, Events, Health, Side};
+use crate::audio::event::{AudioPart, Event, Events, Health};
 use crate::system::{Blocking, BlockingError};
 
 const RETRY_DELAY: Duration = Duration::from_secs(2);
@@ -51,7 +51,7 @@ impl WakeWord {
         let mut listener = Listener {
             capture,
             events,
-            health: Health::new(Side::WakeWord),
+            health: Health::new(AudioPart::WakeWord),
         };
         match self {
             Self::Model { manifest, cutoff } => listener.use_model(manifest, cutoff).await,
@@ -89,7 +89,7 @@ impl Listener {
 
         log::info!("listening for {:?}", model.phrase);
         let detector = Box::new(WakeDetector::new(model));
-        self.capture.detect(Detector::Inside(detector));
+        self.capture.detect(Detector::LocalModel(detector));
 
         // A report is dropped while the queue of events is full, and no later one would follow.
         self.report(None);
@@ -103,7 +103,7 @@ impl Listener {
     /// Each word gets a new connection, as some servers detect only once on each.
     async fn use_server(&mut self, url: &Url, name: Option<&str>) {
         let (sender, mut chunks) = mpsc::channel(QUEUED_CHUNKS);
-        self.capture.detect(Detector::Outside(sender));
+        self.capture.detect(Detector::WyomingServer(sender));
 
         let mut has_detected = false;
         loop {

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use super::json::can_echo;
 use super::outbox::{Outbox, Output};
-use super::record::{Direction, PendingRequest, Record};
+use super::record::{Direction, McpLogRecord, PendingRequest};
 use crate::backend::tool_host::{CallResult, ToolCall};
 use crate::config::excerpt;
 use crate::config::json::text;
@@ -98,7 +98,7 @@ impl McpServer {
             }
             CALL => Err(RequestError::NoTool),
             "initialize" => {
-                out.push(Output::Listing);
+                out.push(Output::ToolListStarted);
                 Ok(self.introduction(&request.id))
             }
             "tools/list" => self.list(&request.id, params, wrap, out),
@@ -106,7 +106,7 @@ impl McpServer {
             _ => Err(RequestError::UnknownMethod(excerpt(method))),
         };
 
-        out.record(Record::reply(
+        out.record(McpLogRecord::reply(
             Direction::Out,
             method,
             &request,
@@ -144,7 +144,7 @@ impl McpServer {
             }
         };
 
-        out.record(Record::reply(Direction::Out, CALL, request, ok, now));
+        out.record(McpLogRecord::reply(Direction::Out, CALL, request, ok, now));
         out.send_text(frame);
     }
 
@@ -188,8 +188,8 @@ impl McpServer {
 
         let next = remaining.next().map(|tool| tool.name.as_str());
         out.push(match next {
-            Some(_) => Output::Listing,
-            None => Output::Listed,
+            Some(_) => Output::ToolListStarted,
+            None => Output::ToolListDone,
         });
         Ok(self.page(id, &tools, next.or(self.style.last_cursor)))
     }
@@ -252,7 +252,7 @@ fn accept<'a>(
         CALL => text(&message["params"]["name"]),
         _ => "",
     };
-    out.record(Record::request(Direction::In, method, id, tool));
+    out.record(McpLogRecord::request(Direction::In, method, id, tool));
 
     if !can_echo(id) {
         if !id.is_null() {

@@ -14,5 +14,5 @@ pub use interface::Dialect;
 pub use json::{can_echo, number, scalar_at};
 pub use mcp::{McpServer, McpStyle, fit_answer};
 pub use outbox::{Frame, Outbox, Output};
-pub use record::{Direction, PendingRequest, Record};
+pub use record::{Direction, McpLogRecord, PendingRequest};
 pub use session::Session;

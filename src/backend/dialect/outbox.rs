@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::record::{PendingRequest, Record};
+use super::record::{McpLogRecord, PendingRequest};
 use crate::backend::fault::Fault;
 use crate::backend::tool_host::ToolCall;
 use crate::conversation::BackendEvent;
@@ -24,15 +24,15 @@ pub enum Output {
     /// A call to start. Its result goes to `Dialect::answer`.
     Call(PendingRequest, ToolCall),
     /// The cloud has accepted us.
-    Greeted,
+    HandshakeDone,
     /// The cloud has begun to ask for the tools, and has not got them all.
-    Listing,
-    Listed,
+    ToolListStarted,
+    ToolListDone,
     /// The tools that the cloud offers, as MCP tool objects.
     CloudTools(Vec<Value>),
     /// The cloud's clock, in Unix seconds.
     ServerTime(i64),
-    Record(Record),
+    McpLogRecord(McpLogRecord),
     /// A frame was passed over. The text says what it was.
     Skipped(String),
     /// Something that `status` should show while this connection lasts.
@@ -59,8 +59,8 @@ impl Outbox {
         self.push(Output::Event(event));
     }
 
-    pub fn record(&mut self, record: Record) {
-        self.push(Output::Record(record));
+    pub fn record(&mut self, record: McpLogRecord) {
+        self.push(Output::McpLogRecord(record));
     }
 
     pub fn skip(&mut self, what: impl Into<String>) {

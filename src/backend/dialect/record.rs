@@ -23,7 +23,7 @@ pub enum Direction {
 }
 
 #[derive(Debug, PartialEq)]
-pub struct Record {
+pub struct McpLogRecord {
     direction: Direction,
     /// The method, or the dialect's type of message.
     kind: String,
@@ -33,7 +33,7 @@ pub struct Record {
     outcome: Option<(bool, u64)>,
 }
 
-impl Record {
+impl McpLogRecord {
     pub fn request(direction: Direction, kind: &str, id: &Value, tool: &str) -> Self {
         let request_id = match id {
             Value::Null => String::new(),
@@ -66,7 +66,7 @@ impl Record {
     /// Logs it. What an idle device repeats for ever is kept off the SD card: pings, and the
     /// handshake of a routine connection.
     pub fn log(&self, reporter: &mut Reporter) {
-        if self.kind == "ping" || (reporter.is_routine() && self.tool.is_empty()) {
+        if self.kind == "ping" || (reporter.replaces_idle_connection() && self.tool.is_empty()) {
             self.log_at(Level::Debug, reporter.link());
         } else if reporter.may_log_message() {
             self.log_at(Level::Info, reporter.link());

@@ -7,16 +7,16 @@ use tokio::time::Instant;
 use super::interface::Dialect;
 use super::outbox::{Frame, Outbox, Output};
 use super::record::PendingRequest;
-use crate::backend::fault::{Cause, Fault};
+use crate::backend::fault::{Fault, FaultKind};
 use crate::backend::interface::CloudCall;
-use crate::backend::reporter::Ending;
+use crate::backend::reporter::ConnectionEnd;
 use crate::backend::tool_host::CallResult;
 use crate::config::json::{JsonError, parse_bounded};
 use crate::config::{excerpt, format_duration};
 use crate::conversation::{BackendCommand, BackendEvent, Disconnect};
 
 const MAX_INCOMING_BYTES: usize = 2 << 20;
-const GREETING_TIMEOUT: Duration = Duration::from_secs(10);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a cloud that speaks in place of a greeting may pause, and go on in all.
 const REFUSAL_PAUSE: Duration = Duration::from_secs(2);
 const LONGEST_REFUSAL: Duration = Duration::from_secs(30);
@@ -49,7 +49,7 @@ pub struct Session {
     dialect: Box<dyn Dialect>,
     heartbeat: Duration,
     opened: Instant,
-    greeting_deadline: Instant,
+    handshake_deadline: Instant,
     greeted: Option<Instant>,
     listing: ToolListing,
     is_online: bool,
@@ -69,7 +69,7 @@ impl Session {
             dialect,
             heartbeat,
             opened: now,
-            greeting_deadline: now + GREETING_TIMEOUT,
+            handshake_deadline: now + HANDSHAKE_TIMEOUT,
             greeted: None,
             listing: ToolListing::NotAskedFor,
             is_online: false,
@@ -96,14 +96,14 @@ impl Session {
     }
 
     /// Describes the end of the connection, now that `fault` has brought it about.
-    pub fn ending(&self, fault: Fault, now: Instant) -> Ending {
+    pub fn ending(&self, fault: Fault, now: Instant) -> ConnectionEnd {
         let disconnect = match fault.kind {
-            Cause::Closed if self.is_closed_normally => Disconnect::Finished,
-            Cause::Closed => Disconnect::GoingAway,
+            FaultKind::Closed if self.is_closed_normally => Disconnect::Finished,
+            FaultKind::Closed => Disconnect::GoingAway,
             _ => Disconnect::Lost,
         };
 
-        Ending {
+        ConnectionEnd {
             fault,
             lasted: self.greeted.map(|greeted| now - greeted),
             disconnect,
@@ -111,7 +111,7 @@ impl Session {
     }
 
     pub fn receive_text(&mut self, text: &str, now: Instant) -> Outbox {
-        self.note_life(now);
+        self.note_peer_activity(now);
         if text.len() > MAX_INCOMING_BYTES {
             return Output::Skipped("a text frame over the limit of 2 MiB".into()).into();
         }
@@ -131,20 +131,20 @@ impl Session {
     }
 
     pub fn receive_binary(&mut self, bytes: &[u8], now: Instant) -> Outbox {
-        self.note_life(now);
+        self.note_peer_activity(now);
         if bytes.len() > MAX_INCOMING_BYTES {
             return Output::Skipped("a binary frame over the limit of 2 MiB".into()).into();
         }
 
         // A spoken refusal may hold a code, which must not be cut off.
         let extended = (now + REFUSAL_PAUSE).min(self.opened + LONGEST_REFUSAL);
-        self.greeting_deadline = self.greeting_deadline.max(extended);
+        self.handshake_deadline = self.handshake_deadline.max(extended);
         self.step(now, |dialect, out| dialect.receive_binary(bytes, now, out))
     }
 
     pub fn receive_pong(&mut self, now: Instant) {
         self.answers_pings = true;
-        self.note_life(now);
+        self.note_peer_activity(now);
     }
 
     /// Takes the peer's close frame.
@@ -164,7 +164,7 @@ impl Session {
     }
 
     /// Notes that the peer has sent something.
-    pub fn note_life(&mut self, now: Instant) {
+    pub fn note_peer_activity(&mut self, now: Instant) {
         self.last_heard = now;
         self.probe_deadline = None;
     }
@@ -201,12 +201,12 @@ impl Session {
     /// When it needs a [`Session::tick`].
     pub fn deadline(&self) -> Instant {
         let optional = [self.online_at(), self.dialect.deadline()];
-        let latest = self.next_ping.min(self.dead_at());
+        let latest = self.next_ping.min(self.timeout_at());
         optional.into_iter().flatten().fold(latest, Instant::min)
     }
 
     pub fn tick(&mut self, now: Instant) -> Outbox {
-        if now >= self.dead_at() {
+        if now >= self.timeout_at() {
             return Output::Close(self.timeout_fault(now)).into();
         }
 
@@ -232,14 +232,13 @@ impl Session {
         match (self.greeted, &self.refusal) {
             (Some(_), _) => {
                 let seconds = (now - self.last_heard).as_secs();
-                Cause::Timeout.because(format!("the cloud has not answered for {seconds} s"))
+                FaultKind::Timeout.because(format!("the cloud has not answered for {seconds} s"))
             }
-            (None, Some(words)) => {
-                Cause::Rejected.because(format!("the cloud sent no greeting, and said: {words}"))
-            }
-            (None, None) => Cause::Timeout.because(format!(
+            (None, Some(words)) => FaultKind::Rejected
+                .because(format!("the cloud sent no greeting, and said: {words}")),
+            (None, None) => FaultKind::Timeout.because(format!(
                 "the cloud sent no greeting within {}; a rejected token can look like this",
-                format_duration(GREETING_TIMEOUT)
+                format_duration(HANDSHAKE_TIMEOUT)
             )),
         }
     }
@@ -256,16 +255,16 @@ impl Session {
 
         match self.greeted {
             _ if code == POLICY_VIOLATION => {
-                Cause::Rejected.because(format!("the cloud rejected the token {details}"))
+                FaultKind::Rejected.because(format!("the cloud rejected the token {details}"))
             }
             None if is_rejection && refusal.is_some() => {
-                Cause::Rejected.because(format!("the cloud rejected this speaker {details}"))
+                FaultKind::Rejected.because(format!("the cloud rejected this speaker {details}"))
             }
-            None if is_rejection => Cause::Rejected.because(format!(
+            None if is_rejection => FaultKind::Rejected.because(format!(
                 "the cloud hung up before its hello, as it does on a rejected token {details}"
             )),
-            Some(_) if is_orderly => Cause::Closed.because("the cloud closed the connection"),
-            _ => Cause::Protocol.because(format!("the cloud closed the connection {details}")),
+            Some(_) if is_orderly => FaultKind::Closed.because("the cloud closed the connection"),
+            _ => FaultKind::Protocol.because(format!("the cloud closed the connection {details}")),
         }
     }
 
@@ -276,9 +275,9 @@ impl Session {
         }
     }
 
-    fn dead_at(&self) -> Instant {
+    fn timeout_at(&self) -> Instant {
         if self.greeted.is_none() {
-            return self.greeting_deadline;
+            return self.handshake_deadline;
         }
 
         let silent = self.last_heard + self.heartbeat * MISSED_HEARTBEATS;
@@ -292,7 +291,7 @@ impl Session {
         Some(match self.listing {
             ToolListing::NotAskedFor => greeted + FIRST_REQUEST_TIMEOUT,
             ToolListing::Running(last) => {
-                (last + NEXT_REQUEST_TIMEOUT).min(greeted + GREETING_TIMEOUT)
+                (last + NEXT_REQUEST_TIMEOUT).min(greeted + HANDSHAKE_TIMEOUT)
             }
             ToolListing::Done => greeted,
         })
@@ -305,9 +304,9 @@ impl Session {
 
         for output in &out.0 {
             match output {
-                Output::Greeted => self.greeted = self.greeted.or(Some(now)),
-                Output::Listing => self.listing = ToolListing::Running(now),
-                Output::Listed => self.listing = ToolListing::Done,
+                Output::HandshakeDone => self.greeted = self.greeted.or(Some(now)),
+                Output::ToolListStarted => self.listing = ToolListing::Running(now),
+                Output::ToolListDone => self.listing = ToolListing::Done,
                 Output::Notice(words) => self.note_refusal(words),
                 _ => {}
             }

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
+use super::cloud_calls::CloudToolCalls;
 use super::frame::envelope;
-use super::outgoing::Outgoing;
 use crate::backend::dialect::{
-    Dialect, Direction, Outbox, Output, PendingRequest, Record, can_echo, fit_answer, scalar_at,
+    Dialect, Direction, McpLogRecord, Outbox, Output, PendingRequest, can_echo, fit_answer,
+    scalar_at,
 };
 use crate::backend::interface::CloudCall;
 use crate::backend::tool_host::{CallResult, ToolCall};
@@ -28,7 +29,7 @@ const TOO_MANY_TOOLS: &str = "only the first tools are offered to the cloud: thi
 pub struct Envelope {
     turns: Turns,
     catalogue: Arc<Catalogue>,
-    outgoing: Outgoing,
+    outgoing: CloudToolCalls,
     served: VecDeque<ServedCall>,
 }
 
@@ -43,7 +44,7 @@ impl Envelope {
         Self {
             turns: Turns::new(Framing::Bare, mode),
             catalogue,
-            outgoing: Outgoing::default(),
+            outgoing: CloudToolCalls::default(),
             served: VecDeque::new(),
         }
     }
@@ -72,14 +73,14 @@ impl Envelope {
             }));
         }
 
-        out.record(Record::request(Direction::Out, "tools_list", &id, ""));
+        out.record(McpLogRecord::request(Direction::Out, "tools_list", &id, ""));
         out.send_text(list(&tools));
     }
 
     fn receive_content(&mut self, content: &Value, now: Instant, out: &mut Outbox) {
         let kind = text(&content["type"]);
         let data = &content["data"];
-        let record = || Record::request(Direction::In, kind, &data["request_id"], "");
+        let record = || McpLogRecord::request(Direction::In, kind, &data["request_id"], "");
 
         match kind {
             "tool_call" => self.serve(data, now, out),
@@ -87,7 +88,7 @@ impl Envelope {
             "tools_list" => {
                 out.record(record());
                 out.push(Output::CloudTools(self.outgoing.learn(&data["tools"])));
-                out.push(Output::Listed);
+                out.push(Output::ToolListDone);
             }
             "hello" | "init_response" => out.record(record()),
             unknown => {
@@ -124,7 +125,7 @@ impl Envelope {
     /// Logs a call, and says whether it is to run. A repeated one gets the stored reply instead.
     fn admit(&mut self, request: &PendingRequest, out: &mut Outbox) -> bool {
         let PendingRequest { id, tool, .. } = request;
-        out.record(Record::request(Direction::In, "tool_call", id, tool));
+        out.record(McpLogRecord::request(Direction::In, "tool_call", id, tool));
         if !can_echo(id) {
             out.skip("a tool_call with no usable request_id");
             return false;
@@ -156,7 +157,11 @@ impl Dialect for Envelope {
     fn receive(&mut self, message: Value, now: Instant, out: &mut Outbox) {
         if message["type"] != "mcp" {
             self.turns.receive(&message, now, out);
-            if out.0.iter().any(|output| matches!(output, Output::Greeted)) {
+            if out
+                .0
+                .iter()
+                .any(|output| matches!(output, Output::HandshakeDone))
+            {
                 self.offer_tools(out);
             }
         } else if message["mcp"]["to"] == "device" {
@@ -212,7 +217,7 @@ impl Dialect for Envelope {
             served.reply = Some(reply.clone());
         }
         let kind = if ok { "tool_result" } else { "tool_error" };
-        out.record(Record::reply(Direction::Out, kind, &request, ok, now));
+        out.record(McpLogRecord::reply(Direction::Out, kind, &request, ok, now));
         out.send_text(reply);
     }
 

@@ -1,8 +1,8 @@
 //! The "envelope" dialect: Xiaozhi's voice, with tool calls in both directions and no JSON-RPC.
 
+mod cloud_calls;
 mod dialect;
 mod frame;
-mod outgoing;
 mod service;
 
 #[cfg(any(test, fuzzing))]

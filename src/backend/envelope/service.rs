@@ -10,7 +10,7 @@ use super::dialect::Envelope;
 use crate::backend::dialect::Dialect;
 use crate::backend::fault::Fault;
 use crate::backend::interface::{Backend, Context, Inbox, read_secret};
-use crate::backend::websocket::{self, Address, Service};
+use crate::backend::websocket::{self, Address, Connector};
 use crate::backend::xiaozhi::{Framing, TOKEN, URL, identity_headers, read_idle_limit};
 use crate::config::{Secret, Table, WEBSOCKET};
 
@@ -25,7 +25,7 @@ pub fn read(table: Table<'_>) -> Option<Arc<dyn Backend>> {
     Some(Arc::new(Settings {
         token: table.get(TOKEN),
         idle_limit: read_idle_limit(table),
-        url: table.need_at(URL)?.url(WEBSOCKET)?,
+        url: table.require_field(URL)?.url(WEBSOCKET)?,
     }))
 }
 
@@ -39,7 +39,7 @@ impl Backend for Settings {
     }
 }
 
-impl Service for Settings {
+impl Connector for Settings {
     fn prepare<'a>(
         &'a mut self,
         context: &'a mut Context,

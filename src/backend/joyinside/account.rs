@@ -13,10 +13,10 @@ use super::dialect::JoyInside;
 use super::settings::{Bot, Credentials, Registration, Settings};
 use super::token::{self, Token};
 use crate::backend::dialect::Dialect;
-use crate::backend::fault::{Cause, Fault};
+use crate::backend::fault::{Fault, FaultKind};
 use crate::backend::http::{JsonResponse, authorization, join_path, post};
 use crate::backend::interface::{Backend, Context, Inbox, Profile};
-use crate::backend::websocket::{self, Address, Service};
+use crate::backend::websocket::{self, Address, Connector};
 use crate::config::json::text;
 use crate::config::{StateFile, as_text};
 use crate::conversation::Mode;
@@ -60,7 +60,7 @@ struct Account {
     disk: Blocking<()>,
 }
 
-impl Service for Account {
+impl Connector for Account {
     fn prepare<'a>(
         &'a mut self,
         context: &'a mut Context,
@@ -92,8 +92,8 @@ impl Service for Account {
         ))
     }
 
-    fn invalidate(&mut self, cause: Cause) {
-        if cause != Cause::Unreachable {
+    fn invalidate(&mut self, cause: FaultKind) {
+        if cause != FaultKind::Unreachable {
             self.token = None;
         }
     }
@@ -126,7 +126,7 @@ impl Account {
             (Ok(Ok(bots)), _) => bots.unwrap_or_default(),
             (_, Some(bot_id)) => return Ok(bot_id.clone()),
             // Nobody knows what a second registration does, so none is risked.
-            _ => return Err(Cause::Configuration.because("the stored botId cannot be read")),
+            _ => return Err(FaultKind::Configuration.because("the stored botId cannot be read")),
         };
 
         let key = format!(
@@ -181,7 +181,7 @@ fn read_bot_id(response: &JsonResponse) -> Result<&str, Fault> {
     if response.json["state"] == "SUCCESS" && !bot_id.is_empty() {
         return Ok(bot_id);
     }
-    Err(Cause::Rejected.because(format!(
+    Err(FaultKind::Rejected.because(format!(
         "JoyInside rejected the registration with code {}: {}",
         as_text(&response.json["code"]),
         response.reason

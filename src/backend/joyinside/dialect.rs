@@ -16,7 +16,7 @@ use crate::audio::UPLINK_RATE;
 use crate::backend::dialect::{
     Dialect, McpServer, McpStyle, Outbox, Output, PendingRequest, number, scalar_at,
 };
-use crate::backend::fault::Cause;
+use crate::backend::fault::FaultKind;
 use crate::backend::tool_host::CallResult;
 use crate::config::json::text;
 use crate::conversation::{BackendCommand, BackendEvent, Capabilities};
@@ -90,7 +90,7 @@ impl JoyInside {
         match text(&content["eventType"]) {
             "SERVER_VOICE_CHAT_UPDATED" => self.accept(&data["audio"]["output"], now, out),
             "REPEAT_CLIENT_SESSION" => {
-                out.push(Output::Close(Cause::Displaced.because(
+                out.push(Output::Close(FaultKind::Displaced.because(
                     "another device connected with the same botId (REPEAT_CLIENT_SESSION)",
                 )))
             }
@@ -160,7 +160,7 @@ impl JoyInside {
 
         self.initialize_deadline = (!self.has_seen_mcp).then(|| now + INITIALIZE_TIMEOUT);
         self.greeting_deadline = Some(now + GREETING_WINDOW);
-        out.push(Output::Greeted);
+        out.push(Output::HandshakeDone);
     }
 
     fn receive_transcript(&mut self, content: &Value, out: &mut Outbox) {
@@ -288,7 +288,7 @@ impl Dialect for JoyInside {
 
     fn heartbeat(&mut self, out: &mut Outbox) {
         if self.unanswered_pings == MAX_UNANSWERED_PINGS {
-            let fault = Cause::Timeout.because("JoyInside has not answered three PINGs");
+            let fault = FaultKind::Timeout.because("JoyInside has not answered three PINGs");
             return out.push(Output::Close(fault));
         }
 

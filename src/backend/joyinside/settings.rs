@@ -119,12 +119,12 @@ impl Settings {
 fn read_credentials(table: Table<'_>) -> Option<Credentials> {
     if table.has(TOKEN) {
         table.forbid(&[ACCESS_KEY, SECRET_KEY], "and `token` do not go together");
-        table.need_at(BOT_ID)?;
+        table.require_field(BOT_ID)?;
         return table.get(TOKEN).map(Credentials::Token);
     }
 
-    let access_key = table.need(ACCESS_KEY);
-    let secret_key = table.need(SECRET_KEY);
+    let access_key = table.require(ACCESS_KEY);
+    let secret_key = table.require(SECRET_KEY);
     Some(Credentials::Keys {
         access_key: access_key?,
         secret_key: secret_key?,

@@ -10,7 +10,7 @@ use uuid::Uuid;
 
 use super::settings::{Credentials, Settings};
 use crate::backend::dialect::number;
-use crate::backend::fault::{Cause, Fault};
+use crate::backend::fault::{Fault, FaultKind};
 use crate::backend::http::{JsonResponse, join_path, post};
 use crate::backend::interface::read_secret;
 use crate::config::json::text;
@@ -101,18 +101,18 @@ fn refusal(response: &JsonResponse) -> Fault {
 
     match number(code) {
         Some(1001) => {
-            Cause::Configuration.because("JoyInside finds a key or an id empty (code 1001)")
+            FaultKind::Configuration.because("JoyInside finds a key or an id empty (code 1001)")
         }
-        Some(1003) => Cause::Clock.because(format!(
+        Some(1003) => FaultKind::Clock.because(format!(
             "the clock is wrong: it reads {today}, over 15 minutes from JoyInside's (code 1003)"
         )),
-        Some(1004) => Cause::Rejected
+        Some(1004) => FaultKind::Rejected
             .because("JoyInside rejected the vendor_id or bot_id as unknown (code 1004)"),
-        Some(1005) => Cause::Rejected.because(
+        Some(1005) => FaultKind::Rejected.because(
             "JoyInside rejected the signature: check access_key and secret_key (code 1005)",
         ),
         _ if response.status != StatusCode::OK => response.fault("JoyInside"),
-        _ => Cause::Protocol.because(format!(
+        _ => FaultKind::Protocol.because(format!(
             "JoyInside gave no token (code {}): {}",
             as_text(code),
             response.reason
@@ -155,10 +155,10 @@ mod tests {
     #[test]
     fn each_refusal_reads_as_what_it_is() {
         let cases = [
-            (1001, Cause::Configuration),
-            (1003, Cause::Clock),
-            (1005, Cause::Rejected),
-            (1006, Cause::Protocol),
+            (1001, FaultKind::Configuration),
+            (1003, FaultKind::Clock),
+            (1005, FaultKind::Rejected),
+            (1006, FaultKind::Protocol),
         ];
 
         for (code, cause) in cases {

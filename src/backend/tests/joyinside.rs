@@ -387,7 +387,7 @@ async fn a_gateway_that_answers_only_websocket_pings_is_left() {
         wire.wait(10_000).await;
     }
 
-    assert_eq!(wire.fault.unwrap().kind, Cause::Timeout);
+    assert_eq!(wire.fault.unwrap().kind, FaultKind::Timeout);
 }
 
 #[tokio::test]
@@ -395,5 +395,5 @@ async fn a_second_device_with_the_same_id_displaces_this_one() {
     let mut wire = Wire::joyinside(CORE).await;
     wire.give(event("REPEAT_CLIENT_SESSION", "")).await;
 
-    assert_eq!(wire.fault.unwrap().kind, Cause::Displaced);
+    assert_eq!(wire.fault.unwrap().kind, FaultKind::Displaced);
 }

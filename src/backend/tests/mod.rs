@@ -18,7 +18,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::dialect::{Dialect, Frame, Outbox, Output, Session};
 use super::envelope::Envelope;
-use super::fault::{Cause, Fault};
+use super::fault::{Fault, FaultKind};
 use super::joyinside::{Codec, JoyInside};
 use super::tool_host::ToolHost;
 use super::xiaozhi::endpoint::Endpoint;

@@ -122,7 +122,7 @@ impl Replay {
             packet[0] = line["first_byte"].as_u64().unwrap() as u8;
             self.wire.give_binary(&packet).await;
         } else {
-            self.wire.session.note_life(Instant::now());
+            self.wire.session.note_peer_activity(Instant::now());
         }
     }
 

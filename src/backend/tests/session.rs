@@ -8,7 +8,7 @@ async fn assert_times_out_after(wire: &mut Wire, milliseconds: u64) {
     assert_eq!(wire.fault, None);
 
     wire.wait(1).await;
-    assert_eq!(wire.fault.as_ref().unwrap().kind, Cause::Timeout);
+    assert_eq!(wire.fault.as_ref().unwrap().kind, FaultKind::Timeout);
 }
 
 #[tokio::test(start_paused = true)]
@@ -44,7 +44,7 @@ async fn what_a_server_says_in_place_of_its_hello_is_the_fault() {
         }
         wire.wait(10_000).await;
         let fault = wire.fault.unwrap();
-        assert_eq!(fault.kind, Cause::Rejected);
+        assert_eq!(fault.kind, FaultKind::Rejected);
         assert!(fault.message.contains("Enter 042917.") && !fault.message.contains("token"));
     }
 }

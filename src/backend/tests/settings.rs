@@ -28,7 +28,7 @@ fn read(toml: &str) -> Read {
         node,
         problems,
     }
-    .open_table()
+    .table_with_any_keys()
     .unwrap();
 
     Read {

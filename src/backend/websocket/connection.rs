@@ -11,13 +11,13 @@ use tokio::task::{JoinHandle, yield_now};
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_tungstenite::tungstenite::{Error, Message};
 
-use super::service::Service;
+use super::service::Connector;
 use super::socket::{self, WebSocket, socket_fault};
 use crate::backend::dialect::{Frame, Outbox, Output, PendingRequest, Session};
-use crate::backend::fault::{Cause, Fault};
+use crate::backend::fault::{Fault, FaultKind};
 use crate::backend::interface::{Context, Inbox, LinkRequest};
 use crate::backend::renewal::Renewal;
-use crate::backend::reporter::{Ending, Reporter};
+use crate::backend::reporter::{ConnectionEnd, Reporter};
 use crate::backend::tool_host::{CallResult, ToolCall};
 use crate::conversation::{BackendCommand, BackendEvent};
 use crate::system::until;
@@ -30,10 +30,10 @@ const MAX_DEFERRED_CALLS: usize = 256;
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Why a connection is over.
-pub enum Outcome {
+pub enum ConnectionOutcome {
     /// We closed it, to make a new one at once.
     Renew,
-    Ended(Ending),
+    Ended(ConnectionEnd),
 }
 
 /// Calls of the cloud's tools that wait for the end of a renewal.
@@ -62,11 +62,11 @@ impl DeferredCalls {
 /// Serves one connection until it is over.
 pub async fn serve(
     websocket: WebSocket,
-    service: &mut dyn Service,
+    service: &mut dyn Connector,
     context: &mut Context,
     inbox: &mut Inbox,
     deferred: &mut DeferredCalls,
-) -> Outcome {
+) -> ConnectionOutcome {
     let now = Instant::now();
     let (sink, stream) = websocket.split();
     let (frames, queue) = mpsc::channel(QUEUED_FRAMES);
@@ -137,16 +137,18 @@ impl Connection<'_> {
 
     /// Calls that still run are left to finish. Their answers have nowhere to go, as the next
     /// connection has new ids.
-    async fn finish(self, stop: Stop) -> Outcome {
+    async fn finish(self, stop: Stop) -> ConnectionOutcome {
         match stop {
-            Stop::Fault(fault) => Outcome::Ended(self.session.ending(fault, Instant::now())),
+            Stop::Fault(fault) => {
+                ConnectionOutcome::Ended(self.session.ending(fault, Instant::now()))
+            }
             Stop::Renew => {
                 if self.renewal.has_stale_tools {
                     let link = self.context.reporter.link();
                     log::info!(link; "the tools have changed, so {link} connects anew");
                 }
                 self.context.reporter.event(BackendEvent::Renewing).await;
-                Outcome::Renew
+                ConnectionOutcome::Renew
             }
         }
     }
@@ -226,8 +228,8 @@ impl Connection<'_> {
                 return Ok(self.session.receive_close(code, reason));
             }
             Ok(Message::Pong(_)) => self.session.receive_pong(now),
-            Ok(Message::Ping(_) | Message::Frame(_)) => self.session.note_life(now),
-            Err(fault) if fault.kind == Cause::Protocol => self.unreadable = Some(fault),
+            Ok(Message::Ping(_) | Message::Frame(_)) => self.session.note_peer_activity(now),
+            Err(fault) if fault.kind == FaultKind::Protocol => self.unreadable = Some(fault),
             Err(fault) => return Err(Stop::Fault(fault)),
         }
         Ok(Outbox::default())
@@ -264,7 +266,7 @@ impl Connection<'_> {
         match output {
             Output::Send(frame) => {
                 let queued = self.frames.try_send(frame);
-                queued.map_err(|_| Cause::Timeout.because("the cloud reads too slowly"))?;
+                queued.map_err(|_| FaultKind::Timeout.because("the cloud reads too slowly"))?;
             }
             Output::Call(request, call) => self.start_call(request, call).await,
             Output::Event(event) => {
@@ -276,12 +278,12 @@ impl Connection<'_> {
             Output::RuleEvent(name, data) => self.reporter().rule_event(name, data).await,
             Output::CloudTools(tools) => self.reporter().cloud_tools(tools),
             Output::ServerTime(seconds) => self.reporter().server_time(seconds),
-            Output::Record(record) => record.log(self.reporter()),
+            Output::McpLogRecord(record) => record.log(self.reporter()),
             Output::Skipped(what) => self.reporter().skipped(&what),
             Output::Notice(text) => self.reporter().notice(&text),
             Output::Warning(warning) => self.reporter().warning(Some(warning)),
-            Output::Greeted => self.reporter().warning(None),
-            Output::Listing | Output::Listed => {}
+            Output::HandshakeDone => self.reporter().warning(None),
+            Output::ToolListStarted | Output::ToolListDone => {}
             Output::Close(fault) => return Err(fault),
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! Keeps a dialect connected over a WebSocket, for ever.
 //!
-//! A back end of this kind is a [`Service`], which says where to connect, and a `Dialect`. It hands
+//! A back end of this kind is a [`Connector`], which says where to connect, and a `Dialect`. It hands
 //! the first to [`run`].
 
 mod connection;
@@ -8,5 +8,5 @@ mod service;
 mod socket;
 mod task;
 
-pub use service::{Address, Service};
+pub use service::{Address, Connector};
 pub use task::run;

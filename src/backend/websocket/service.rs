@@ -7,11 +7,11 @@ use hyper::HeaderMap;
 use url::Url;
 
 use crate::backend::dialect::Dialect;
-use crate::backend::fault::{Cause, Fault};
+use crate::backend::fault::{Fault, FaultKind};
 use crate::backend::interface::Context;
 
 /// A cloud, across connections.
-pub trait Service: Send {
+pub trait Connector: Send {
     /// Finds the address of the next connection.
     fn prepare<'a>(&'a mut self, context: &'a mut Context)
     -> BoxFuture<'a, Result<Address, Fault>>;
@@ -20,7 +20,7 @@ pub trait Service: Send {
     fn dialect(&self, context: &Context) -> Box<dyn Dialect>;
 
     /// Drops what the last address was made from, as it led to no greeting and may be out of date.
-    fn invalidate(&mut self, _cause: Cause) {}
+    fn invalidate(&mut self, _cause: FaultKind) {}
 
     /// How long the server lets a connection go without speech, if it has such a limit.
     fn idle_limit(&self) -> Option<Duration> {

@@ -14,7 +14,7 @@ use tokio_tungstenite::{WebSocketStream, client_async_with_config};
 
 use super::service::Address;
 use crate::backend::dialect::Frame;
-use crate::backend::fault::{Cause, Fault};
+use crate::backend::fault::{Fault, FaultKind};
 use crate::backend::http::{JsonResponse, within_connect_timeout};
 use crate::config::format_duration;
 use crate::system::net::{Connection, Dialer};
@@ -30,7 +30,7 @@ pub async fn dial(dialer: &Dialer, address: Address) -> Result<WebSocket, Fault>
     let Address { url, headers } = address;
     let host = url.host_str().unwrap_or_default();
     let Ok(mut request) = url.as_str().into_client_request() else {
-        return Err(Cause::Configuration.because(format!("the URL for {host} cannot be used")));
+        return Err(FaultKind::Configuration.because(format!("the URL for {host} cannot be used")));
     };
     request.headers_mut().extend(headers);
 
@@ -53,7 +53,7 @@ pub async fn dial(dialer: &Dialer, address: Address) -> Result<WebSocket, Fault>
 fn handshake_fault(host: &str, error: &Error) -> Fault {
     let Error::Http(response) = error else {
         let message = format!("the WebSocket handshake with {host} failed: {error}");
-        return Cause::Unreachable.because(message);
+        return FaultKind::Unreachable.because(message);
     };
 
     let body = response.body().as_deref().unwrap_or_default();
@@ -78,26 +78,28 @@ pub async fn write(
             Err(_) => {
                 let limit = format_duration(WRITE_TIMEOUT);
                 let message = format!("the cloud has not read anything for {limit}");
-                return Cause::Timeout.because(message);
+                return FaultKind::Timeout.because(message);
             }
         }
     }
 
     let _ = sink.close().await;
-    Cause::Closed.because("closed")
+    FaultKind::Closed.because("closed")
 }
 
 /// What an error on an open socket means.
 pub fn socket_fault(error: &Error) -> Fault {
     match error {
         Error::Capacity(_) => {
-            Cause::Protocol.because("the cloud sent a frame far over the limit of 2 MiB")
+            FaultKind::Protocol.because("the cloud sent a frame far over the limit of 2 MiB")
         }
         // The library's message quotes the frame, which may be a transcript.
-        Error::Utf8(_) => Cause::Protocol.because("the cloud sent a text frame that is not UTF-8"),
-        Error::Protocol(fault) if *fault != ProtocolError::ResetWithoutClosingHandshake => {
-            Cause::Protocol.because(error)
+        Error::Utf8(_) => {
+            FaultKind::Protocol.because("the cloud sent a text frame that is not UTF-8")
         }
-        _ => Cause::Unreachable.because(format!("the connection broke: {error}")),
+        Error::Protocol(fault) if *fault != ProtocolError::ResetWithoutClosingHandshake => {
+            FaultKind::Protocol.because(error)
+        }
+        _ => FaultKind::Unreachable.because(format!("the connection broke: {error}")),
     }
 }

@@ -5,13 +5,13 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use tokio::time::{Instant, sleep_until};
 
-use super::connection::{self, DeferredCalls, Outcome};
-use super::service::Service;
+use super::connection::{self, ConnectionOutcome, DeferredCalls};
+use super::service::Connector;
 use super::socket::{self, WebSocket};
 use crate::backend::backoff::Backoff;
-use crate::backend::fault::{Cause, Fault};
+use crate::backend::fault::{Fault, FaultKind};
 use crate::backend::interface::{Context, Inbox, LinkRequest};
-use crate::backend::reporter::Ending;
+use crate::backend::reporter::ConnectionEnd;
 use crate::conversation::BackendEvent;
 
 /// The least time between attempts, however often somebody asks for one.
@@ -19,7 +19,7 @@ const SHORTEST_WAIT: Duration = Duration::from_millis(100);
 
 /// Keeps `service` connected. The future never ends.
 pub fn run(
-    service: impl Service + 'static,
+    service: impl Connector + 'static,
     context: Context,
     inbox: Inbox,
 ) -> BoxFuture<'static, ()> {
@@ -35,7 +35,7 @@ pub fn run(
 
 /// What outlasts a connection.
 struct LinkTask {
-    service: Box<dyn Service>,
+    service: Box<dyn Connector>,
     context: Context,
     inbox: Inbox,
     backoff: Backoff,
@@ -46,16 +46,16 @@ impl LinkTask {
     async fn run(mut self) {
         loop {
             match self.attempt().await {
-                Outcome::Renew => self.backoff.reset(),
-                Outcome::Ended(ending) => self.recover(&ending).await,
+                ConnectionOutcome::Renew => self.backoff.reset(),
+                ConnectionOutcome::Ended(ending) => self.recover(&ending).await,
             }
         }
     }
 
-    async fn attempt(&mut self) -> Outcome {
+    async fn attempt(&mut self) -> ConnectionOutcome {
         let websocket = match self.dial().await {
             Ok(websocket) => websocket,
-            Err(fault) => return Outcome::Ended(fault.into()),
+            Err(fault) => return ConnectionOutcome::Ended(fault.into()),
         };
 
         connection::serve(
@@ -86,9 +86,9 @@ impl LinkTask {
     }
 
     /// Reports what went wrong, and waits until the next attempt is due.
-    async fn recover(&mut self, ending: &Ending) {
+    async fn recover(&mut self, ending: &ConnectionEnd) {
         let cause = ending.fault.kind;
-        if ending.lasted.is_none() || cause == Cause::Rejected {
+        if ending.lasted.is_none() || cause == FaultKind::Rejected {
             self.service.invalidate(cause);
         }
         self.deferred.refuse_all();
@@ -104,7 +104,7 @@ impl LinkTask {
 
             match request {
                 // Dialling now would only evict the other device.
-                LinkRequest::Connect if cause == Cause::Displaced => {
+                LinkRequest::Connect if cause == FaultKind::Displaced => {
                     self.context.reporter.event(BackendEvent::Unreachable).await;
                 }
                 LinkRequest::Connect => due = due.min(started + SHORTEST_WAIT),

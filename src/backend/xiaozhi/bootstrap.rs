@@ -8,13 +8,13 @@ use url::Url;
 
 use super::dialect::Xiaozhi;
 use super::framing::Framing;
-use super::ota::{self, Grant};
+use super::ota::{self, OtaReply};
 use super::settings::Settings;
 use crate::backend::dialect::Dialect;
-use crate::backend::fault::{Cause, Fault};
+use crate::backend::fault::{Fault, FaultKind};
 use crate::backend::http::{authorization, headers};
 use crate::backend::interface::{Backend, Context, Inbox, Profile, read_secret};
-use crate::backend::websocket::{self, Address, Service};
+use crate::backend::websocket::{self, Address, Connector};
 
 impl Backend for Settings {
     fn run(&self, context: Context, inbox: Inbox) -> BoxFuture<'static, ()> {
@@ -35,14 +35,14 @@ impl Backend for Settings {
 struct Bootstrap {
     settings: Settings,
     /// The last OTA reply. It serves on while the OTA server is away.
-    grant: Option<Grant>,
+    grant: Option<OtaReply>,
     is_grant_fresh: bool,
     /// Whether the granted URL has failed. A server in a container often names an address that
     /// only it can reach.
     prefers_configured_url: bool,
 }
 
-impl Service for Bootstrap {
+impl Connector for Bootstrap {
     fn prepare<'a>(
         &'a mut self,
         context: &'a mut Context,
@@ -73,9 +73,9 @@ impl Service for Bootstrap {
         ))
     }
 
-    fn invalidate(&mut self, cause: Cause) {
+    fn invalidate(&mut self, cause: FaultKind) {
         self.is_grant_fresh = false;
-        if cause != Cause::Rejected && self.grant.is_some() {
+        if cause != FaultKind::Rejected && self.grant.is_some() {
             self.prefers_configured_url = !self.prefers_configured_url;
         }
     }
@@ -101,7 +101,7 @@ impl Bootstrap {
             }
             Err(fault) if self.url().is_err() => return Err(fault),
             // The voice server may well work while the OTA server does not.
-            Err(fault) if matches!(fault.kind, Cause::Rejected | Cause::Protocol) => {
+            Err(fault) if matches!(fault.kind, FaultKind::Rejected | FaultKind::Protocol) => {
                 context.reporter.notice(&fault.message);
             }
             Err(fault) => log::debug!("going on without the OTA reply: {fault}"),
@@ -116,8 +116,10 @@ impl Bootstrap {
                 Ok(configured.clone())
             }
             (Some(Ok(url)), _) | (_, Some(url)) => Ok(url.clone()),
-            (Some(Err(error)), None) => Err(Cause::Protocol.because(error)),
-            (None, None) => Err(Cause::Configuration.because("there is no `url` to connect to")),
+            (Some(Err(error)), None) => Err(FaultKind::Protocol.because(error)),
+            (None, None) => {
+                Err(FaultKind::Configuration.because("there is no `url` to connect to"))
+            }
         }
     }
 

@@ -11,10 +11,10 @@ use url::Url;
 
 use super::limits::MCP_STYLE;
 use crate::backend::dialect::{Dialect, McpServer, Outbox, Output, PendingRequest, scalar_at};
-use crate::backend::fault::{Cause, Fault};
+use crate::backend::fault::{Fault, FaultKind};
 use crate::backend::interface::{Backend, Context, Inbox, read_secret};
 use crate::backend::tool_host::CallResult;
-use crate::backend::websocket::{self, Address, Service};
+use crate::backend::websocket::{self, Address, Connector};
 use crate::config::{Key, Secret, Table, Type, WEBSOCKET, keys, parse_url};
 use crate::tools::Catalogue;
 
@@ -49,7 +49,7 @@ impl Settings {
     async fn url(&self) -> Result<Url, Fault> {
         let url = parse_url(&read_secret(&self.url).await?, WEBSOCKET);
         url.ok_or_else(|| {
-            Cause::Configuration.because(format!("{:?} must be {EXPECTED_URL}", self.url))
+            FaultKind::Configuration.because(format!("{:?} must be {EXPECTED_URL}", self.url))
         })
     }
 }
@@ -64,7 +64,7 @@ impl Backend for Settings {
     }
 }
 
-impl Service for Settings {
+impl Connector for Settings {
     fn prepare<'a>(
         &'a mut self,
         _context: &'a mut Context,
@@ -97,7 +97,7 @@ impl Endpoint {
 
 impl Dialect for Endpoint {
     fn open(&mut self, out: &mut Outbox) {
-        out.push(Output::Greeted);
+        out.push(Output::HandshakeDone);
     }
 
     fn receive(&mut self, message: Value, now: Instant, out: &mut Outbox) {

@@ -11,7 +11,7 @@ use url::Url;
 use super::framing::Framing;
 use super::settings::FactoryKey;
 use crate::backend::dialect::number;
-use crate::backend::fault::{Cause, Fault};
+use crate::backend::fault::{Fault, FaultKind};
 use crate::backend::http::{JsonResponse, headers, join_path, post};
 use crate::backend::interface::{Context, Profile, read_secret};
 use crate::backend::reporter::Reporter;
@@ -32,7 +32,7 @@ const PAUSE_AFTER_SUCCESS: Duration = Duration::from_millis(500);
 
 /// What the OTA reply says of the socket.
 #[derive(Debug, PartialEq)]
-pub struct Grant {
+pub struct OtaReply {
     pub url: Result<Url, NoSocket>,
     pub token: Option<String>,
     pub framing: Option<Framing>,
@@ -54,7 +54,7 @@ pub async fn request_grant(
     ota_url: &Url,
     factory_key: Option<&FactoryKey>,
     context: &mut Context,
-) -> Result<Grant, Fault> {
+) -> Result<OtaReply, Fault> {
     let headers = request_headers(&context.profile, factory_key)?;
     let body = describe(&context.profile);
 
@@ -73,7 +73,7 @@ pub async fn request_grant(
         match text(&asked["challenge"]) {
             "" => sleep(POLL_INTERVAL).await,
             challenge => {
-                let proof = prove(factory_key, challenge).await?;
+                let proof = activation_body(factory_key, challenge).await?;
                 poll_activation(&context.dialer, ota_url, &headers, &proof).await?;
             }
         }
@@ -133,27 +133,27 @@ fn describe(profile: &Profile) -> Value {
     })
 }
 
-fn read_grant(response: &JsonResponse) -> Result<Grant, Fault> {
+fn read_grant(response: &JsonResponse) -> Result<OtaReply, Fault> {
     let reply = &response.json;
     if response.status != StatusCode::OK {
         return Err(response.fault("the OTA server"));
     }
     if !reply.is_object() {
         let message = "the OTA server's reply is not JSON: check `ota_url`";
-        return Err(Cause::Protocol.because(match response.reason.as_str() {
+        return Err(FaultKind::Protocol.because(match response.reason.as_str() {
             "" => message.to_owned(),
             reason => format!("{message} ({reason})"),
         }));
     }
     if let Some(reason) = refusal_in(reply) {
         let message = format!("the OTA server rejected the request: {}", as_text(reason));
-        return Err(Cause::Rejected.because(message));
+        return Err(FaultKind::Rejected.because(message));
     }
 
     let websocket = &reply["websocket"];
     let token = text(&websocket["token"]);
     conceal(token);
-    Ok(Grant {
+    Ok(OtaReply {
         url: read_url(reply),
         token: (!token.is_empty()).then(|| token.to_owned()),
         framing: number(&websocket["version"]).and_then(Framing::of_version),
@@ -206,14 +206,17 @@ fn read_activation(asked: &Value) -> Option<Activation> {
 }
 
 /// The body of an `activate` request.
-async fn prove(factory_key: Option<&FactoryKey>, challenge: &str) -> Result<Value, Fault> {
+async fn activation_body(
+    factory_key: Option<&FactoryKey>,
+    challenge: &str,
+) -> Result<Value, Fault> {
     let Some(FactoryKey { serial_number, key }) = factory_key else {
         return Ok(json!({}));
     };
 
     let key = read_secret(key).await?;
     let mac = Hmac::<sha2::Sha256>::new_from_slice(key.as_bytes())
-        .map_err(|error| Cause::Configuration.because(error))?;
+        .map_err(|error| FaultKind::Configuration.because(error))?;
     Ok(json!({
         "algorithm": "hmac-sha256",
         "serial_number": serial_number,
@@ -228,7 +231,7 @@ mod tests {
     use crate::backend::tests::capture;
     use crate::config::Secret;
 
-    fn grant_of(body: &str) -> Result<Grant, Fault> {
+    fn grant_of(body: &str) -> Result<OtaReply, Fault> {
         read_grant(&JsonResponse::parse(StatusCode::OK, body.as_bytes()))
     }
 
@@ -238,13 +241,13 @@ mod tests {
         replies.retain(|line| line["http_status"] == 200);
         let grants = replies.iter().map(|line| grant_of(text(&line["body"])));
 
-        let granted = Grant {
+        let granted = OtaReply {
             url: Ok("ws://127.0.0.1:8000/xiaozhi/v1/".parse().unwrap()),
             token: Some("test-ws-token".into()),
             framing: None,
         };
         let refusal = "the OTA server rejected the request: request error.";
-        let expected = [Ok(granted), Err(Cause::Rejected.because(refusal))];
+        let expected = [Ok(granted), Err(FaultKind::Rejected.because(refusal))];
         assert_eq!(grants.collect::<Vec<_>>(), expected);
     }
 
@@ -271,7 +274,7 @@ mod tests {
             key: Secret::Text("Jefe".into()),
         };
 
-        let proof = prove(Some(&factory_key), "what do ya want for nothing?").await;
+        let proof = activation_body(Some(&factory_key), "what do ya want for nothing?").await;
         assert_eq!(
             proof.unwrap()["hmac"],
             "5bdcc146bf60754e6a042426089575c75a003f089d2739839dec58b964ec3843"

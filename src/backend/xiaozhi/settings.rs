@@ -69,8 +69,8 @@ fn read_factory_key(table: Table<'_>) -> Option<FactoryKey> {
         return None;
     }
 
-    let serial_number = table.need(SERIAL_NUMBER);
-    let key = table.need(ACTIVATION_KEY);
+    let serial_number = table.require(SERIAL_NUMBER);
+    let key = table.require(ACTIVATION_KEY);
     Some(FactoryKey {
         serial_number: serial_number?,
         key: key?,

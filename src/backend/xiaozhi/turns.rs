@@ -9,7 +9,7 @@ use super::framing::Framing;
 use crate::audio::{PACKET_SAMPLES, Packet, UPLINK_RATE};
 use crate::backend::dialect::{Frame, Outbox, Output, can_echo, number};
 use crate::backend::encoder::OpusEncoder;
-use crate::backend::fault::Cause;
+use crate::backend::fault::FaultKind;
 use crate::config::excerpt;
 use crate::config::json::text;
 use crate::conversation::{BackendCommand, BackendEvent, Mode};
@@ -18,7 +18,7 @@ use crate::conversation::{BackendCommand, BackendEvent, Mode};
 /// 0.4 s later, when the next reply has already started.
 const STALE_STOP_WINDOW: Duration = Duration::from_secs(1);
 /// A doubtful stop is believed once no audio has followed for this long.
-const DOUBTFUL_STOP_TIMEOUT: Duration = Duration::from_millis(500);
+const DEFERRED_STOP_TIMEOUT: Duration = Duration::from_millis(500);
 /// How long the Python server discards audio after a typed question: 2 s, and a margin.
 const DISCARD_AFTER_QUESTION: Duration = Duration::from_millis(2200);
 /// More than a packet of speech needs.
@@ -40,11 +40,11 @@ pub struct Turns {
     mode: Mode,
     encoder: OpusEncoder,
     session_id: Value,
-    is_greeted: bool,
+    has_server_hello: bool,
     reply: ReplyState,
     aborted_at: Option<Instant>,
     /// When a doubtful stop will be believed.
-    doubtful_stop: Option<Instant>,
+    deferred_stop_at: Option<Instant>,
     /// Until when the server would discard audio.
     hold_until: Option<Instant>,
     /// The frames of an utterance that wait for that.
@@ -58,10 +58,10 @@ impl Turns {
             mode,
             encoder: OpusEncoder::new(MAX_PACKET_BYTES),
             session_id: "".into(),
-            is_greeted: false,
+            has_server_hello: false,
             reply: ReplyState::Ended,
             aborted_at: None,
-            doubtful_stop: None,
+            deferred_stop_at: None,
             hold_until: None,
             held: Vec::new(),
         }
@@ -86,7 +86,7 @@ impl Turns {
         match (text(&message["type"]), text(&message["state"])) {
             ("hello", _) => self.accept_hello(message, out),
             // This is how a server tells a device that is bound to no account its code.
-            ("stt", _) if !self.is_greeted => out.push(Output::Notice(words.to_owned())),
+            ("stt", _) if !self.has_server_hello => out.push(Output::Notice(words.to_owned())),
             // The Python server announces each tool call as if it had been said.
             ("stt", _) if words.starts_with("% ") => {}
             ("stt", _) => out.event(BackendEvent::Heard(words.to_owned())),
@@ -111,7 +111,7 @@ impl Turns {
     fn accept_hello(&mut self, hello: &Value, out: &mut Outbox) {
         if hello["transport"] != "websocket" {
             let message = "the cloud's hello does not offer the transport websocket";
-            return out.push(Output::Close(Cause::Protocol.because(message)));
+            return out.push(Output::Close(FaultKind::Protocol.because(message)));
         }
 
         if can_echo(&hello["session_id"]) {
@@ -120,14 +120,14 @@ impl Turns {
         if let Some(seconds) = number(&hello["server_time"]) {
             out.push(Output::ServerTime(seconds));
         }
-        self.is_greeted = true;
-        out.push(Output::Greeted);
+        self.has_server_hello = true;
+        out.push(Output::HandshakeDone);
     }
 
     fn start_reply(&mut self, out: &mut Outbox) {
         self.reply = ReplyState::Started;
-        self.doubtful_stop = None;
-        out.event(if self.is_greeted {
+        self.deferred_stop_at = None;
+        out.event(if self.has_server_hello {
             BackendEvent::ReplyStart
         } else {
             BackendEvent::RefusalStart
@@ -135,7 +135,7 @@ impl Turns {
     }
 
     fn start_sentence(&mut self, words: &str, out: &mut Outbox) {
-        if !self.is_greeted {
+        if !self.has_server_hello {
             out.push(Output::Notice(words.to_owned()));
         }
 
@@ -143,7 +143,7 @@ impl Turns {
         if self.reply == ReplyState::Ended {
             self.start_reply(out);
         }
-        self.doubtful_stop = None;
+        self.deferred_stop_at = None;
         out.event(BackendEvent::Caption(words.to_owned()));
     }
 
@@ -153,7 +153,7 @@ impl Turns {
             .is_some_and(|aborted| now < aborted + STALE_STOP_WINDOW);
 
         if may_be_stale {
-            self.doubtful_stop = self.is_reply_open().then(|| now + DOUBTFUL_STOP_TIMEOUT);
+            self.deferred_stop_at = self.is_reply_open().then(|| now + DEFERRED_STOP_TIMEOUT);
         } else {
             self.end_reply(out);
         }
@@ -188,7 +188,7 @@ impl Turns {
             self.reply = ReplyState::Ended;
         }
 
-        out.push(Output::Notice(if self.is_greeted {
+        out.push(Output::Notice(if self.has_server_hello {
             format!("the cloud reports: {words}")
         } else {
             words.to_owned()
@@ -197,7 +197,7 @@ impl Turns {
     }
 
     pub fn receive_audio(&mut self, frame: &[u8], out: &mut Outbox) {
-        self.doubtful_stop = None;
+        self.deferred_stop_at = None;
         if self.reply == ReplyState::Started {
             self.reply = ReplyState::Playing;
         }
@@ -255,7 +255,7 @@ impl Turns {
     fn abort(&mut self, by_wake_word: bool, now: Instant, out: &mut Outbox) {
         self.reply = ReplyState::Aborted;
         self.aborted_at = Some(now);
-        self.doubtful_stop = None;
+        self.deferred_stop_at = None;
         self.held.clear();
 
         let mut abort = json!({ "type": "abort" });
@@ -285,12 +285,12 @@ impl Turns {
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        let deadlines = [self.doubtful_stop, self.hold_until];
+        let deadlines = [self.deferred_stop_at, self.hold_until];
         deadlines.into_iter().flatten().min()
     }
 
     pub fn tick(&mut self, now: Instant, out: &mut Outbox) {
-        if self.doubtful_stop.take_if(|due| now >= *due).is_some() {
+        if self.deferred_stop_at.take_if(|due| now >= *due).is_some() {
             self.end_reply(out);
         }
 

@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::board::Board;
 use crate::backend::{PROTOCOLS, SetupValues};
-use crate::cli::{Failure, Outcome};
+use crate::cli::{CliError, CliResult};
 use crate::config::Secret;
 
 #[derive(Args, Default, PartialEq)]
@@ -79,7 +79,7 @@ fn protocol_help() -> String {
 
 impl Answers {
     /// Reads the secrets from the files that the flags name.
-    pub fn read_secrets(&mut self) -> Outcome {
+    pub fn read_secrets(&mut self) -> CliResult {
         let files = [
             ("token", &self.token_file),
             ("access_key", &self.access_key_file),
@@ -91,9 +91,9 @@ impl Answers {
                 continue;
             };
             let secret = Secret::File(path.clone()).read();
-            let secret = secret.map_err(|error| Failure::Message(error.to_string()))?;
+            let secret = secret.map_err(|error| CliError::Message(error.to_string()))?;
             if secret.is_empty() {
-                return Err(Failure::Message(format!("{} is empty", path.display())));
+                return Err(CliError::Message(format!("{} is empty", path.display())));
             }
             self.cloud.secrets.insert(key, secret);
         }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
-use crate::cli::{Failure, Outcome};
+use crate::cli::{CliError, CliResult};
 use crate::config::{Locations, Problems};
 use crate::daemon::Configuration;
 use crate::system::service_account;
@@ -18,15 +18,15 @@ pub fn is_customised(config: &Path) -> bool {
         && !fs::read(config).is_ok_and(|text| text == AS_PACKAGED.as_bytes())
 }
 
-pub fn refusal(path: &Path) -> Failure {
-    Failure::Message(format!(
+pub fn refusal(path: &Path) -> CliError {
+    CliError::Message(format!(
         "{} exists, so nothing was written; --force replaces it and keeps a copy",
         path.display()
     ))
 }
 
 /// Loads the text in a folder of its own, with the plugins that are beside `config`.
-pub fn check(config: &Path, text: &str) -> Outcome {
+pub fn check(config: &Path, text: &str) -> CliResult {
     let folder = tempfile::tempdir()?;
     let draft = folder.path().join("speakerd.toml");
     fs::write(&draft, text)?;
@@ -43,7 +43,7 @@ pub fn check(config: &Path, text: &str) -> Outcome {
     let report = problems
         .to_string()
         .replace(&*draft.to_string_lossy(), &config.to_string_lossy());
-    Err(Failure::Configuration(format!(
+    Err(CliError::Configuration(format!(
         "{report}\n\nNothing was written."
     )))
 }
@@ -77,7 +77,7 @@ impl NewFile {
     }
 
     /// Writes the file, and gives a sentence that tells the user so.
-    pub fn write(&self) -> Outcome<String> {
+    pub fn write(&self) -> CliResult<String> {
         let path = self.path.display();
         match self.replace() {
             Ok(None) => Ok(format!("Wrote {path}.")),
@@ -91,7 +91,7 @@ impl NewFile {
                 } else {
                     ""
                 };
-                Err(Failure::Message(format!(
+                Err(CliError::Message(format!(
                     "cannot write {path}: {error}{advice}"
                 )))
             }

@@ -13,7 +13,7 @@ use answers::Answers;
 use clap::Args;
 use files::NewFile;
 
-use super::{Options, Outcome, note, plugins, print};
+use super::{CliResult, Options, note, plugins, print};
 use crate::config::DEFAULT_CONFIG;
 
 #[derive(Args)]
@@ -38,7 +38,7 @@ enum Replace {
 }
 
 impl Replace {
-    fn permit(self, path: &Path) -> Outcome {
+    fn permit(self, path: &Path) -> CliResult {
         let question = format!("{} exists. Replace it, and keep a copy?", path.display());
         match self {
             Self::Always => Ok(()),
@@ -48,7 +48,7 @@ impl Replace {
     }
 }
 
-pub fn run(arguments: Arguments, options: &Options) -> Outcome {
+pub fn run(arguments: Arguments, options: &Options) -> CliResult {
     let config = options.locations().config;
     let mut answers = arguments.answers;
     let asks = !arguments.yes && answers == Answers::default();
@@ -73,7 +73,7 @@ pub fn run(arguments: Arguments, options: &Options) -> Outcome {
     print_next_step(&config, options)
 }
 
-fn write_files(answers: &Answers, config: &Path, text: String, replace: Replace) -> Outcome {
+fn write_files(answers: &Answers, config: &Path, text: String, replace: Replace) -> CliResult {
     let mut new_files = Vec::new();
     for (key, secret) in &answers.cloud.secrets {
         let file = NewFile::secret(config.with_file_name(key), secret);
@@ -85,11 +85,11 @@ fn write_files(answers: &Answers, config: &Path, text: String, replace: Replace)
 
     // The configuration goes last, so that it never names a secret that is not there.
     new_files.push(NewFile::plain(config.to_owned(), text));
-    let written: Outcome<Vec<_>> = new_files.iter().map(NewFile::write).collect();
+    let written: CliResult<Vec<_>> = new_files.iter().map(NewFile::write).collect();
     print(written?.join("\n"))
 }
 
-fn print_next_step(config: &Path, options: &Options) -> Outcome {
+fn print_next_step(config: &Path, options: &Options) -> CliResult {
     let (_, warnings) = options.load()?;
     if !warnings.is_empty() {
         note(warnings);

@@ -4,18 +4,18 @@ use super::answers::Answers;
 use super::board::Board;
 use super::terminal::{Terminal, choice, text};
 use crate::backend::PROTOCOLS;
-use crate::cli::Outcome;
+use crate::cli::CliResult;
 use crate::devices::survey::{self, Card};
 
 /// Asks everything that a first configuration needs.
-pub fn fill(answers: &mut Answers) -> Outcome {
+pub fn fill(answers: &mut Answers) -> CliResult {
     answers.name = Some(text("What is the speaker called?", "Speaker")?);
     answers.language = Some(choice("Its language", &["en-US", "zh-CN"])?);
     ask_cloud(answers)?;
     ask_audio(answers)
 }
 
-fn ask_cloud(answers: &mut Answers) -> Outcome {
+fn ask_cloud(answers: &mut Answers) -> CliResult {
     let mut names = vec!["none"];
     names.extend(PROTOCOLS.iter().map(|protocol| protocol.name));
     let chosen = choice("Its cloud", &names)?;
@@ -27,7 +27,7 @@ fn ask_cloud(answers: &mut Answers) -> Outcome {
     Ok(())
 }
 
-fn ask_audio(answers: &mut Answers) -> Outcome {
+fn ask_audio(answers: &mut Answers) -> CliResult {
     let mut cards = survey::cards();
     answers.board = Board::detect(&cards);
 
@@ -51,7 +51,7 @@ fn ask_device(
     subject: &str,
     cards: &[Card],
     side: fn(&Card) -> &Option<String>,
-) -> Outcome<String> {
+) -> CliResult<String> {
     let mut names: Vec<_> = cards
         .iter()
         .filter_map(|card| side(card).as_deref())

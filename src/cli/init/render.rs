@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::answers::Answers;
 use super::board::Board;
-use crate::cli::{Failure, Outcome, plugins};
+use crate::cli::{CliError, CliResult, plugins};
 use crate::config::toml_lines;
 use crate::devices::survey;
 use crate::tools::Plugin;
@@ -16,7 +16,7 @@ const HEADER: &str = "\
 
 type Section = Map<String, Value>;
 
-pub fn configuration(answers: &Answers, available: &[Plugin]) -> Outcome<String> {
+pub fn configuration(answers: &Answers, available: &[Plugin]) -> CliResult<String> {
     let speaker = json!({ "name": answers.name, "language": answers.language, "id": answers.id });
     let sections = [
         ("speaker", section(&speaker)),
@@ -47,7 +47,7 @@ fn section(object: &Value) -> Section {
     members
 }
 
-fn cloud_section(answers: &Answers) -> Outcome<Section> {
+fn cloud_section(answers: &Answers) -> CliResult<Section> {
     let mut cloud = section(&json!({
         "protocol": answers.protocol,
         "url": answers.url,
@@ -66,7 +66,7 @@ fn cloud_section(answers: &Answers) -> Outcome<Section> {
     }
 
     if answers.protocol.is_none() && !cloud.is_empty() {
-        return Err(Failure::Message(
+        return Err(CliError::Message(
             "a cloud's settings need --protocol too".into(),
         ));
     }
@@ -112,7 +112,7 @@ fn plugin_name(argument: &str) -> String {
 }
 
 /// Turns `relay,line=GPIO27` into a `[[plugin]]` table.
-fn plugin_table(argument: &str, available: &[Plugin]) -> Outcome<String> {
+fn plugin_table(argument: &str, available: &[Plugin]) -> CliResult<String> {
     let mut parts = argument.split(',');
     let plugin = plugins::find(available, parts.next().unwrap_or_default())?;
 
@@ -126,11 +126,11 @@ fn plugin_table(argument: &str, available: &[Plugin]) -> Outcome<String> {
 }
 
 /// The value of one setting. One that is no text is read as TOML, so `0x76` is a number.
-fn plugin_setting(plugin: &Plugin, key: &str, text: &str) -> Outcome<Value> {
+fn plugin_setting(plugin: &Plugin, key: &str, text: &str) -> CliResult<Value> {
     let schema = plugin.settings.get(key);
     let Some(schema) = schema.filter(|schema| schema["writeOnly"] != true) else {
         let name = &plugin.name;
-        return Err(Failure::Message(format!(
+        return Err(CliError::Message(format!(
             "--plugin cannot set `{key}` for {name}; see `speakerd plugins {name}`"
         )));
     };

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
 
 use crate::backend::{Echo, Prompt, PromptError};
-use crate::cli::{Outcome, note};
+use crate::cli::{CliResult, note};
 
 /// The person at the command line, or the answers that were piped in.
 pub struct Terminal;
@@ -24,20 +24,20 @@ impl Prompt for Terminal {
 }
 
 /// Asks for yes or no. The default is no.
-pub fn agree(question: &str) -> Outcome<bool> {
+pub fn agree(question: &str) -> CliResult<bool> {
     let answer = Terminal.ask(&format!("{question} [y/N]"), Echo::Shown)?;
     let answer = answer.unwrap_or_default().to_lowercase();
     Ok(answer == "y" || answer == "yes")
 }
 
 /// Asks for a text. An empty answer takes the default.
-pub fn text(question: &str, default: &str) -> Outcome<String> {
+pub fn text(question: &str, default: &str) -> CliResult<String> {
     let answer = Terminal.optional(&format!("{question} [{default}]"), Echo::Shown)?;
     Ok(answer.unwrap_or_else(|| default.to_owned()))
 }
 
 /// Asks for one of `choices`, by its number or its name. The first is the default.
-pub fn choice(subject: &str, choices: &[&str]) -> Outcome<String> {
+pub fn choice(subject: &str, choices: &[&str]) -> CliResult<String> {
     let mut question = format!("{subject}:\n");
     for (number, choice) in (1..).zip(choices) {
         question += &format!("  {number}  {choice}\n");

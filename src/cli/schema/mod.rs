@@ -9,13 +9,13 @@ mod tests;
 use definitions::{closed, of_type, properties, tables, variants};
 use serde_json::{Map, Value, json};
 
-use super::{Options, Outcome, plugins, print};
+use super::{CliResult, Options, plugins, print};
 use crate::config::{Key, Type};
 use crate::daemon::root_keys;
 use crate::devices::KINDS;
 use crate::tools::Plugin;
 
-pub fn run(options: &Options) -> Outcome {
+pub fn run(options: &Options) -> CliResult {
     print(format_args!("{:#}", schema(&plugins::available(options))))
 }
 
@@ -46,7 +46,7 @@ fn schema(plugins: &[Plugin]) -> Value {
 fn device_schema(common: &[Key]) -> Value {
     let kinds = KINDS
         .iter()
-        .map(|kind| (kind.name, properties(&kind.setting_keys)));
+        .map(|kind| (kind.name, properties(kind.settings)));
     variants("kind", common, kinds)
 }
 

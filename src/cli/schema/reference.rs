@@ -12,7 +12,7 @@ use super::schema;
 use crate::backend;
 use crate::config::{DefaultValue, Key, Problems, Type};
 use crate::daemon::root_keys;
-use crate::devices::{KINDS, SPEAKER_KIND};
+use crate::devices::{KINDS, speaker};
 use crate::tools::{Plugin, STEP_KEYS};
 
 const END: &str = "<!-- end -->";
@@ -73,15 +73,15 @@ fn content(marker: &str) -> String {
 }
 
 fn kind_tables(name: &str) -> String {
-    let mut kinds = KINDS.iter().chain([&*SPEAKER_KIND]);
+    let mut kinds = KINDS.iter().chain(&[&speaker::KIND]);
     let kind = kinds.find(|kind| kind.name == name).unwrap();
 
     let mut parts = Vec::new();
-    if !kind.setting_keys.is_empty() {
-        parts.push(table("Setting", &kind.setting_keys));
+    if !kind.settings.is_empty() {
+        parts.push(table("Setting", kind.settings));
     }
-    if !kind.verb_keys.is_empty() {
-        parts.push(table("In a step", &kind.verb_keys));
+    if !kind.verbs.is_empty() {
+        parts.push(table("In a step", kind.verbs));
     }
     parts.join("\n")
 }

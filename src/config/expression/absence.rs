@@ -12,7 +12,7 @@ use super::syntax::operands;
 
 /// Whether the operation that made `tree` fail was given something that rests on an absent name.
 pub fn explains_failure(tree: &Expr<'_>, context: &Value, work: &WorkCounter) -> bool {
-    let inquiry = Inquiry { context, work };
+    let inquiry = AbsenceAnalysis { context, work };
     if !inquiry.mentions_absent_name(tree) {
         return false;
     }
@@ -27,12 +27,12 @@ pub fn explains_failure(tree: &Expr<'_>, context: &Value, work: &WorkCounter) ->
     }
 }
 
-struct Inquiry<'a> {
+struct AbsenceAnalysis<'a> {
     context: &'a Value,
     work: &'a WorkCounter,
 }
 
-impl Inquiry<'_> {
+impl AbsenceAnalysis<'_> {
     /// The value of a part of the expression, or `None` if that part fails.
     fn value(&self, node: &Expr<'_>) -> Option<Value> {
         engine::evaluate(node, self.context, self.work).ok()

@@ -120,7 +120,7 @@ impl Expression {
 }
 
 fn syntax_problem(source: &str, field: Field<'_>, cause: &minijinja::Error) -> Problem {
-    let lookalike = lookalikes::blame(field.place(), "this expression", source);
+    let lookalike = lookalikes::lookalike_error(field.place(), "this expression", source);
     lookalike.unwrap_or_else(|| {
         let message = format!("in `{source}`: {}", error::describe(cause));
         Problem::error(field.place(), message)

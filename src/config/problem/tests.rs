@@ -17,7 +17,7 @@ fn report(text: &str) -> String {
             node: &node,
             problems: &problems,
         };
-        let sections = root.open_table().unwrap().fields();
+        let sections = root.table_with_any_keys().unwrap().fields();
         for table in sections.filter_map(|field| field.table(&["name", "url", "token", "pin"])) {
             table.get::<String>("name");
             table.read("url", |field| field.url(HTTP));

@@ -23,15 +23,15 @@ pub struct Unescaped {
 
 impl Unescaped {
     /// What `original` reads as with each kind of escape undone that it has.
-    pub fn readings(original: &str) -> impl Iterator<Item = Self> {
+    pub fn decodings(original: &str) -> impl Iterator<Item = Self> {
         KINDS
             .into_iter()
             .filter_map(|(marker, read)| Self::new(original, marker, read))
     }
 
     /// The readings with one more layer undone, as for a URL inside JSON.
-    pub fn further_readings(&self) -> impl Iterator<Item = Self> {
-        Self::readings(&self.text).map(|mut next| {
+    pub fn further_decodings(&self) -> impl Iterator<Item = Self> {
+        Self::decodings(&self.text).map(|mut next| {
             for origin in &mut next.origins {
                 *origin = self.origins[*origin];
             }

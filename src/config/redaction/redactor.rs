@@ -155,9 +155,9 @@ impl Redactor {
             ranges.extend(found.map(|range| reading.original_range(range)));
         };
 
-        for once in Unescaped::readings(text) {
+        for once in Unescaped::decodings(text) {
             search(&once);
-            for twice in once.further_readings() {
+            for twice in once.further_decodings() {
                 search(&twice);
             }
         }

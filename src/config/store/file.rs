@@ -26,12 +26,6 @@ impl StateFile {
     }
 }
 
-impl<T: AsRef<str> + ?Sized> From<&T> for StateFile {
-    fn from(name: &T) -> Self {
-        Self::new(name.as_ref(), 1)
-    }
-}
-
 #[derive(Serialize, Deserialize)]
 struct Versioned<T> {
     version: u64,

@@ -91,8 +91,7 @@ impl Store {
     ///
     /// A damaged file is moved aside and reported, and then counts as nothing. A file from a later
     /// release is left as it is, and is an error.
-    pub fn load<T: DeserializeOwned>(&self, file: impl Into<StateFile>) -> io::Result<Option<T>> {
-        let file = file.into();
+    pub fn load<T: DeserializeOwned>(&self, file: StateFile) -> io::Result<Option<T>> {
         let mut disk = self.0.disk.locked();
 
         match self.read(&mut disk, &file)? {
@@ -128,8 +127,7 @@ impl Store {
     }
 
     /// Writes a file, and returns once the data is on the disk.
-    pub fn save(&self, file: impl Into<StateFile>, data: &impl Serialize) -> io::Result<()> {
-        let file = file.into();
+    pub fn save(&self, file: StateFile, data: &impl Serialize) -> io::Result<()> {
         let bytes = file.encode(data)?;
         self.write(&mut self.0.disk.locked(), &file, &bytes)
     }
@@ -138,12 +136,7 @@ impl Store {
     ///
     /// If the disk fails, the write is tried again every few seconds until it succeeds or a later
     /// one takes its place. Meanwhile [`Store::load`] gives this data, and `status` the error.
-    pub fn save_or_retry(
-        &self,
-        file: impl Into<StateFile>,
-        data: &impl Serialize,
-    ) -> io::Result<()> {
-        let file = file.into();
+    pub fn save_or_retry(&self, file: StateFile, data: &impl Serialize) -> io::Result<()> {
         let bytes = file.encode(data)?;
         let mut disk = self.0.disk.locked();
 

@@ -126,7 +126,7 @@ proptest! {
         let mut owed = 0;
         scenario.run(|bench, _, number| {
             owed += usize::from(number == 5);
-            owed -= bench.actions.iter().filter(|it| matches!(it, Action::Said(_))).count();
+            owed -= bench.actions.iter().filter(|it| matches!(it, Action::ReadOutEnded(_))).count();
 
             let is_in_turn = matches!(bench.state, State::Thinking | State::Speaking);
             assert!(owed <= usize::from(is_in_turn));

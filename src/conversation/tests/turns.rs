@@ -180,7 +180,7 @@ fn the_clouds_voice_reads_a_text_out_between_turns() {
     bench.give([Input::Say("hi".into()), START, audio(), END]);
 
     assert_eq!(bench.take_commands(), [BackendCommand::Speak("hi".into())]);
-    assert!(bench.drain().has(&Action::Said(true)));
+    assert!(bench.drain().has(&Action::ReadOutEnded(true)));
 }
 
 #[test]
@@ -190,7 +190,7 @@ fn a_text_goes_to_the_local_voice_if_it_is_too_long_or_a_turn_is_under_way() {
         bench.give(before).take();
 
         let actions = bench.give([Input::Say(text.into())]).take();
-        assert_eq!(actions, [Action::Said(false)]);
+        assert_eq!(actions, [Action::ReadOutEnded(false)]);
     }
 }
 
@@ -199,6 +199,6 @@ fn a_text_that_the_cloud_does_not_read_out_goes_to_the_local_voice_with_no_error
     let mut bench = Bench::online(Listen::Button);
     bench.give([Input::Say("hi".into())]).wait(4);
 
-    assert!(bench.has(&Action::Said(false)));
+    assert!(bench.has(&Action::ReadOutEnded(false)));
     assert!(!bench.has_sounded());
 }

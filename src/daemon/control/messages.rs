@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::daemon::doctor::Part;
+use crate::daemon::doctor::CheckGroup;
 use crate::tools::Answer;
 
 /// The first line of a connection.
@@ -40,7 +40,7 @@ pub enum Command {
     Confirm,
     Reload,
     Doctor {
-        skip: Vec<Part>,
+        skip: Vec<CheckGroup>,
     },
     /// After the response, entries follow, one to a line.
     Watch,

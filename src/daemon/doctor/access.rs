@@ -137,7 +137,7 @@ fn outside_secrets(config: &Path) -> Vec<Secret> {
 }
 
 fn collect_secrets(field: Field<'_>, found: &mut Vec<Secret>) {
-    let Some(table) = field.open_table() else {
+    let Some(table) = field.table_with_any_keys() else {
         for item in field.items() {
             collect_secrets(item, found);
         }

@@ -16,7 +16,7 @@ const FIX_STORAGE: &str = "Free some space on the disk, or make it writable. Wha
 /// A group of checks that can be left out.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "snake_case")]
-pub enum Part {
+pub enum CheckGroup {
     Devices,
     /// The tone, the microphone, the pick-up, the wake word, speech and sounds
     Audio,
@@ -26,7 +26,7 @@ pub enum Part {
     Network,
 }
 
-pub async fn run(context: &DoctorContext<'_>, skip: &[Part]) -> Vec<Finding> {
+pub async fn run(context: &DoctorContext<'_>, skip: &[CheckGroup]) -> Vec<Finding> {
     let (mut findings, remote) =
         tokio::join!(check_board(context, skip), check_network(context, skip));
     findings.extend(remote);
@@ -38,11 +38,11 @@ pub async fn run(context: &DoctorContext<'_>, skip: &[Part]) -> Vec<Finding> {
     findings
 }
 
-async fn check_board(context: &DoctorContext<'_>, skip: &[Part]) -> Vec<Finding> {
+async fn check_board(context: &DoctorContext<'_>, skip: &[CheckGroup]) -> Vec<Finding> {
     let mut findings = access::check(context.locations, context.is_daemon).await;
 
     // Opening the mixer restores the volume, so it comes before the tone.
-    if skip.contains(&Part::Devices) {
+    if skip.contains(&CheckGroup::Devices) {
         findings.push(Finding::skip("devices", "as asked"));
     } else {
         findings.extend(devices::check(context.dispatcher).await);
@@ -50,8 +50,8 @@ async fn check_board(context: &DoctorContext<'_>, skip: &[Part]) -> Vec<Finding>
     findings.extend(devices::check_rules(context.dispatcher));
 
     match context.audio {
-        Some((capture, playback)) if !skip.contains(&Part::Audio) => {
-            let wants_pickup = !skip.contains(&Part::Pickup);
+        Some((capture, playback)) if !skip.contains(&CheckGroup::Audio) => {
+            let wants_pickup = !skip.contains(&CheckGroup::Pickup);
             findings.extend(sound::check(context, capture, playback, wants_pickup).await);
             findings.extend(check_wake_word(context).await);
 
@@ -79,8 +79,8 @@ async fn check_wake_word(context: &DoctorContext<'_>) -> Option<Finding> {
     })
 }
 
-async fn check_network(context: &DoctorContext<'_>, skip: &[Part]) -> Vec<Finding> {
-    if skip.contains(&Part::Network) {
+async fn check_network(context: &DoctorContext<'_>, skip: &[CheckGroup]) -> Vec<Finding> {
+    if skip.contains(&CheckGroup::Network) {
         return vec![Finding::skip("network", "as asked")];
     }
 

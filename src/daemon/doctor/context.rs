@@ -7,7 +7,7 @@ use crate::backend::Link;
 use crate::config::{Locations, Store};
 use crate::daemon::Settings;
 use crate::tools::Dispatcher;
-use crate::voice::Snapshot;
+use crate::voice::VoiceStatus;
 
 /// The parts of a speaker, whether they are a daemon's or were started for the test.
 pub struct DoctorContext<'a> {
@@ -19,7 +19,7 @@ pub struct DoctorContext<'a> {
     pub is_daemon: bool,
     /// `None` if the audio was not started, as its checks are skipped.
     pub audio: Option<(&'a Capture, &'a Playback)>,
-    pub voice: &'a Mutex<Snapshot>,
+    pub voice: &'a Mutex<VoiceStatus>,
     /// The cloud's, then the endpoint's.
     pub links: [Option<&'a Link>; 2],
 }

@@ -12,7 +12,7 @@ mod network;
 mod sound;
 mod standalone;
 
-pub use checks::Part;
+pub use checks::CheckGroup;
 use context::DoctorContext;
 pub use finding::{Finding, Verdict};
 pub use standalone::run_doctor_without_daemon;
@@ -20,7 +20,7 @@ pub use standalone::run_doctor_without_daemon;
 use super::Daemon;
 
 impl Daemon {
-    pub(super) async fn run_doctor(&self, skip: &[Part]) -> Vec<Finding> {
+    pub(super) async fn run_doctor(&self, skip: &[CheckGroup]) -> Vec<Finding> {
         // Two at once would hear each other's tone.
         static ONE_AT_A_TIME: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
         let _guard = ONE_AT_A_TIME.lock().await;

@@ -9,7 +9,7 @@ use tokio::time::timeout;
 use url::{Host, Url};
 
 use super::{Finding, Verdict};
-use crate::backend::{Cause, Link, Settings, Status};
+use crate::backend::{FaultKind, Link, Settings, Status};
 use crate::system::net::{ConnectError, Dialer};
 
 /// 2026-12-01. No clock that reads less can be right, as this code is newer.
@@ -174,17 +174,17 @@ fn check_login(check: &str, status: &Status) -> Finding {
     }
 }
 
-fn fix_for(cause: Cause) -> &'static str {
+fn fix_for(cause: FaultKind) -> &'static str {
     match cause {
-        Cause::Rejected => {
+        FaultKind::Rejected => {
             "Check the token or the keys, and that the cloud's console knows this device."
         }
-        Cause::Clock => FIX_CLOCK,
-        Cause::Certificate => FIX_CERTIFICATE,
-        Cause::Configuration => FIX_SETTING,
-        Cause::Protocol => "Check `protocol`, and the path in the URL.",
-        Cause::Displaced => FIX_IDENTITY,
-        Cause::Closed | Cause::Unreachable | Cause::Timeout => FIX_ROUTE,
+        FaultKind::Clock => FIX_CLOCK,
+        FaultKind::Certificate => FIX_CERTIFICATE,
+        FaultKind::Configuration => FIX_SETTING,
+        FaultKind::Protocol => "Check `protocol`, and the path in the URL.",
+        FaultKind::Displaced => FIX_IDENTITY,
+        FaultKind::Closed | FaultKind::Unreachable | FaultKind::Timeout => FIX_ROUTE,
     }
 }
 

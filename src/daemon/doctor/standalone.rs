@@ -5,20 +5,20 @@ use std::sync::{Arc, Mutex};
 
 use tokio::sync::mpsc;
 
-use super::{DoctorContext, Finding, Part, checks};
-use crate::audio::{EchoMode, Event, Side};
+use super::{CheckGroup, DoctorContext, Finding, checks};
+use crate::audio::{AudioPart, EchoMode, Event};
 use crate::config::Locations;
 use crate::daemon::identity::Identity;
 use crate::daemon::parts::{self, AudioThreads, Links};
 use crate::daemon::{Configuration, close_all, mute};
 use crate::system::Lock;
 use crate::tools::{ActivityFeed, Dispatcher};
-use crate::voice::Snapshot;
+use crate::voice::VoiceStatus;
 
 pub async fn run_doctor_without_daemon(
     configuration: Configuration,
     locations: &Locations,
-    skip: &[Part],
+    skip: &[CheckGroup],
 ) -> io::Result<Vec<Finding>> {
     // Steps on the device `speaker` now fail as offline.
     drop(configuration.requests);
@@ -28,12 +28,12 @@ pub async fn run_doctor_without_daemon(
     let speaker = device_context.speaker.clone();
     let dispatcher = Dispatcher::new(configuration.registry, speaker, ActivityFeed::default());
 
-    let voice = Arc::new(Mutex::new(Snapshot {
+    let voice = Arc::new(Mutex::new(VoiceStatus {
         muted: mute::load(store),
-        ..Snapshot::default()
+        ..VoiceStatus::default()
     }));
     let mut audio = None;
-    if !skip.contains(&Part::Audio) {
+    if !skip.contains(&CheckGroup::Audio) {
         let gain = device_context.gain.clone();
         let (threads, events) = AudioThreads::start(&settings.audio, EchoMode::Nothing, gain)?;
         tokio::spawn(follow_health(events, voice.clone()));
@@ -42,7 +42,9 @@ pub async fn run_doctor_without_daemon(
 
     let mut tasks = tokio::task::JoinSet::new();
     let mut links = Links::default();
-    if !skip.contains(&Part::Network) && (settings.cloud.is_some() || settings.endpoint.is_some()) {
+    if !skip.contains(&CheckGroup::Network)
+        && (settings.cloud.is_some() || settings.endpoint.is_some())
+    {
         let identity = Identity::establish(&settings.speaker, store, &locations.state);
         (links, _) = parts::start_links(settings, &identity, store, &dispatcher, &mut tasks);
     }
@@ -65,13 +67,13 @@ pub async fn run_doctor_without_daemon(
 }
 
 /// Notes the errors of the sound cards, as the voice task does in a daemon.
-async fn follow_health(mut events: mpsc::Receiver<Event>, voice: Arc<Mutex<Snapshot>>) {
+async fn follow_health(mut events: mpsc::Receiver<Event>, voice: Arc<Mutex<VoiceStatus>>) {
     while let Some(event) = events.recv().await {
         if let Event::Health { side, error } = event {
             match side {
-                Side::Capture => voice.locked().capture_error = error,
-                Side::Playback => voice.locked().playback_error = error,
-                Side::WakeWord => {}
+                AudioPart::Capture => voice.locked().capture_error = error,
+                AudioPart::Playback => voice.locked().playback_error = error,
+                AudioPart::WakeWord => {}
             }
         }
     }

@@ -11,7 +11,7 @@ use crate::backend::Link;
 use crate::daemon::Daemon;
 use crate::system::Lock;
 use crate::tools::Registry;
-use crate::voice::Snapshot;
+use crate::voice::VoiceStatus;
 
 impl Daemon {
     /// The status as a tool may read it.
@@ -24,7 +24,7 @@ impl Daemon {
             .devices
             .iter()
             .filter(|device| !device.is_speaker());
-        let devices = declared.map(|device| (device.name.clone(), device.device_status()));
+        let devices = declared.map(|device| (device.name.clone(), device.status()));
         let has_wake_word = self.settings.conversation.wake_word.is_some();
 
         Status {
@@ -62,7 +62,7 @@ impl Daemon {
         }
     }
 
-    fn audio_status(&self, voice: &Snapshot) -> AudioStatus {
+    fn audio_status(&self, voice: &VoiceStatus) -> AudioStatus {
         let capture = &self.capture.progress;
         let playback = &self.playback.progress;
 
@@ -78,7 +78,7 @@ impl Daemon {
                 error: voice.playback_error.clone(),
                 underruns: playback.xruns.load(Relaxed),
                 dropped_packets: playback.dropped.load(Relaxed),
-                late_audio: playback.starved.load(Relaxed),
+                late_audio: playback.late_audio.load(Relaxed),
                 disabled: self.settings.audio.playback == AudioDevice::None,
             },
         }

@@ -20,13 +20,13 @@ use self::request::ClockRequest;
 use self::schedule::MAX_ENTRIES;
 use self::timekeeper::Timekeeper;
 use super::{
-    Code, Declaration, DeviceSnapshot, Driver, Effect, Emitter, Failure, Kind, Origin, Pending,
-    STORAGE_ADVICE, Step,
+    Code, Declaration, DeviceFuture, DeviceSnapshot, Driver, Effect, Emitter, Failure, Kind,
+    Origin, STORAGE_ADVICE, Step,
 };
 use crate::config::{Field, Key, Table, Type, keys};
 use crate::system::Lock;
 
-pub const KIND: Kind<Key> = Kind {
+pub const KIND: Kind = Kind {
     name: "clock",
     settings: SETTINGS,
     verbs: request::VERBS,
@@ -185,7 +185,7 @@ impl Driver for Clock {
         request::check(step);
     }
 
-    fn run<'a>(&'a self, step: Step<'a>) -> Pending<'a, Value> {
+    fn run<'a>(&'a self, step: Step<'a>) -> DeviceFuture<'a, Value> {
         Box::pin(async move {
             let mut value = self.handle(ClockRequest::read(&step)?, step.effect).await?;
             if step.origin == Origin::Remote {
@@ -195,7 +195,7 @@ impl Driver for Clock {
         })
     }
 
-    fn open(&self) -> Pending<'_, ()> {
+    fn open(&self) -> DeviceFuture<'_, ()> {
         Box::pin(async {
             self.timekeeper.storage.schedule().await?;
             Ok(())

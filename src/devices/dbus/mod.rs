@@ -17,10 +17,10 @@ use serde_json::Value;
 use service::Service;
 use twin::SimulatedService;
 
-use super::{Declaration, Driver, Kind, Pending, Step};
+use super::{Declaration, DeviceFuture, Driver, Kind, Step};
 use crate::config::{Key, Table};
 
-pub const KIND: Kind<Key> = Kind {
+pub const KIND: Kind = Kind {
     name: "dbus",
     settings: SETTINGS,
     verbs: VERBS,
@@ -37,7 +37,7 @@ fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
         interface: settings.get(INTERFACE),
     };
     let concurrency = settings.integer(CONCURRENCY).unwrap_or(1);
-    let name = settings.need(SERVICE)?;
+    let name = settings.require(SERVICE)?;
 
     Some(Arc::new(DBus {
         service: Service::new(declaration.name, address?, name),
@@ -59,7 +59,7 @@ impl Driver for DBus {
         Operation::check(step, &self.defaults);
     }
 
-    fn run<'a>(&'a self, step: Step<'a>) -> Pending<'a, Value> {
+    fn run<'a>(&'a self, step: Step<'a>) -> DeviceFuture<'a, Value> {
         Box::pin(async move {
             let operation = Operation::read(&step, &self.defaults)?;
             match &self.twin {
@@ -69,7 +69,7 @@ impl Driver for DBus {
         })
     }
 
-    fn probe(&self) -> Pending<'_, ()> {
+    fn probe(&self) -> DeviceFuture<'_, ()> {
         Box::pin(async {
             match self.twin {
                 Some(_) => Ok(()),

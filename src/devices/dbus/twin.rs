@@ -15,7 +15,7 @@ pub struct SimulatedService(Mutex<Map<String, Value>>);
 impl SimulatedService {
     /// Reads the device's `twin`. `None` if the device is not simulated.
     pub fn read(declaration: &Declaration<'_>) -> Option<Self> {
-        let table = declaration.twin().and_then(Field::open_table);
+        let table = declaration.twin().and_then(Field::table_with_any_keys);
         let members = match table.map(|table| table.field.node.to_json()) {
             Some(Value::Object(members)) => members,
             _ => Map::new(),

@@ -16,11 +16,11 @@ use self::settings::Settings;
 use self::timed::TimedLine;
 use super::button::{self, Button, TwinButton};
 use super::step::Operand;
-use super::{Code, Declaration, Driver, Emitter, EventSource, Failure, Kind, Pending, Step};
+use super::{Code, Declaration, DeviceFuture, Driver, Emitter, EventSource, Failure, Kind, Step};
 use crate::config::{Field, Key, Table, Type, keys};
 use crate::system::{Blocking, BlockingError};
 
-pub const KIND: Kind<Key> = Kind {
+pub const KIND: Kind = Kind {
     name: "gpio",
     settings: settings::KEYS,
     verbs: VERBS,
@@ -137,7 +137,7 @@ impl Driver for Gpio {
         Duration::check(step, FOR);
     }
 
-    fn run<'a>(&'a self, step: Step<'a>) -> Pending<'a, Value> {
+    fn run<'a>(&'a self, step: Step<'a>) -> DeviceFuture<'a, Value> {
         Box::pin(async move {
             let Some(level) = step.get(SET)? else {
                 return Ok(self.get().await?.into());
@@ -147,7 +147,7 @@ impl Driver for Gpio {
         })
     }
 
-    fn open(&self) -> Pending<'_, ()> {
+    fn open(&self) -> DeviceFuture<'_, ()> {
         Box::pin(self.with_line(|timed| timed.line.open()))
     }
 
@@ -160,7 +160,7 @@ impl Driver for Gpio {
         })
     }
 
-    fn reset(&self) -> Pending<'_, ()> {
+    fn reset(&self) -> DeviceFuture<'_, ()> {
         Box::pin(self.make_safe(TimedLine::reset))
     }
 

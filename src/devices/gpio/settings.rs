@@ -127,12 +127,12 @@ fn read_direction(table: Table<'_>) -> Direction {
 fn read_address(table: Table<'_>) -> Option<Address> {
     if !table.has(CHIP) {
         table.forbid(&[OFFSET], "needs `chip`");
-        return table.need(LINE).map(Address::Name);
+        return table.require(LINE).map(Address::Name);
     }
 
     table.forbid(&[LINE], "and `chip` are two ways to name a line: keep one");
-    let chip = table.need(CHIP)?;
-    table.need_at(OFFSET)?;
+    let chip = table.require(CHIP)?;
+    table.require_field(OFFSET)?;
     let offset = table.integer(OFFSET)?;
     Some(Address::Offset { chip, offset })
 }

@@ -10,9 +10,9 @@ use super::client::{Client, read_header_name};
 use super::keys::{METHOD, METHODS, PATH, QUERY, SAFE, SETTINGS, STEP_HEADERS, URL, VERBS};
 use super::request::Request;
 use crate::config::{Field, HTTP, Key, Secret, Table, as_text};
-use crate::devices::{Declaration, Driver, Failure, Kind, Pending, Step, log_simulated};
+use crate::devices::{Declaration, DeviceFuture, Driver, Failure, Kind, Step, log_simulated};
 
-pub const KIND: Kind<Key> = Kind {
+pub const KIND: Kind = Kind {
     name: "http",
     settings: SETTINGS,
     verbs: VERBS,
@@ -32,7 +32,7 @@ fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
     let client = Client::read(declaration.name, settings);
     let concurrency = declaration.concurrency();
     let twin = Twin::read(declaration.twin());
-    let base = read_base(settings.need_at(URL)?.fixed()?)?;
+    let base = read_base(settings.require_field(URL)?.fixed()?)?;
 
     Some(Arc::new(Http {
         base,
@@ -59,7 +59,7 @@ impl Driver for Http {
             conceal_written_parts(&path);
         }
         if let Some(query) = step.at(QUERY).filter(|query| query.is_literal()) {
-            query.open_table();
+            query.table_with_any_keys();
         }
         for header in step.fields_of(STEP_HEADERS) {
             read_header_name(header);
@@ -71,7 +71,7 @@ impl Driver for Http {
         conceal_written_members(step.at(STEP_HEADERS));
     }
 
-    fn run<'a>(&'a self, step: Step<'a>) -> Pending<'a, Value> {
+    fn run<'a>(&'a self, step: Step<'a>) -> DeviceFuture<'a, Value> {
         Box::pin(async move {
             let request = Request::of(&step, &self.base)?;
             match &self.twin {
@@ -82,7 +82,7 @@ impl Driver for Http {
     }
 
     /// Only connects, as no request is known to be harmless.
-    fn probe(&self) -> Pending<'_, ()> {
+    fn probe(&self) -> DeviceFuture<'_, ()> {
         Box::pin(async {
             if self.twin.is_none() {
                 self.client.connect(&self.base).await?;
@@ -129,7 +129,7 @@ struct Twin(Vec<(WildMatch, Value)>);
 
 impl Twin {
     fn read(field: Option<Field<'_>>) -> Self {
-        let table = field.and_then(Field::open_table);
+        let table = field.and_then(Field::table_with_any_keys);
         let replies = table.into_iter().flat_map(Table::fields);
         let replies = replies.map(|reply| (WildMatch::new(reply.key), reply.node.to_json()));
         Self(replies.collect())

@@ -8,9 +8,9 @@ use crate::system::Lock;
 static CLAIMS: Mutex<Vec<Weak<str>>> = Mutex::new(Vec::new());
 
 /// The name of a device's control. It is claimed for as long as this value lives.
-pub struct Claim(Arc<str>);
+pub struct ReservedControl(Arc<str>);
 
-impl Claim {
+impl ReservedControl {
     pub fn new(control: &str) -> Self {
         let name = Arc::from(control);
 
@@ -38,7 +38,7 @@ mod tests {
 
     #[test]
     fn a_claim_ends_with_its_device() {
-        let claim = Claim::new("Subwoofer");
+        let claim = ReservedControl::new("Subwoofer");
         assert!(is_claimed("subwoofer"));
 
         drop(claim);

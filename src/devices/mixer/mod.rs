@@ -28,11 +28,11 @@ use state::MixerState;
 use target::Target;
 use twin::SimulatedMixer;
 
-use super::{Declaration, DeviceSnapshot, Driver, Emitter, Failure, Kind, Pending, Step};
+use super::{Declaration, DeviceFuture, DeviceSnapshot, Driver, Emitter, Failure, Kind, Step};
 use crate::config::{Key, Table};
 use crate::system::{Blocking, Lock};
 
-pub const KIND: Kind<Key> = Kind {
+pub const KIND: Kind = Kind {
     name: "mixer",
     settings: SETTINGS,
     verbs: VERBS,
@@ -78,7 +78,7 @@ impl Driver for Mixer {
         Change::check(step);
     }
 
-    fn run<'a>(&'a self, step: Step<'a>) -> Pending<'a, Value> {
+    fn run<'a>(&'a self, step: Step<'a>) -> DeviceFuture<'a, Value> {
         Box::pin(async move {
             let change = Change::read(&step)?;
             step.blocking(&self.state, move |state, effect| {
@@ -88,7 +88,7 @@ impl Driver for Mixer {
         })
     }
 
-    fn open(&self) -> Pending<'_, ()> {
+    fn open(&self) -> DeviceFuture<'_, ()> {
         Box::pin(async {
             // A rule may play a sound before the job below has run.
             self.first_open

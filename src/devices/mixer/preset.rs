@@ -24,7 +24,9 @@ pub struct Preset(Vec<Variant>);
 impl Preset {
     /// Reads a table, or a list of tables.
     pub fn read(field: Field<'_>) -> Self {
-        let tables = one_or_many(field).into_iter().filter_map(Field::open_table);
+        let tables = one_or_many(field)
+            .into_iter()
+            .filter_map(Field::table_with_any_keys);
         let variants = tables.map(|table| table.fields().flat_map(read_control).collect());
         Self(variants.collect())
     }

@@ -1,7 +1,7 @@
 //! A mixer device's settings: which card and control it sets, and how loud that may be.
 
 use super::card::{Card, bypasses_softvol, cards_behind, no_such_control};
-use super::claim::Claim;
+use super::claim::ReservedControl;
 use super::control::Control;
 use super::element::Element;
 use super::keys::{CARD, CONTROL, MAX, PRESET};
@@ -16,7 +16,7 @@ const SOFTWARE: &str = "software";
 enum Choice {
     MainVolume,
     SoftwareGain,
-    Named(Claim),
+    Named(ReservedControl),
 }
 
 pub struct Target {
@@ -38,7 +38,7 @@ impl Target {
         let choice = match settings.get::<String>(CONTROL) {
             None => Choice::MainVolume,
             Some(name) if name.eq_ignore_ascii_case(SOFTWARE) => Choice::SoftwareGain,
-            Some(name) => Choice::Named(Claim::new(&name)),
+            Some(name) => Choice::Named(ReservedControl::new(&name)),
         };
         let max: u8 = settings.integer(MAX).unwrap_or(100);
 

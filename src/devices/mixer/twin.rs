@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::preset::Preset;
 use super::setting::Change;
 use crate::config::Table;
-use crate::devices::{DeviceSnapshot, Driver, Pending, Step, log_simulated};
+use crate::devices::{DeviceFuture, DeviceSnapshot, Driver, Step, log_simulated};
 use crate::system::Lock;
 
 pub struct SimulatedMixer {
@@ -60,7 +60,7 @@ impl Driver for SimulatedMixer {
         Change::check(step);
     }
 
-    fn run<'a>(&'a self, step: Step<'a>) -> Pending<'a, Value> {
+    fn run<'a>(&'a self, step: Step<'a>) -> DeviceFuture<'a, Value> {
         Box::pin(async move {
             let change = Change::read(&step)?;
             if !change.is_empty() {
@@ -71,7 +71,7 @@ impl Driver for SimulatedMixer {
         })
     }
 
-    fn open(&self) -> Pending<'_, ()> {
+    fn open(&self) -> DeviceFuture<'_, ()> {
         Box::pin(async {
             if !self.preset.is_empty() {
                 log_simulated(&self.name, format_args!("preset {}", self.preset));

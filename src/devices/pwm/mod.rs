@@ -15,7 +15,7 @@ use serde_json::Value;
 use twin::SimulatedGenerator;
 
 use super::step::Operand;
-use super::{Declaration, Driver, Effect, Failure, Kind, Pending, Step};
+use super::{Declaration, DeviceFuture, Driver, Effect, Failure, Kind, Step};
 use crate::config::{Field, Key, Table, Type, keys};
 use crate::system::Blocking;
 
@@ -44,7 +44,7 @@ keys! {
     SET = Key::new("set", Type::Any);
 }
 
-pub const KIND: Kind<Key> = Kind {
+pub const KIND: Kind = Kind {
     name: "pwm",
     settings: SETTINGS,
     verbs: VERBS,
@@ -191,7 +191,7 @@ impl Driver for Pwm {
         Duty::check(step, SET);
     }
 
-    fn run<'a>(&'a self, step: Step<'a>) -> Pending<'a, Value> {
+    fn run<'a>(&'a self, step: Step<'a>) -> DeviceFuture<'a, Value> {
         Box::pin(async move {
             let duty = step.get(SET)?.map(|Duty(duty)| duty);
             let apply = move |output: &mut Output, effect: &Effect| output.apply(duty, effect);
@@ -204,7 +204,7 @@ impl Driver for Pwm {
         })
     }
 
-    fn open(&self) -> Pending<'_, ()> {
+    fn open(&self) -> DeviceFuture<'_, ()> {
         Box::pin(async {
             self.with_output(|output| output.apply(None, &Effect::default()))
                 .await?;

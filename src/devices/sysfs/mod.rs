@@ -11,7 +11,7 @@ use location::{ClassMember, Location};
 use serde_json::{Map, Value};
 
 use super::step::Operand;
-use super::{Declaration, Driver, Failure, Kind, Pending, Step};
+use super::{Declaration, DeviceFuture, Driver, Failure, Kind, Step};
 use crate::config::{Field, FromField, Key, Table, Type, keys};
 use crate::system::Blocking;
 
@@ -38,7 +38,7 @@ keys! {
     DEFAULT = Key::new("default", Type::Any);
 }
 
-pub const KIND: Kind<Key> = Kind {
+pub const KIND: Kind = Kind {
     name: "sysfs",
     settings: SETTINGS,
     verbs: VERBS,
@@ -67,13 +67,13 @@ fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
 fn read_location(settings: Table<'_>) -> Option<Location> {
     if !settings.has(CLASS) {
         settings.forbid(&[NAME, ATTRIBUTE], "needs `class`");
-        return Some(Location::Path(read_fixed(settings.need_at(PATH)?)?));
+        return Some(Location::Path(read_fixed(settings.require_field(PATH)?)?));
     }
 
     let reason = "and `class` are two ways to name an attribute: keep one";
     settings.forbid(&[PATH], reason);
     let class: Option<String> = settings.at(CLASS).and_then(read_fixed);
-    let attributes = settings.need_at(ATTRIBUTE).and_then(read_attributes);
+    let attributes = settings.require_field(ATTRIBUTE).and_then(read_attributes);
     let name = settings.at(NAME).and_then(read_fixed);
 
     Some(Location::Class(ClassMember {
@@ -127,7 +127,7 @@ impl Driver for Sysfs {
         }
     }
 
-    fn run<'a>(&'a self, step: Step<'a>) -> Pending<'a, Value> {
+    fn run<'a>(&'a self, step: Step<'a>) -> DeviceFuture<'a, Value> {
         Box::pin(async move {
             let access = Access {
                 write: text_to_write(&step)?,
@@ -141,7 +141,7 @@ impl Driver for Sysfs {
         })
     }
 
-    fn probe(&self) -> Pending<'_, ()> {
+    fn probe(&self) -> DeviceFuture<'_, ()> {
         Box::pin(async {
             let found = self.attribute.run(|attribute| attribute.probe()).await;
             found.map_err(|error| Failure::blocked(&self.name, error))?

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::import::{Imported, Options, import};
 use crate::tools::tests::Rig;
-use crate::tools::tests::http::Canned;
+use crate::tools::tests::http::CannedServer;
 
 pub const OPENAPI: &str = include_str!("../../../tests/data/thermostat.openapi.yaml");
 pub const THING: &str = include_str!("../../../tests/data/lamp.td.json");
@@ -46,7 +46,7 @@ pub fn risks(imported: &Imported) -> Vec<String> {
 
 /// Imports a document as `it`, calls its tools for real, and gives each request whole.
 pub async fn requests(document: impl ToString, calls: &[(&str, Value)]) -> Vec<String> {
-    let mut server = Canned::start(|_| Some(("200 OK", "21".into()))).await;
+    let mut server = CannedServer::start(|_| Some(("200 OK", "21".into()))).await;
     let options = Options {
         name: Some("it".into()),
         url: format!("http://{}", server.address).parse().ok(),

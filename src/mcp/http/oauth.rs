@@ -89,8 +89,8 @@ impl OAuth {
         let resource = read_protected_url(table, RESOURCE);
         let issuer = read_protected_url(table, ISSUER);
         let introspection = read_protected_url(table, INTROSPECTION_URL);
-        let client_id = table.need(CLIENT_ID);
-        let client_secret = table.need(CLIENT_SECRET);
+        let client_id = table.require(CLIENT_ID);
+        let client_secret = table.require(CLIENT_SECRET);
         let dialer = Dialer::new(table.get(CA_FILE));
 
         // A URL on this machine may be plain HTTP, so it must not leave it for a proxy.
@@ -245,7 +245,7 @@ fn is_local(url: &Url) -> bool {
 ///
 /// Whoever can read or change the traffic to it can become any caller.
 fn read_protected_url(table: Table<'_>, key: Key) -> Option<WrittenUrl> {
-    let field = table.need_at(key)?;
+    let field = table.require_field(key)?;
     let url = field.url(HTTP)?;
     if url.scheme() != "https" && !is_local(&url) {
         return field.expected("an https:// URL, unless it is on this machine");

@@ -76,8 +76,8 @@ fn warn_of_plain_http(listen: Field<'_>) {
 }
 
 fn read_certificate_files(mcp: Table<'_>) -> Option<CertificateFiles> {
-    let cert_file = mcp.need(CERT_FILE);
-    let key_file = mcp.need(KEY_FILE);
+    let cert_file = mcp.require(CERT_FILE);
+    let key_file = mcp.require(KEY_FILE);
     Some(CertificateFiles {
         cert_file: cert_file?,
         key_file: key_file?,

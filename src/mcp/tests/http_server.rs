@@ -83,7 +83,7 @@ pub fn read_settings(toml: &str, problems: &Problems) -> Option<HttpSettings> {
         node: &Node::parse(source, problems)?,
         problems,
     };
-    HttpSettings::read(root.open_table()?.section("mcp", KEYS))
+    HttpSettings::read(root.table_with_any_keys()?.section("mcp", KEYS))
 }
 
 /// Polls until `condition` holds.

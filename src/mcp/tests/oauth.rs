@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::http_server::{CALLERS, HttpServer, RawResponse};
 use super::names;
 use crate::system::Lock;
-use crate::tools::tests::http::Canned;
+use crate::tools::tests::http::CannedServer;
 
 const RESOURCE: &str = "https://speaker.example/mcp";
 const METADATA_PATH: &str = "/.well-known/oauth-protected-resource/mcp";
@@ -15,7 +15,7 @@ const METADATA_PATH: &str = "/.well-known/oauth-protected-resource/mcp";
 /// A listener whose authorization server says the same of every token.
 struct OAuthRig {
     server: HttpServer,
-    issuer: Canned,
+    issuer: CannedServer,
     /// The status and the claims, or `None` for silence.
     answer: Arc<Mutex<Option<(&'static str, String)>>>,
     /// What the configuration has after [`CALLERS`].
@@ -26,7 +26,7 @@ impl OAuthRig {
     async fn start() -> Self {
         let answer = Arc::new(Mutex::new(None));
         let shared = answer.clone();
-        let issuer = Canned::start(move |_| shared.locked().clone()).await;
+        let issuer = CannedServer::start(move |_| shared.locked().clone()).await;
         let toml = format!(
             "[mcp.oauth]\nresource = '{RESOURCE}'\nissuer = 'https://login.example'\n\
              introspection_url = 'http://{}/introspect'\n\

@@ -421,3 +421,21 @@ async fn a_client_that_does_not_read_is_not_read_from() {
         assert!(sent < 2000, "answers pile up without bound");
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_program_that_a_tool_started_is_never_asked_to_confirm() {
+    let rig = Rig::new(TOOLS);
+    let mut client = Client::connect_from(&rig, Origin::Remote);
+    client
+        .ask(initialize("2025-11-25", json!({ "elicitation": {} })))
+        .await;
+    client
+        .send(json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }))
+        .await;
+
+    let answer = client.ask(call("unlock")).await;
+    assert_eq!(
+        answer["result"]["structuredContent"]["code"],
+        "needs_confirmation"
+    );
+}

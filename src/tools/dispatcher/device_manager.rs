@@ -8,7 +8,7 @@ use futures_util::FutureExt;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::config::format_duration;
-use crate::devices::{Code, Failure, Pending};
+use crate::devices::{Code, DeviceFuture, Failure};
 use crate::system::Lock;
 use crate::tools::device::{Device, Phase};
 use crate::tools::queue::{Queue, Reservation};
@@ -34,7 +34,7 @@ impl DeviceManager {
     pub async fn prepare(
         &self,
         device: &Device,
-        opening: Pending<'_, ()>,
+        opening: DeviceFuture<'_, ()>,
         limit: Duration,
     ) -> Result<(), Failure> {
         let name = &device.name;

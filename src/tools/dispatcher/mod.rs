@@ -215,7 +215,12 @@ impl Dispatcher {
     }
 
     /// Runs the call that waits under `receipt`, if `call` is that same call and its user agreed.
-    pub async fn conclude(self: &Arc<Self>, receipt: Uuid, call: Call, agreed: bool) -> Answer {
+    pub async fn resolve_confirmation(
+        self: &Arc<Self>,
+        receipt: Uuid,
+        call: Call,
+        agreed: bool,
+    ) -> Answer {
         let reason = match self.confirmations.take_from_client(receipt, &call) {
             _ if !agreed => "The user did not confirm it.",
             Some(pending) => return self.execute_confirmed(pending).await,

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::parameter::{Limits, Parameter};
+use super::parameter::{ArgumentLimits, Parameter};
 use crate::config::json::members;
 use crate::config::{closest, excerpt};
 use crate::devices::{Code, Failure};
@@ -37,13 +37,13 @@ impl Parameters {
     }
 
     /// Whether the limits leave some value for every parameter that they name.
-    pub fn are_usable(&self, limits: &Limits) -> bool {
+    pub fn are_usable(&self, limits: &ArgumentLimits) -> bool {
         let mut narrowed = self.0.iter().filter_map(|one| one.narrowed(limits));
         narrowed.all(|parameter| parameter.has_choice())
     }
 
     /// The JSON Schema of the arguments, for a caller with these limits.
-    pub fn schema(&self, limits: &Limits) -> Value {
+    pub fn schema(&self, limits: &ArgumentLimits) -> Value {
         let mut properties = Map::new();
         let mut required = Vec::new();
         for declared in &self.0 {
@@ -63,7 +63,11 @@ impl Parameters {
     }
 
     /// Gives the converted arguments, with defaults. No error repeats a value.
-    pub fn check(&self, arguments: &Value, limits: &Limits) -> Result<Map<String, Value>, Failure> {
+    pub fn check(
+        &self,
+        arguments: &Value,
+        limits: &ArgumentLimits,
+    ) -> Result<Map<String, Value>, Failure> {
         if !arguments.is_object() && !arguments.is_null() {
             return Err(Code::InvalidArguments.because("The arguments must be a JSON object."));
         }
@@ -102,7 +106,7 @@ impl Parameters {
 fn check_limits(
     parameter: &Parameter,
     given: Option<&Value>,
-    limits: &Limits,
+    limits: &ArgumentLimits,
 ) -> Result<(), Failure> {
     let Some(narrowed) = parameter.narrowed(limits) else {
         return Ok(());

@@ -8,5 +8,5 @@ mod read;
 mod tests;
 
 pub use list::Parameters;
-pub use parameter::{Limits, Parameter};
+pub use parameter::{ArgumentLimits, Parameter};
 pub use read::{PARAMETER_TYPE, check_identifier};

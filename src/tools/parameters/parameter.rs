@@ -11,7 +11,7 @@ use crate::config::json::parse_bounded;
 const FIRST_INEXACT_FLOAT: f64 = (1_u64 << 53) as f64;
 
 /// The only values that one caller may give to a parameter, by the parameter's name.
-pub type Limits = [(String, Vec<Value>)];
+pub type ArgumentLimits = [(String, Vec<Value>)];
 
 /// The type of a parameter's values.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -75,7 +75,7 @@ impl Parameter {
     /// What a caller's limits leave of this parameter: itself with fewer choices, and never absent.
     ///
     /// It gives `None` if the limits do not name it.
-    pub(super) fn narrowed(&self, limits: &Limits) -> Option<Self> {
+    pub(super) fn narrowed(&self, limits: &ArgumentLimits) -> Option<Self> {
         let (_, allowed) = limits.iter().find(|(name, _)| *name == self.name)?;
 
         let mut narrowed = self.clone();

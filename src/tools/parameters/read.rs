@@ -76,11 +76,11 @@ impl Parameter {
 
     fn read_declaration(field: Field<'_>) -> Option<Self> {
         let table = field.table(KEYS)?;
-        let value_type = table.need_at(TYPE)?.choice(VALUE_TYPES)?;
+        let value_type = table.require_field(TYPE)?.choice(VALUE_TYPES)?;
         forbid_keys_of_other_types(table, value_type);
 
         let items = match value_type {
-            ValueType::Array => table.need_at(ITEMS).and_then(Self::read_declaration),
+            ValueType::Array => table.require_field(ITEMS).and_then(Self::read_declaration),
             _ => None,
         };
         let mut parameter = Self {

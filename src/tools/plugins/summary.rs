@@ -95,7 +95,7 @@ fn try_example(
     let ignored = Problems::default();
     let mut definitions = Definitions::default();
     add(
-        plugin_field(&usage, &ignored).open_table()?,
+        plugin_field(&usage, &ignored).table_with_any_keys()?,
         folder,
         &mut definitions,
     );

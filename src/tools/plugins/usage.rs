@@ -14,7 +14,7 @@ const MAX_DEPTH: usize = 4;
 
 /// Adds what one `[[plugin]]` table brings. `folder` is that of the main configuration file.
 pub fn add(usage: Table<'_>, folder: &Path, definitions: &mut Definitions) -> Option<()> {
-    let chosen = usage.need_at(USE)?;
+    let chosen = usage.require_field(USE)?;
     if usage.get(ENABLED) == Some(false) {
         return Some(());
     }
@@ -23,10 +23,13 @@ pub fn add(usage: Table<'_>, folder: &Path, definitions: &mut Definitions) -> Op
         definitions.incomplete = true;
         return None;
     };
-    let plugin = plugin_field(&document, chosen.problems).open_table()?;
+    let plugin = plugin_field(&document, chosen.problems).table_with_any_keys()?;
 
     let first_device = definitions.devices.len();
-    for inner in plugin.items_of(PLUGIN).filter_map(Field::open_table) {
+    for inner in plugin
+        .items_of(PLUGIN)
+        .filter_map(Field::table_with_any_keys)
+    {
         add(inner, folder, definitions);
     }
     definitions.add(plugin, Some(&settings.names.constants));

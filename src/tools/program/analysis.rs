@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::purpose::Purpose;
+use super::purpose::StepsOwner;
 use super::step::{Action, Program, SETUP, Step};
 use crate::config::{Field, Problem, Template, format_duration, parse_duration};
 use crate::devices::ValueUse;
@@ -39,7 +39,7 @@ impl Program {
     /// A name for which `is_given` is true, such as a parameter, hides a device of that name.
     pub fn find_needed_setups(
         &mut self,
-        purpose: Purpose<'_>,
+        purpose: StepsOwner<'_>,
         after_steps: &[&Template],
         is_given: &dyn Fn(&str) -> bool,
     ) {

@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep};
 use super::run::Run;
 use super::step::{Action, DeviceAction, Program, SETUP, Step};
 use crate::config::{DURATION, Scope, Template, excerpt, names_secret, parse_duration};
-use crate::devices::{self, Code, Failure, Origin, Pending};
+use crate::devices::{self, Code, DeviceFuture, Failure, Origin};
 use crate::system::Lock;
 use crate::tools::device::{Device, Setup, SetupValues};
 
@@ -62,7 +62,7 @@ impl Program {
 
 impl Setup for Program {
     /// Setting a chip up is no part of what a caller asked for, so it has a run of its own.
-    fn run<'a>(&'a self, device: &'a Device, deadline: Instant) -> Pending<'a, SetupValues> {
+    fn run<'a>(&'a self, device: &'a Device, deadline: Instant) -> DeviceFuture<'a, SetupValues> {
         Box::pin(async move {
             let mut run = Run::new(Scope::default(), Origin::Local, deadline);
             run.named_values = Some(Map::new());

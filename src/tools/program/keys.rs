@@ -1,7 +1,7 @@
 //! The keys that a step has whatever its device. Each device kind declares its own verbs.
 
 use crate::config::{Key, Type, keys};
-use crate::devices::{Code, KINDS, SPEAKER_KIND};
+use crate::devices::{Code, KINDS, speaker};
 
 keys! {
     /// The keys of a step, apart from the verbs of devices.
@@ -54,7 +54,7 @@ pub const STEPS_TYPE: Type = Type::List(&Type::Table("step", keys_and_verbs));
 
 /// Every key that a step can have. A verb that several kinds share is listed once for each.
 fn keys_and_verbs() -> Vec<Key> {
-    let kinds = KINDS.iter().chain([&*SPEAKER_KIND]);
-    let verbs = kinds.flat_map(|kind| &kind.verb_keys);
+    let kinds = KINDS.iter().chain(&[&speaker::KIND]);
+    let verbs = kinds.flat_map(|kind| kind.verbs);
     KEYS.iter().chain(verbs).copied().collect()
 }

@@ -13,6 +13,6 @@ mod tests;
 #[cfg(test)]
 pub use keys::KEYS;
 pub use keys::STEPS_TYPE;
-pub use purpose::{Declared, Devices, Purpose};
+pub use purpose::{Declared, Devices, StepsOwner};
 pub use run::{Run, ThresholdStates};
 pub use step::Program;

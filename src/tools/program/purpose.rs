@@ -34,7 +34,7 @@ impl Declared {
 
 /// What a list of steps is a part of.
 #[derive(Clone, Copy)]
-pub enum Purpose<'a> {
+pub enum StepsOwner<'a> {
     Setup(&'a Device),
     Tool(&'a Declared),
     Rule {
@@ -44,7 +44,7 @@ pub enum Purpose<'a> {
     },
 }
 
-impl<'a> Purpose<'a> {
+impl<'a> StepsOwner<'a> {
     /// What the steps can name. In `setup`, that is nothing.
     pub(super) fn declared(self) -> Option<&'a Declared> {
         match self {

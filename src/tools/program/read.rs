@@ -10,7 +10,7 @@ use super::keys::{
     AS, BECOMES, CODE, DEVICE, ERROR, IF, INTERVAL, LET, MODIFIERS, OPTIONAL, REARM, REQUIRE,
     REQUIRE_CODES, STOP, UNTIL, WAIT,
 };
-use super::purpose::Purpose;
+use super::purpose::StepsOwner;
 use super::step::{Action, DeviceAction, Program, Step};
 use crate::config::{Field, Key, Names, Problem, Table, Template, closest};
 use crate::devices::{ValueUse, speaker};
@@ -24,7 +24,7 @@ impl Program {
     pub fn read<'a>(
         fields: impl Iterator<Item = Field<'a>>,
         names: &mut Names,
-        purpose: Purpose<'_>,
+        purpose: StepsOwner<'_>,
     ) -> Self {
         let mut program = Self::default();
 
@@ -33,7 +33,7 @@ impl Program {
                 field.error(format!("this step is past the limit of {MAX_STEPS} steps"));
                 break;
             }
-            if let Some(table) = field.open_table() {
+            if let Some(table) = field.table_with_any_keys() {
                 let mut reader = StepReader {
                     table,
                     names,
@@ -50,7 +50,7 @@ impl Program {
 struct StepReader<'a> {
     table: Table<'a>,
     names: &'a mut Names,
-    purpose: Purpose<'a>,
+    purpose: StepsOwner<'a>,
 }
 
 impl StepReader<'_> {
@@ -126,7 +126,7 @@ impl StepReader<'_> {
             Some(self.let_action())
         } else if let Some(field) = table.at(BECOMES) {
             self.becomes_action(field)
-        } else if let Purpose::Setup(_) = self.purpose {
+        } else if let StepsOwner::Setup(_) = self.purpose {
             self.device_action()
         } else if let Some(field) = table.at(STOP) {
             self.stop_action(field)
@@ -149,7 +149,7 @@ impl StepReader<'_> {
         let codes = REQUIRE_CODES.map(|code| (code.name(), code));
         let code = self.table.choice(CODE, &codes);
         let condition = self.condition(REQUIRE);
-        let error = Template::read(self.table.need_at(ERROR)?, self.names)?;
+        let error = Template::read(self.table.require_field(ERROR)?, self.names)?;
 
         Some(Action::Require {
             condition: condition?,
@@ -173,7 +173,7 @@ impl StepReader<'_> {
 
     fn becomes_action(&self, field: Field<'_>) -> Option<Action> {
         self.allow_only(&[BECOMES, REARM]);
-        if !matches!(self.purpose, Purpose::Rule { .. }) {
+        if !matches!(self.purpose, StepsOwner::Rule { .. }) {
             field.error("`becomes` is for rules; a tool uses `require`");
         }
 
@@ -209,7 +209,7 @@ impl StepReader<'_> {
         }
 
         let (device, confirms) = match self.purpose {
-            Purpose::Setup(own) => {
+            StepsOwner::Setup(own) => {
                 self.check_is_own_device(own)?;
                 (None, self.check_verbs(own))
             }
@@ -255,7 +255,7 @@ impl StepReader<'_> {
 
     /// Checks the verbs against `device`. Returns whether the step confirms a dangerous call.
     fn check_verbs(&self, device: &Device) -> bool {
-        let known = &device.kind.verb_keys;
+        let known = device.kind.verbs;
         let is_known = |field: Field<'_>| known.iter().any(|verb| verb.name == field.key);
         if self.verb_fields().all(is_known) {
             device.driver.check(self.table);
@@ -269,7 +269,7 @@ impl StepReader<'_> {
         if confirms
             && !matches!(
                 self.purpose,
-                Purpose::Rule {
+                StepsOwner::Rule {
                     may_confirm: true,
                     ..
                 }

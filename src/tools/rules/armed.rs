@@ -7,7 +7,7 @@ use tokio::task::AbortHandle;
 use tokio::time::Instant;
 
 use super::backlog::Backlog;
-use super::firing::Firing;
+use super::firing::RuleActivation;
 use super::run::RuleRunner;
 use crate::config::Scope;
 use crate::devices::Event;
@@ -25,7 +25,7 @@ pub struct ArmedRule {
     runner: RuleRunner,
     throttle: Throttle,
     /// The latest event that came too fast, and when the rule has room for it.
-    deferred: Option<(Firing, Instant)>,
+    deferred: Option<(RuleActivation, Instant)>,
     next_tick: Option<Instant>,
     last_task: Option<AbortHandle>,
 }
@@ -96,7 +96,7 @@ impl ArmedRule {
         self.next_tick = Some(if has_missed_ticks { now } else { due } + period);
 
         if self.last_task.as_ref().is_none_or(AbortHandle::is_finished) {
-            let firing = Firing::of_tick();
+            let firing = RuleActivation::of_tick();
             let mut scope = Scope::default();
             if scope.set(EVENT, &firing.event).is_ok() && self.runner.accepts(&scope) {
                 self.spawn(firing);
@@ -105,7 +105,7 @@ impl ArmedRule {
     }
 
     /// Whether an event starts it now. One that comes too fast is deferred.
-    pub fn should_start(&mut self, firing: &Firing, scope: &Scope) -> bool {
+    pub fn should_start(&mut self, firing: &RuleActivation, scope: &Scope) -> bool {
         if !self.runner.accepts(scope) {
             return false;
         }
@@ -116,7 +116,7 @@ impl ArmedRule {
 
         let mut firing = firing.clone();
         if let Some((earlier, _)) = self.deferred.take() {
-            let is_added = self.runner.rule.uses_event && firing.add_turn(&earlier);
+            let is_added = self.runner.rule.uses_event && firing.merge_rotation(&earlier);
             if !is_added {
                 self.runner.record_dropped_run();
             }
@@ -126,23 +126,26 @@ impl ArmedRule {
     }
 
     /// Its deferred event, if the rule has room for that now.
-    pub fn due_firing(&self, now: Instant) -> Option<&Firing> {
+    pub fn due_firing(&self, now: Instant) -> Option<&RuleActivation> {
         let (firing, due) = self.deferred.as_ref()?;
         (*due <= now).then_some(firing)
     }
 
-    pub fn take_deferred_if(&mut self, test: impl Fn(&Firing) -> bool) -> Option<Firing> {
+    pub fn take_deferred_if(
+        &mut self,
+        test: impl Fn(&RuleActivation) -> bool,
+    ) -> Option<RuleActivation> {
         let (firing, _) = self.deferred.take_if(|(firing, _)| test(firing))?;
         Some(firing)
     }
 
     /// Starts a run for an event, and counts it against the rule's limit.
-    pub fn start(&mut self, firing: Firing) {
+    pub fn start(&mut self, firing: RuleActivation) {
         self.throttle.pass(Instant::now());
         self.spawn(firing);
     }
 
-    fn spawn(&mut self, firing: Firing) {
+    fn spawn(&mut self, firing: RuleActivation) {
         // Taking the place in the queue here keeps the runs of all rules in order.
         let Some(reservation) = self.runner.reserve() else {
             return;

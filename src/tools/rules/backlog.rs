@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::task::AbortHandle;
 
-use super::firing::Firing;
+use super::firing::RuleActivation;
 
 const MAX_WAITING_RUNS: usize = 16;
 /// A turn of a knob that has waited this long takes the later turns along, to catch up.
@@ -20,13 +20,13 @@ pub struct Backlog {
 
 struct WaitingRun {
     id: u64,
-    firing: Firing,
+    firing: RuleActivation,
     task: AbortHandle,
 }
 
 impl Backlog {
     /// Adds a run, whose task `spawn` starts with the run's id.
-    pub fn push(&mut self, firing: Firing, spawn: impl FnOnce(u64) -> AbortHandle) {
+    pub fn push(&mut self, firing: RuleActivation, spawn: impl FnOnce(u64) -> AbortHandle) {
         let id = self.next_id;
         self.next_id += 1;
 
@@ -36,8 +36,8 @@ impl Backlog {
 
     /// Gives up the oldest run if there are too many, so that the latest events always run.
     ///
-    /// With `adds_turns`, a knob's turn goes into the next run. Returns whether a run was lost.
-    pub fn trim(&mut self, adds_turns: bool) -> bool {
+    /// With `merges_rotations`, a knob's turn goes into the next run. Returns whether a run was lost.
+    pub fn trim(&mut self, merges_rotations: bool) -> bool {
         if self.runs.len() <= MAX_WAITING_RUNS {
             return false;
         }
@@ -46,22 +46,25 @@ impl Backlog {
         };
 
         oldest.task.abort();
-        !(adds_turns && next.firing.add_turn(&oldest.firing))
+        !(merges_rotations && next.firing.merge_rotation(&oldest.firing))
     }
 
-    pub fn get(&self, id: u64) -> Option<&Firing> {
+    pub fn get(&self, id: u64) -> Option<&RuleActivation> {
         Some(&self.runs.iter().find(|run| run.id == id)?.firing)
     }
 
-    /// Takes a run off the list. With `adds_turns`, a late turn takes the later ones along.
-    pub fn take(&mut self, id: u64, adds_turns: bool) -> Option<Firing> {
+    /// Takes a run off the list. With `merges_rotations`, a late turn takes the later ones along.
+    pub fn take(&mut self, id: u64, merges_rotations: bool) -> Option<RuleActivation> {
         let index = self.runs.iter().position(|run| run.id == id)?;
         let mut firing = self.runs.remove(index)?.firing;
-        if !adds_turns || firing.arrived.elapsed() < CATCH_UP_AFTER {
+        if !merges_rotations || firing.arrived.elapsed() < CATCH_UP_AFTER {
             return Some(firing);
         }
 
-        while let Some(later) = self.runs.pop_front_if(|run| firing.add_turn(&run.firing)) {
+        while let Some(later) = self
+            .runs
+            .pop_front_if(|run| firing.merge_rotation(&run.firing))
+        {
             later.task.abort();
         }
         Some(firing)

@@ -16,7 +16,7 @@ pub type EventCounter = Arc<AtomicU64>;
 
 /// An event or a tick, on its way to one rule.
 #[derive(Clone)]
-pub struct Firing {
+pub struct RuleActivation {
     /// What the rule's expressions see as `event`.
     pub event: Arc<Value>,
     pub source: EventSource,
@@ -29,7 +29,7 @@ pub struct Firing {
     is_rotation: bool,
 }
 
-impl Firing {
+impl RuleActivation {
     pub fn of_event(event: Event, counter: &EventCounter) -> Self {
         let origin = origin_of(&event);
         let is_rotation = event.name == ROTATE_EVENT;
@@ -86,7 +86,7 @@ impl Firing {
     }
 
     /// Adds another turn of the knob to this one. Returns false if either is not a turn.
-    pub fn add_turn(&mut self, other: &Self) -> bool {
+    pub fn merge_rotation(&mut self, other: &Self) -> bool {
         let (Some(own), Some(more)) = (self.steps(), other.steps()) else {
             return false;
         };

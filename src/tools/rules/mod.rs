@@ -13,7 +13,7 @@ use tokio::sync::mpsc;
 use tokio::time::Instant;
 
 use self::armed::ArmedRule;
-use self::firing::{EventCounter, Firing};
+use self::firing::{EventCounter, RuleActivation};
 use super::activity::ActivityFeed;
 use super::dispatcher::Dispatcher;
 use super::registry::Registry;
@@ -94,7 +94,7 @@ impl RuleSet {
         let listeners: Vec<usize> = (0..self.rules.len()).filter(listens).collect();
 
         let counter = self.counters.entry(event.device.clone()).or_default();
-        let firing = Firing::of_event(event, counter);
+        let firing = RuleActivation::of_event(event, counter);
         if listeners.is_empty() {
             return;
         }
@@ -124,12 +124,13 @@ impl RuleSet {
     /// Starts the deferred runs for the events of one device before `next`, in their order.
     ///
     /// Otherwise a deferred press could run after the release that followed it.
-    fn start_deferred(&mut self, next: &Firing, is_included: bool) {
+    fn start_deferred(&mut self, next: &RuleActivation, is_included: bool) {
         let end = next.number + u64::from(is_included);
 
         let mut deferred = Vec::new();
         for (index, rule) in self.rules.iter_mut().enumerate() {
-            let is_earlier = |firing: &Firing| firing.has_device_of(next) && firing.number < end;
+            let is_earlier =
+                |firing: &RuleActivation| firing.has_device_of(next) && firing.number < end;
             if let Some(firing) = rule.take_deferred_if(is_earlier) {
                 deferred.push((index, firing));
             }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use tokio::time::{Instant, timeout};
 
 use super::backlog::Backlog;
-use super::firing::Firing;
+use super::firing::RuleActivation;
 use crate::config::{ExpressionError, Scope, Template};
 use crate::devices::{Code, EventSource, Failure};
 use crate::system::Lock;
@@ -66,14 +66,20 @@ impl RuleRunner {
     pub async fn run(self, id: u64, mut reservation: Reservation) {
         let body = self.rule.action.body();
         let is_in_time = timeout(body.timeout, reservation.turn()).await.is_ok();
-        if !is_in_time && self.backlog.locked().get(id).is_some_and(is_never_too_late) {
+        if !is_in_time
+            && self
+                .backlog
+                .locked()
+                .get(id)
+                .is_some_and(ignores_queue_deadline)
+        {
             reservation.turn().await;
         }
 
         let Some(firing) = self.backlog.locked().take(id, self.rule.uses_event) else {
             return;
         };
-        if !is_in_time && !is_never_too_late(&firing) {
+        if !is_in_time && !ignores_queue_deadline(&firing) {
             return self.give_up(&firing);
         }
         // Turns that were added up may have cancelled each other out.
@@ -94,7 +100,7 @@ impl RuleRunner {
     async fn run_steps(
         &self,
         body: &Body,
-        firing: &Firing,
+        firing: &RuleActivation,
         reservation: Reservation,
         is_in_time: bool,
     ) -> Answer {
@@ -116,7 +122,7 @@ impl RuleRunner {
         &self,
         tool: &Arc<Tool>,
         arguments: Option<&Template>,
-        firing: &Firing,
+        firing: &RuleActivation,
         reservation: Reservation,
     ) -> Answer {
         let arguments = match arguments {
@@ -147,7 +153,7 @@ impl RuleRunner {
     }
 
     /// Records that a run's turn did not come in time.
-    fn give_up(&self, firing: &Firing) {
+    fn give_up(&self, firing: &RuleActivation) {
         if !firing.is_tick() {
             self.record_dropped_run();
         }
@@ -158,7 +164,7 @@ impl RuleRunner {
         self.record(&record.close(Err(failure)));
     }
 
-    fn scope(&self, firing: &Firing) -> Result<Scope, Failure> {
+    fn scope(&self, firing: &RuleActivation) -> Result<Scope, Failure> {
         let mut scope = Scope::default();
         let bound = scope.set(EVENT, &firing.event);
         bound.map_err(|cause| self.log_mistake(cause))?;
@@ -204,6 +210,6 @@ impl RuleRunner {
 /// Whether a run goes ahead however long it has waited.
 ///
 /// Dropping a device's latest event would leave a relay on after its button was let go.
-fn is_never_too_late(firing: &Firing) -> bool {
+fn ignores_queue_deadline(firing: &RuleActivation) -> bool {
     firing.is_latest() || firing.steps().is_some()
 }

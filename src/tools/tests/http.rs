@@ -68,13 +68,13 @@ headers = { X-Token = "in-header" }
 "#;
 
 /// An HTTP server whose responses a test writes.
-pub struct Canned {
+pub struct CannedServer {
     pub address: SocketAddr,
     /// Each request whole, as it came.
     pub requests: mpsc::UnboundedReceiver<String>,
 }
 
-impl Canned {
+impl CannedServer {
     /// Starts a server that stays silent where `answer` gives `None`.
     ///
     /// Otherwise `answer` gives the status, with any further headers after it, and the body.
@@ -141,9 +141,9 @@ fn rig_for(address: SocketAddr) -> Rig {
 }
 
 /// The tools, on a server that gives every request the same response.
-async fn answering(status: &'static str, body: impl Into<Vec<u8>>) -> (Rig, Canned) {
+async fn answering(status: &'static str, body: impl Into<Vec<u8>>) -> (Rig, CannedServer) {
     let body = body.into();
-    let server = Canned::start_with_bytes(move |_| Some((status, body.clone()))).await;
+    let server = CannedServer::start_with_bytes(move |_| Some((status, body.clone()))).await;
     (rig_for(server.address), server)
 }
 
@@ -362,7 +362,7 @@ async fn a_timeout_after_the_request_left_is_unknown_and_is_not_retried() {
         ("switch_by_get", "unknown"),
         ("look", "not_run"),
     ] {
-        let mut server = Canned::start(|_| None).await;
+        let mut server = CannedServer::start(|_| None).await;
         let rig = rig_for(server.address);
         let skip_to_deadline = async {
             server.next_request().await;

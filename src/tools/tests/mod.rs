@@ -109,7 +109,7 @@ fn read(
                 node: &node,
                 problems: &problems,
             }
-            .open_table()?],
+            .table_with_any_keys()?],
             device_context,
             previous,
             crate::backend::listing_limits(None),

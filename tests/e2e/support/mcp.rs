@@ -8,7 +8,7 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use super::{PATIENCE, Running, Speaker, eventually};
+use super::{ChildGuard, Speaker, WAIT_TIMEOUT, eventually};
 
 const STATELESS_REVISION: &str = "2026-07-28";
 
@@ -17,12 +17,12 @@ pub struct McpClient(BufReader<UnixStream>);
 
 impl McpClient {
     pub fn new(socket: UnixStream) -> Self {
-        socket.set_read_timeout(Some(PATIENCE)).unwrap();
+        socket.set_read_timeout(Some(WAIT_TIMEOUT)).unwrap();
         Self(BufReader::new(socket))
     }
 
     /// Starts `speakerd mcp`, and connects to its standard input and output.
-    pub fn on_stdio(speaker: &Speaker) -> (Running, Self) {
+    pub fn on_stdio(speaker: &Speaker) -> (ChildGuard, Self) {
         let (ours, theirs) = UnixStream::pair().unwrap();
         let their_end = || OwnedFd::from(theirs.try_clone().unwrap());
 
@@ -31,7 +31,7 @@ impl McpClient {
             .stdin(their_end())
             .stdout(their_end())
             .stderr(Stdio::null());
-        (Running::start(&mut command), Self::new(ours))
+        (ChildGuard::start(&mut command), Self::new(ours))
     }
 
     pub fn send(&mut self, message: &Value) {
@@ -131,7 +131,7 @@ pub fn request_over_http(
     );
 
     let mut stream = TcpStream::connect(&address).unwrap();
-    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    stream.set_read_timeout(Some(WAIT_TIMEOUT)).unwrap();
     stream.write_all(request.as_bytes()).unwrap();
     let mut response = String::new();
     stream.read_to_string(&mut response).unwrap();

@@ -6,11 +6,11 @@ use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
-use super::{BINARY, Running, eventually};
+use super::{BINARY, ChildGuard, eventually};
 
 /// A running stand-in, and what it has printed.
 pub struct MockCloud {
-    process: Running,
+    process: ChildGuard,
     output: tempfile::NamedTempFile,
     /// How much of the output has been waited for.
     read: usize,
@@ -33,7 +33,7 @@ impl MockCloud {
             .args(flags)
             .stdin(Stdio::piped());
         let file = output.reopen().unwrap();
-        let process = Running::start(command.stdout(file.try_clone().unwrap()).stderr(file));
+        let process = ChildGuard::start(command.stdout(file.try_clone().unwrap()).stderr(file));
         let mut mock = Self {
             process,
             output,

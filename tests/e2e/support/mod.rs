@@ -15,20 +15,20 @@ pub use mock::MockCloud;
 pub use peer::{Cloud, GATED_TOOL, Peer};
 pub use proxy::{Condition, Proxy};
 pub use sound::{
-    SoundServer, assert_unbroken, likeness, opus_packets, read_wav, speech, steady_reply, tone,
-    write_wav,
+    SoundServer, assert_unbroken, loudness_correlation, opus_packets, read_wav, speech,
+    steady_reply, tone, write_wav,
 };
 pub use speaker::Speaker;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_speakerd");
 
 /// Long enough for the slowest machine. Only a failing test waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const WAIT_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Polls until `look` finds something. Its error is shown if it never does.
 #[track_caller]
 pub fn eventually<T>(mut look: impl FnMut() -> Result<T, String>) -> T {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + WAIT_TIMEOUT;
     loop {
         match look() {
             Ok(found) => return found,
@@ -39,9 +39,9 @@ pub fn eventually<T>(mut look: impl FnMut() -> Result<T, String>) -> T {
 }
 
 /// A child that is killed with its test.
-pub struct Running(pub Child);
+pub struct ChildGuard(pub Child);
 
-impl Running {
+impl ChildGuard {
     #[track_caller]
     pub fn start(command: &mut Command) -> Self {
         Self(
@@ -52,7 +52,7 @@ impl Running {
     }
 }
 
-impl Drop for Running {
+impl Drop for ChildGuard {
     fn drop(&mut self) {
         let _ = self.0.kill();
         let _ = self.0.wait();

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tokio_tungstenite::tungstenite::handshake::server::{Request, Response};
 use tokio_tungstenite::tungstenite::{Message, WebSocket, accept_hdr};
 
-use super::{PATIENCE, eventually};
+use super::{WAIT_TIMEOUT, eventually};
 
 /// The tool `gated`, which runs until the file `gate` holds 1.
 pub const GATED_TOOL: &str = r#"
@@ -49,7 +49,7 @@ impl Cloud {
     #[track_caller]
     pub fn accept_tcp(&self) -> TcpStream {
         let (stream, _) = eventually(|| self.0.accept().map_err(|_| "nobody dialled".into()));
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream.set_read_timeout(Some(WAIT_TIMEOUT)).unwrap();
         stream.set_nodelay(true).unwrap();
         stream
     }
@@ -118,7 +118,7 @@ impl Peer {
     #[track_caller]
     pub fn next(&mut self) -> Value {
         // The daemon's pings would keep a plain read from ever timing out.
-        let deadline = std::time::Instant::now() + PATIENCE;
+        let deadline = std::time::Instant::now() + WAIT_TIMEOUT;
         loop {
             assert!(std::time::Instant::now() < deadline, "no text frame came");
             match self.socket.read().unwrap() {

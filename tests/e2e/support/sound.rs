@@ -5,11 +5,11 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::{Running, eventually};
+use super::{ChildGuard, eventually};
 
 /// Offers the ALSA devices `loudspeaker` and `microphone`, and a mixer for the first.
 pub struct SoundServer {
-    process: Option<Running>,
+    process: Option<ChildGuard>,
     folder: tempfile::TempDir,
 }
 
@@ -49,7 +49,7 @@ impl SoundServer {
             "module-native-protocol-unix socket={} auth-anonymous=1",
             self.path("socket").display()
         ));
-        self.process = Some(Running::start(&mut command));
+        self.process = Some(ChildGuard::start(&mut command));
         eventually(|| {
             self.command("pactl")
                 .arg("info")
@@ -123,7 +123,7 @@ impl SoundServer {
             "--channels=1",
             "--latency-msec=100",
         ]);
-        let recorder = Running::start(command.stdout(File::create(&path).unwrap()));
+        let recorder = ChildGuard::start(command.stdout(File::create(&path).unwrap()));
         let played = move || {
             let _alive = &recorder;
             fs::read(&path)
@@ -201,7 +201,7 @@ pub fn opus_packets(samples: &[i16]) -> Vec<Vec<u8>> {
 /// How well the loudness of `heard` follows that of `said`, from 0 to 1, at the best delay.
 ///
 /// It is the lowest figure of the three thirds, so a lost syllable or a gap anywhere pulls it down.
-pub fn likeness(said: &[i16], heard: &[i16]) -> f32 {
+pub fn loudness_correlation(said: &[i16], heard: &[i16]) -> f32 {
     let envelope = |samples: &[i16]| -> Vec<f32> {
         samples
             .windows(320)

@@ -7,7 +7,7 @@ use std::process::{Command, ExitStatus, Output, Stdio};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
-use super::{BINARY, Running, eventually};
+use super::{BINARY, ChildGuard, eventually};
 
 const NO_AUDIO: &str = "\n[audio]\ncapture = \"none\"\nplayback = \"none\"\n";
 
@@ -26,7 +26,7 @@ const INHERITED: [&str; 10] = [
 ];
 
 pub struct Speaker {
-    daemon: Option<Running>,
+    daemon: Option<ChildGuard>,
     folder: tempfile::TempDir,
     pub environment: Vec<(String, String)>,
 }
@@ -134,7 +134,7 @@ impl Speaker {
     }
 
     pub fn launch(&mut self, command: &mut Command) {
-        let mut daemon = Running::start(command);
+        let mut daemon = ChildGuard::start(command);
         eventually(|| {
             assert_eq!(daemon.0.try_wait().unwrap(), None, "{}", self.log());
             self.run(&["status"])
@@ -250,7 +250,7 @@ impl Speaker {
     /// Starts `speakerd watch --json`, and returns a way to read its entries so far.
     pub fn watch(&self) -> impl Fn() -> Vec<Value> + use<> {
         let path = self.path("watch");
-        let watcher = Running::start(
+        let watcher = ChildGuard::start(
             self.command(&["watch", "--json"])
                 .stdout(File::create(&path).unwrap())
                 .stderr(Stdio::null()),

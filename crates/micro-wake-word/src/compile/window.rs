@@ -14,13 +14,13 @@ const STRIDE_DOWN: usize = 2;
 const VALID: u8 = 1;
 
 /// How a window covers one axis.
-struct Sweep {
+struct WindowAxis {
     taps: usize,
     stride: usize,
     dilation: usize,
 }
 
-impl Sweep {
+impl WindowAxis {
     fn new(taps: usize, stride: i32, dilation: i32) -> Self {
         Self {
             taps,
@@ -51,8 +51,8 @@ pub fn patches(
     let [rows, columns, depth] = image_shape(&scope.input(operator, 0)?.shape)?;
     let [output_rows, output_columns, _] = image_shape(&scope.output(operator)?.shape)?;
     let [dilation_across, dilation_down] = dilations(operator);
-    let down = Sweep::new(height, operator.integer_option(STRIDE_DOWN), dilation_down);
-    let across = Sweep::new(
+    let down = WindowAxis::new(height, operator.integer_option(STRIDE_DOWN), dilation_down);
+    let across = WindowAxis::new(
         width,
         operator.integer_option(STRIDE_ACROSS),
         dilation_across,

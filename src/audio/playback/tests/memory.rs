@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::rig::{Rig, millis, steady};
-use crate::audio::clip::read_clip;
+use crate::audio::clip::open_clip;
 use crate::audio::device;
 use crate::audio::event::Event;
 use crate::audio::format::{MIX_RATE, Stereo};
@@ -32,7 +32,7 @@ fn stereo_file(seconds: u32) -> tempfile::NamedTempFile {
 #[test]
 fn a_file_plays_whole_and_in_stereo_even_if_it_is_removed_first() {
     let mut rig = Rig::new();
-    rig.play(Role::Local, read_clip(stereo_file(2).path()).unwrap());
+    rig.play(Role::Local, open_clip(stereo_file(2).path()).unwrap());
     rig.send(Command::Mark(Role::Local, 1));
 
     // The file's own thread runs on real time, so virtual time waits for it.
@@ -48,7 +48,7 @@ fn a_file_plays_whole_and_in_stereo_even_if_it_is_removed_first() {
 fn a_long_file_takes_no_more_memory_than_a_short_one() {
     let memory_for = |seconds| {
         let file = stereo_file(seconds);
-        allocation_counter::measure(|| drop(read_clip(file.path()).unwrap())).bytes_max
+        allocation_counter::measure(|| drop(open_clip(file.path()).unwrap())).bytes_max
     };
     // The first call also makes the library's table of codecs.
     assert!(memory_for(2) >= memory_for(8));

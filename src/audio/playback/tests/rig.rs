@@ -152,7 +152,7 @@ impl Rig {
     }
 
     pub fn late_count(&self) -> u64 {
-        self.control.progress.starved.load(Relaxed)
+        self.control.progress.late_audio.load(Relaxed)
     }
 
     pub fn dropped_count(&self) -> u64 {

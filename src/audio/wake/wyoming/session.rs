@@ -36,7 +36,7 @@ pub struct Session<'a, C> {
 
 /// How far the stream has got.
 #[derive(Default)]
-struct Progress {
+struct StreamPosition {
     /// Timestamps count these, so that a server that counts for itself agrees with ours.
     samples_sent: u64,
     microphone_position: u64,
@@ -83,7 +83,7 @@ impl<'a, C: Connection> Session<'a, C> {
     }
 }
 
-impl Progress {
+impl StreamPosition {
     /// The microphone's position where the request begins, for a detection at `timestamp`.
     fn request_start(&self, timestamp: Option<u64>) -> u64 {
         let detected = timestamp.and_then(|millis| millis.checked_mul(SAMPLES_PER_MILLISECOND));
@@ -141,7 +141,7 @@ async fn await_detection(
 async fn stream(
     writer: &mut WriteHalf<impl Connection>,
     chunks: &mut Receiver<Chunk>,
-    progress: &Mutex<Progress>,
+    progress: &Mutex<StreamPosition>,
 ) -> Result<(), Fault> {
     event::write(writer, "audio-start", audio_format(0), &[]).await?;
 
@@ -152,7 +152,7 @@ async fn stream(
             _ = heartbeat.tick() => event::write(writer, "describe", json!({}), &[]).await?,
             Some(chunk) = chunks.recv() => {
                 samples_sent += chunk.samples.len() as u64;
-                *progress.locked() = Progress { samples_sent, microphone_position: chunk.end };
+                *progress.locked() = StreamPosition { samples_sent, microphone_position: chunk.end };
 
                 let bytes = chunk.samples.map(i16::to_le_bytes);
                 let format = audio_format(samples_sent);

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::frame::envelope;
-use crate::backend::dialect::{Direction, Outbox, PendingRequest, Record};
+use crate::backend::dialect::{Direction, McpLogRecord, Outbox, PendingRequest};
 use crate::backend::interface::CloudCall;
 use crate::backend::xiaozhi::MAX_FRAME_BYTES;
 use crate::config::json::text;
@@ -23,7 +23,7 @@ const MAX_WAITING: usize = 256;
 const FORWARDED_CALL_TIMEOUT: Duration = Duration::from_secs(6);
 
 #[derive(Default)]
-pub struct Outgoing {
+pub struct CloudToolCalls {
     /// The cloud's tools, once it has listed them.
     tools: Option<HashMap<String, Parameters>>,
     waiting: VecDeque<WaitingCall>,
@@ -50,7 +50,7 @@ impl Drop for WaitingCall {
     }
 }
 
-impl Outgoing {
+impl CloudToolCalls {
     /// Replaces the list of the cloud's tools, and returns it as MCP tool objects.
     pub fn learn(&mut self, list: &Value) -> Vec<Value> {
         let mut parameters = HashMap::new();
@@ -124,7 +124,7 @@ impl Outgoing {
     pub fn settle(&mut self, kind: &str, data: &Value, now: Instant, out: &mut Outbox) {
         let id = &data["request_id"];
         let Some(mut call) = self.take(id) else {
-            out.record(Record::request(Direction::In, kind, id, ""));
+            out.record(McpLogRecord::request(Direction::In, kind, id, ""));
             return out.skip(format!("a {kind} that no call is waiting for"));
         };
 
@@ -136,7 +136,7 @@ impl Outgoing {
             _ => Err(failed(tool, data.get("message").unwrap_or(&data["code"]))),
         };
 
-        out.record(Record::reply(
+        out.record(McpLogRecord::reply(
             Direction::In,
             kind,
             &call.request,
@@ -180,7 +180,7 @@ impl Outgoing {
             )));
         }
 
-        out.record(Record::request(Direction::Out, "tool_call", id, tool));
+        out.record(McpLogRecord::request(Direction::Out, "tool_call", id, tool));
         out.send_text(frame);
         Ok(())
     }

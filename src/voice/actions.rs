@@ -8,11 +8,11 @@ use tokio::time::Instant;
 
 use super::announcer::{Announcer, Speech};
 use super::loudspeaker::Loudspeaker;
+use super::pending_request::PendingTurnRequest;
 use super::phrases::Phrases;
 use super::publisher::Publisher;
 use super::queue::SoundKind;
 use super::ringer::Ringer;
-use super::waiting::Waiting;
 use crate::audio::{Capture, EchoMode, Packet, Playback, Role, Sound, Sounds, Synthesiser};
 use crate::backend::Link;
 use crate::conversation::{self, Action, Conversation, Input, Listen, State};
@@ -22,7 +22,7 @@ use crate::system::Blocking;
 use crate::tools::Answer;
 
 /// What the voice task is made from.
-pub struct Parts<'a> {
+pub struct VoiceParts<'a> {
     pub conversation: &'a conversation::Settings,
     pub sounds: &'a Sounds,
     pub synthesiser: &'a Synthesiser,
@@ -57,13 +57,13 @@ pub struct Voice {
     cancels_echo: bool,
     listens_always: bool,
 
-    pub(super) waiting: Waiting,
+    pub(super) waiting: PendingTurnRequest,
     /// Waits to hear whether the cloud's voice has read a text out.
     pub(super) reading_out: Option<oneshot::Sender<bool>>,
     /// Speech that waits for room in playback, one piece at most for each role.
     pub(super) held_speech: Vec<Speech>,
     /// Requests that wait to learn whether there is a loudspeaker.
-    pub(super) unchecked: Vec<(Request, Responder)>,
+    pub(super) awaiting_probe: Vec<(Request, Responder)>,
     pub(super) loading: JoinSet<LoadedFile>,
     pub(super) disk: Blocking<()>,
     /// How often `stop` was asked for.
@@ -72,7 +72,7 @@ pub struct Voice {
 
 impl Voice {
     /// Reads the sounds from the disk.
-    pub fn new(parts: Parts<'_>) -> Self {
+    pub fn new(parts: VoiceParts<'_>) -> Self {
         parts.capture.mute(parts.is_muted);
         parts.publisher.muted(parts.is_muted);
         let settings = parts.conversation;
@@ -89,10 +89,10 @@ impl Voice {
             phrases: Phrases::of(parts.language),
             cancels_echo: !matches!(settings.echo_mode(), EchoMode::Nothing | EchoMode::Hardware),
             listens_always: settings.listen == Listen::Always,
-            waiting: Waiting::default(),
+            waiting: PendingTurnRequest::default(),
             reading_out: None,
             held_speech: Vec::new(),
-            unchecked: Vec::new(),
+            awaiting_probe: Vec::new(),
             loading: JoinSet::new(),
             disk: Blocking::new(()),
             stops: 0,
@@ -151,7 +151,7 @@ impl Voice {
                 let reason = "this cloud takes no typed question of that length";
                 self.waiting.fail(Code::InvalidArguments, reason);
             }
-            Action::Said(by_cloud) => {
+            Action::ReadOutEnded(by_cloud) => {
                 if let Some(announcer) = self.reading_out.take() {
                     let _ = announcer.send(by_cloud);
                 }

@@ -28,9 +28,9 @@ struct WaitingRequest {
 
 /// The request that the present turn began with, while that turn waits for the link.
 #[derive(Default)]
-pub struct Waiting(Option<WaitingRequest>);
+pub struct PendingTurnRequest(Option<WaitingRequest>);
 
-impl Waiting {
+impl PendingTurnRequest {
     /// Holds a `talk`. During a renewal it succeeds at once, as the link counts as online.
     pub fn hold_talk(&mut self, responder: Responder, link: &Status) {
         if link.online {
@@ -54,7 +54,7 @@ impl Waiting {
         });
     }
 
-    /// When [`Waiting::release_talk`] is due.
+    /// When [`PendingTurnRequest::release_talk`] is due.
     pub fn deadline(&self) -> Option<Instant> {
         self.0.as_ref()?.deadline
     }
