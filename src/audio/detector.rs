@@ -8,9 +8,9 @@ use super::format::FRAME;
 /// What the capture worker does with the microphone while it waits for the word.
 pub enum Detector {
     /// It runs this model itself.
-    Inside(Box<WakeDetector>),
+    LocalModel(Box<WakeDetector>),
     /// It sends the audio on, for a server.
-    Outside(mpsc::Sender<Chunk>),
+    WyomingServer(mpsc::Sender<Chunk>),
 }
 
 /// One frame from the microphone.

@@ -48,7 +48,7 @@ pub use playback::Playback;
 pub use resample::Resampler;
 pub use role::Role;
 pub use settings::{AudioDevice, KEYS, Settings};
-pub use sounds::{KEYS as SOUNDS_KEYS, Sound, Sounds};
+pub use sounds::{KEYS as SOUNDS_KEYS, LoadedSounds, Sound, Sounds};
 pub use speech::{KEYS as SPEECH_KEYS, Synthesiser};
 pub use start::start;
 pub use wake::WakeWord;

@@ -18,6 +18,8 @@ pub struct UnsupportedRate {
     to: u32,
 }
 
+/// Converts a mono stream from one sample rate to another.
+///
 /// Takes memory only when it is made.
 pub struct Resampler {
     /// `None` where the rates are equal.

@@ -109,19 +109,21 @@ impl Sounds {
         }))
     }
 
-    /// Reads the files, so that playing one never waits for the disk, and returns a way to get
-    /// each sound. A file that cannot be read gives way to the chime.
-    pub fn load(&self) -> impl Fn(Sound) -> Option<Packet> + use<> {
-        let choices = self.0.clone();
-        let files = Sound::ALL.map(|sound| {
-            let loaded = self.load_file(sound)?;
-            loaded.inspect_err(|error| log::warn!("{error}")).ok()
+    /// Reads the files, so that playing one never waits for the disk.
+    pub fn load(&self) -> LoadedSounds {
+        let mut errors = Vec::new();
+        let files = Sound::ALL.map(|sound| match self.load_file(sound)? {
+            Ok(packet) => Some(packet),
+            Err(error) => {
+                errors.push(error);
+                None
+            }
         });
 
-        move |sound| match (&choices[sound as usize], &files[sound as usize]) {
-            (Choice::Off, _) => None,
-            (_, Some(file)) => Some(file.clone()),
-            (_, None) => Some(sound.chime()),
+        LoadedSounds {
+            choices: self.clone(),
+            files,
+            errors,
         }
     }
 
@@ -138,6 +140,25 @@ impl Sounds {
         match &self.0[sound as usize] {
             Choice::File(path) => Some(load_clip(path)),
             Choice::BuiltIn | Choice::Off => None,
+        }
+    }
+}
+
+/// The sounds, ready to play.
+pub struct LoadedSounds {
+    choices: Sounds,
+    files: [Option<Packet>; Sound::ALL.len()],
+    /// Why files could not be read. The built-in chime plays in place of each.
+    pub errors: Vec<ClipError>,
+}
+
+impl LoadedSounds {
+    /// What plays for this sound, unless it is switched off.
+    pub fn get(&self, sound: Sound) -> Option<Packet> {
+        match (&self.choices.0[sound as usize], &self.files[sound as usize]) {
+            (Choice::Off, _) => None,
+            (_, Some(file)) => Some(file.clone()),
+            (_, None) => Some(sound.chime()),
         }
     }
 }

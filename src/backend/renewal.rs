@@ -56,6 +56,8 @@ impl Renewal {
         reasons.into_iter().flatten().min()
     }
 
+    /// When to renew, so as to stay within the server's idle limit.
+    ///
     /// The nearer the limit comes, the shorter a pause will do. A noisy room may have none.
     fn due_for_idleness(&self, activity: Activity) -> Option<Instant> {
         let limit = self.idle_limit?;

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::standalone::without_daemon;
 use super::{CliError, CliResult, Options, client, json_object, print};
 use crate::daemon::control::{self, Command, ControlResponse};
-use crate::devices::{self, Code, Origin};
+use crate::devices::{Code, Origin, Outcome};
 use crate::tools::Dispatcher;
 
 #[derive(Args)]
@@ -60,7 +60,7 @@ fn background_failure(dispatcher: &Dispatcher) -> Option<ControlResponse> {
     let work = dispatcher.background_status().failed.pop()?;
     let failure = Code::Failed
         .because(work.error)
-        .with_outcome(devices::CliResult::Unknown);
+        .with_outcome(Outcome::Unknown);
     Some(ControlResponse::Failed(failure.to_json()))
 }
 

@@ -73,7 +73,7 @@ impl Conversation {
             BackendEvent::ReplyEnd => self.on_reply_end(),
             BackendEvent::Superseded if self.state == State::Speaking => self.drop_audio(),
             BackendEvent::Interrupted => self.on_interrupted(),
-            BackendEvent::Failed if awaits_reply => self.fail_turn(),
+            BackendEvent::Failed if !self.awaits_link() => self.on_failure(),
             BackendEvent::Exit if !self.awaits_link() => self.on_exit(),
             BackendEvent::Heard(_)
             | BackendEvent::NothingHeard

@@ -11,6 +11,8 @@ use crate::audio::{Packet, Sound};
 
 /// How long after a renewal a reply that nobody asked for counts as a greeting.
 const GREETING_WINDOW: Duration = Duration::from_secs(3);
+/// How long a reply may pause after the cloud has reported a failure.
+const TIMEOUT_AFTER_FAILURE: Duration = Duration::from_secs(2);
 
 impl Conversation {
     pub(super) fn on_transcript(&mut self) {
@@ -131,6 +133,19 @@ impl Conversation {
         }
     }
 
+    /// Ends the turn that the cloud has reported a failure of. A reply that goes on is let be.
+    pub(super) fn on_failure(&mut self) {
+        match self.state {
+            State::Thinking => self.fail_turn(),
+            State::Listening if self.turn.is_requested => self.fail_turn(),
+            State::Speaking if self.turn.reply == ReplyState::Open => {
+                let played_out = self.now + self.turn.playout.remaining();
+                self.turn.deadline = Some(played_out + TIMEOUT_AFTER_FAILURE);
+            }
+            _ => {}
+        }
+    }
+
     /// Ends a turn that will get no reply, with the error sound if a person waits for one.
     pub(super) fn fail_turn(&mut self) {
         if self.turn.is_requested {
@@ -139,7 +154,8 @@ impl Conversation {
         self.go_idle();
     }
 
-    /// A farewell may still follow, but its absence is no failure.
+    /// Ends the conversation, as the cloud considers it over. A farewell may still follow, but its
+    /// absence is no failure.
     pub(super) fn on_exit(&mut self) {
         self.turn.has_follow_up = false;
         self.turn.is_requested = false;

@@ -70,7 +70,8 @@ impl Conversation {
     /// Has the cloud read a text out. That would cut off a turn, so it is done only between them.
     pub(super) fn say(&mut self, text: String) {
         let can_read_out = self.is_online() && text.len() <= self.capabilities.max_speech_bytes;
-        if !can_read_out || !self.is_between_turns() {
+        // The late reply of a stopped turn could not be told from the text.
+        if !can_read_out || !self.is_between_turns() || self.cancelled.is_some() {
             return self.actions.push(Action::ReadOutEnded(false));
         }
 
@@ -173,10 +174,11 @@ impl Conversation {
         }
 
         if let Some(timeout) = self.late_reply_timeout() {
+            let has_request = self.turn.has_transcript || self.turn.question.is_some();
             self.cancelled = Some(CancelledTurn {
                 expires: self.now + timeout,
                 awaits_transcript: !self.turn.has_transcript && self.state != State::Speaking,
-                survives_next_talk: self.turn.has_transcript && self.state == State::Thinking,
+                survives_next_talk: has_request && self.state == State::Thinking,
                 has_unattributed_reply: false,
             });
         }

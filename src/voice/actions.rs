@@ -71,17 +71,22 @@ pub struct Voice {
 }
 
 impl Voice {
-    /// Reads the sounds from the disk.
+    /// Makes the voice task. It blocks while it reads the sounds.
     pub fn new(parts: VoiceParts<'_>) -> Self {
         parts.capture.mute(parts.is_muted);
         parts.publisher.muted(parts.is_muted);
+        let sounds = parts.sounds.load();
+        for error in &sounds.errors {
+            parts.publisher.sound_error(error.to_string());
+        }
+
         let settings = parts.conversation;
         let synthesiser = Arc::new(parts.synthesiser.clone());
 
         Self {
             conversation: Conversation::new(settings.clone(), parts.is_muted, Instant::now()),
             capture: parts.capture,
-            loudspeaker: Loudspeaker::new(parts.playback, parts.sounds.load()),
+            loudspeaker: Loudspeaker::new(parts.playback, sounds),
             link: parts.link,
             publisher: parts.publisher,
             announcer: Announcer::start(synthesiser, Blocking::new(())),

@@ -24,6 +24,8 @@ pub enum AnnouncerRequest {
 pub struct Speech {
     pub role: Role,
     pub packet: Packet,
+    /// Why the packet is only a tone.
+    pub error: Option<String>,
     /// To be sent once it has been queued. The role's next text waits for that.
     pub queued: oneshot::Sender<()>,
 }
@@ -109,15 +111,20 @@ impl Worker {
 
     async fn say_in_local_voice(&self, text: &str) {
         let synthesised = self.synthesiser.speak(text, &self.blocking).await;
-        let packet = synthesised.unwrap_or_else(|error| {
-            log::warn!("{error}; a tone plays in its place");
-            Synthesiser::tone()
-        });
+        let (packet, error) = match synthesised {
+            Ok(packet) => (packet, None),
+            Err(error) => {
+                let error = format!("{error}; a tone plays in its place");
+                log::warn!("{error}");
+                (Synthesiser::tone(), Some(error))
+            }
+        };
 
         let (queued, was_queued) = oneshot::channel();
         let speech = Speech {
             role: self.role,
             packet,
+            error,
             queued,
         };
         let _ = self.requests.send(AnnouncerRequest::Play(speech)).await;

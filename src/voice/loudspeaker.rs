@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::queue::{SoundKind, SoundQueue};
-use crate::audio::{Packet, Playback, Role, Sound};
+use crate::audio::{LoadedSounds, Packet, Playback, Role, Sound};
 
 /// How long a request waits for the card to open. After that, what is known of the card decides.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -18,20 +18,17 @@ struct Probe {
 
 pub struct Loudspeaker {
     pub playback: Playback,
-    sounds: Box<dyn Fn(Sound) -> Option<Packet> + Send>,
+    sounds: LoadedSounds,
     queue: SoundQueue,
     probe: Option<Probe>,
     last_mark: u64,
 }
 
 impl Loudspeaker {
-    pub fn new(
-        playback: Playback,
-        sounds: impl Fn(Sound) -> Option<Packet> + Send + 'static,
-    ) -> Self {
+    pub fn new(playback: Playback, sounds: LoadedSounds) -> Self {
         Self {
             playback,
-            sounds: Box::new(sounds),
+            sounds,
             queue: SoundQueue::default(),
             probe: None,
             last_mark: 0,
@@ -62,14 +59,14 @@ impl Loudspeaker {
 
     /// Plays a tone, unless it is switched off or too many are waiting.
     pub fn tone(&mut self, sound: Sound) {
-        if let Some(packet) = (self.sounds)(sound) {
+        if let Some(packet) = self.sounds.get(sound) {
             let _ = self.play(SoundKind::Tone, Role::Tone, packet);
         }
     }
 
     /// Plays the alarm's sound once, and returns how long it lasts.
     pub fn ring(&mut self) -> Duration {
-        let Some(packet) = (self.sounds)(Sound::Alarm) else {
+        let Some(packet) = self.sounds.get(Sound::Alarm) else {
             return Duration::ZERO;
         };
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tokio::sync::Notify;
 
 use crate::audio::AudioPart;
-use crate::config::excerpt;
+use crate::config::{excerpt, redact};
 use crate::conversation::{BackendEvent, Disconnect, State};
 use crate::devices::speaker::MAX_TEXT_BYTES;
 use crate::devices::{Emitter, EventSource};
@@ -21,6 +21,10 @@ pub struct VoiceStatus {
     pub capture_error: Option<String>,
     pub playback_error: Option<String>,
     pub wake_word_error: Option<String>,
+    /// Why the synthesiser failed, if it did so the last time that it was used.
+    pub speech_error: Option<String>,
+    /// Why files under `[sounds]` could not be read.
+    pub sound_errors: Vec<String>,
 }
 
 /// Where the voice task's news goes.
@@ -67,7 +71,8 @@ impl Publisher {
 
     /// Emits an event whose content comes from the cloud, so that its rules run under the cloud's
     /// policy.
-    pub(super) fn cloud_event(&self, name: &str, data: Value) {
+    pub(super) fn cloud_event(&self, name: &str, mut data: Value) {
+        redact_texts(&mut data);
         self.events.emit_from(EventSource::Remote, name, data);
     }
 
@@ -92,6 +97,15 @@ impl Publisher {
 
     pub(super) fn muted(&self, is_muted: bool) {
         self.snapshot.locked().muted = is_muted;
+    }
+
+    pub(super) fn sound_error(&self, error: String) {
+        log::warn!("{error}");
+        self.snapshot.locked().sound_errors.push(error);
+    }
+
+    pub(super) fn speech_error(&self, error: Option<String>) {
+        self.snapshot.locked().speech_error = error;
     }
 
     pub(super) fn health(&self, side: AudioPart, error: Option<String>) {
@@ -133,5 +147,15 @@ impl Publisher {
         self.feed
             .publish("transcript", || json!({ "role": role, "text": shown }));
         (self.log_transcript)(role, &excerpt(text));
+    }
+}
+
+/// Blanks out secrets that a cloud has repeated, as `watch` shows every event.
+fn redact_texts(value: &mut Value) {
+    match value {
+        Value::String(text) => *text = redact(text).into_owned(),
+        Value::Array(items) => items.iter_mut().for_each(redact_texts),
+        Value::Object(members) => members.values_mut().for_each(redact_texts),
+        _ => {}
     }
 }

@@ -108,6 +108,7 @@ impl Voice {
                 self.feed(Input::Say(text));
             }
             AnnouncerRequest::Play(speech) => {
+                self.publisher.speech_error(speech.error.clone());
                 self.held_speech.push(speech);
                 self.update_own_sounds();
             }

@@ -104,3 +104,16 @@ fn doctor_warns_of_a_sound_file_and_a_synthesiser_that_do_not_work() {
     let results = ["sounds.wake", "sounds.done", "speech"].map(result_of);
     assert_eq!(results, ["pass", "warn", "warn"]);
 }
+
+#[test]
+fn status_shows_a_missing_sound_file_and_a_failing_synthesiser() {
+    let toml = "sounds.alarm = 'absent.wav'\nspeech.program = 'no-such-program'";
+    let speaker = Speaker::running(toml);
+    speaker.ok(&["say", "Hello"]);
+
+    eventually(|| {
+        let shown = speaker.ok(&["status"]);
+        let has_both = shown.contains("absent.wav") && shown.contains("no-such-program");
+        if has_both { Ok(()) } else { Err(shown) }
+    });
+}

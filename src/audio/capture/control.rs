@@ -56,6 +56,8 @@ impl Control {
         self.is_wanted.load(SeqCst)
     }
 
+    /// Tells the capture thread whether the microphone is muted.
+    ///
     /// A muted microphone is not even read to see whether it works.
     pub fn set_muted(&self, is_muted: bool) {
         self.change(&self.is_muted, is_muted);

@@ -53,6 +53,8 @@ impl Capture {
         self.worker.send(Command::Set(microphone));
     }
 
+    /// Mutes or unmutes the microphone.
+    ///
     /// While it is muted, not even the wake word is listened for.
     pub fn mute(&self, is_muted: bool) {
         self.worker.send(Command::Mute(is_muted));

@@ -22,6 +22,8 @@ pub fn choose_channels(wanted: Option<usize>, available: usize) -> Option<[usize
     }
 }
 
+/// Turns a microphone's blocks into 16 kHz mono without a DC offset.
+///
 /// Takes memory only when it is made.
 pub struct InputConverter {
     /// Each channel's offset, once there has been a block to guess it from.

@@ -6,6 +6,8 @@ use crate::audio::resample::Resampler;
 /// The longest Opus packet, 120 ms. Servers misreport their length, so any may be this long.
 const LONGEST_PACKET: usize = MIX_RATE as usize * 120 / 1000;
 
+/// Decodes Opus and resamples PCM to the mixer's format.
+///
 /// Holds a decoder and a resampler only while they are in use.
 #[derive(Default)]
 pub struct Transcoder {

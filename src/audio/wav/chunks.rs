@@ -117,7 +117,7 @@ fn read_riff_header(input: &mut impl Read) -> Result<u32, WavError> {
     input.take(RIFF_HEADER_BYTES).read_to_end(&mut start)?;
 
     match start.as_chunks().0 {
-        [name, length, form] if form == b"WAVE" => match name {
+        [name, length, [b'W', b'A', b'V', b'E']] => match name {
             b"RIFF" | b"RF64" => Ok(u32::from_le_bytes(*length)),
             _ => Err(WavError::UnsupportedEncoding),
         },

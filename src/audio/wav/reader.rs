@@ -178,6 +178,8 @@ fn codec_parameters(demuxer: &Demuxer<'_>) -> Result<AudioCodecParameters, WavEr
     Ok(parameters)
 }
 
+/// How long the audio plays, going by its length in bytes.
+///
 /// Never zero, which would mean that there is no audio.
 fn estimate_duration(format: &FormatChunk, stated_length: u64, file_length: u64) -> Duration {
     let length = match stated_length {

@@ -135,6 +135,8 @@ impl Connection<'_> {
         }
     }
 
+    /// Turns the reason for stopping into the connection's outcome.
+    ///
     /// Calls that still run are left to finish. Their answers have nowhere to go, as the next
     /// connection has new ids.
     async fn finish(self, stop: Stop) -> ConnectionOutcome {

@@ -90,7 +90,8 @@ impl Bootstrap {
         let Some(ota_url) = &self.settings.ota_url else {
             return Ok(());
         };
-        if self.is_grant_fresh {
+        // A renewal must be quick, so it does not wait again for an OTA server that is away.
+        if self.is_grant_fresh || context.reporter.is_renewing() {
             return Ok(());
         }
 

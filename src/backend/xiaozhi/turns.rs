@@ -107,7 +107,9 @@ impl Turns {
         }
     }
 
-    /// The server's `audio_params` are not read: they can be wrong, and Opus describes itself.
+    /// Takes the server's hello, which completes the handshake.
+    ///
+    /// Its `audio_params` are not read: they can be wrong, and Opus describes itself.
     fn accept_hello(&mut self, hello: &Value, out: &mut Outbox) {
         if hello["transport"] != "websocket" {
             let message = "the cloud's hello does not offer the transport websocket";
@@ -225,6 +227,8 @@ impl Turns {
         }
     }
 
+    /// Sends `listen start` for a new utterance.
+    ///
     /// No `detect` goes with the wake word: the Python server would greet, and discard speech.
     fn start_listening(&mut self, out: &mut Outbox) {
         self.held.clear();
@@ -239,6 +243,8 @@ impl Turns {
         out.push(Output::Send(self.frame(start)));
     }
 
+    /// Sends a typed question.
+    ///
     /// The Python server counts its discard from the next audio packet, however late that comes. A
     /// silent packet starts the count now, and speech is held back until it is over.
     fn ask(&mut self, question: &str, now: Instant, out: &mut Outbox) {

@@ -108,3 +108,22 @@ fn a_question_that_was_stopped_while_it_waited_is_never_sent() {
 
     assert_eq!(bench.give([ask(), Input::Stop, ONLINE]).take_commands(), []);
 }
+
+#[test]
+fn the_reply_to_a_stopped_question_stays_silent_after_a_press() {
+    let mut bench = Bench::online(Listen::Button);
+    bench.give([ask(), Input::Stop, Input::Talk]).take();
+
+    assert!(!bench.give([START, audio(), END]).has_played());
+}
+
+#[test]
+fn a_text_after_a_stop_is_left_to_the_local_voice() {
+    let mut bench = Bench::online(Listen::Button);
+    bench.give([ask(), Input::Stop]).take();
+
+    assert_eq!(
+        bench.give([Input::Say("b".into())]).take(),
+        [Action::ReadOutEnded(false)]
+    );
+}

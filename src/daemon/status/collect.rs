@@ -8,6 +8,7 @@ use super::model::{
 };
 use crate::audio::AudioDevice;
 use crate::backend::Link;
+use crate::config::excerpt;
 use crate::daemon::Daemon;
 use crate::system::Lock;
 use crate::tools::Registry;
@@ -25,6 +26,10 @@ impl Daemon {
             .iter()
             .filter(|device| !device.is_speaker());
         let devices = declared.map(|device| (device.name.clone(), device.status()));
+
+        let mut warnings = voice.sound_errors.clone();
+        warnings.extend(voice.speech_error.as_deref().map(excerpt));
+        warnings.extend(time_zone_warning(&registry, self.cloud.as_ref()));
         let has_wake_word = self.settings.conversation.wake_word.is_some();
 
         Status {
@@ -47,7 +52,7 @@ impl Daemon {
             devices: devices.collect(),
             storage_errors: self.device_context.store.errors(),
             reload: self.last_reload.locked().clone(),
-            warnings: Vec::from_iter(time_zone_warning(&registry, self.cloud.as_ref())),
+            warnings,
             ..Status::default()
         }
     }

@@ -18,7 +18,7 @@ use service::Service;
 use twin::SimulatedService;
 
 use super::{Declaration, DeviceFuture, Driver, Kind, Step};
-use crate::config::{Key, Table};
+use crate::config::Table;
 
 pub const KIND: Kind = Kind {
     name: "dbus",

@@ -7,9 +7,9 @@ use url::Url;
 use wildmatch::WildMatch;
 
 use super::client::{Client, read_header_name};
-use super::keys::{METHOD, METHODS, PATH, QUERY, SAFE, SETTINGS, STEP_HEADERS, URL, VERBS};
+use super::keys::{JSON, METHOD, METHODS, PATH, QUERY, SAFE, SETTINGS, STEP_HEADERS, URL, VERBS};
 use super::request::Request;
-use crate::config::{Field, HTTP, Key, Secret, Table, as_text};
+use crate::config::{Field, HTTP, Secret, Table, as_text};
 use crate::devices::{Declaration, DeviceFuture, Driver, Failure, Kind, Step, log_simulated};
 
 pub const KIND: Kind = Kind {

@@ -29,7 +29,7 @@ use target::Target;
 use twin::SimulatedMixer;
 
 use super::{Declaration, DeviceFuture, DeviceSnapshot, Driver, Emitter, Failure, Kind, Step};
-use crate::config::{Key, Table};
+use crate::config::Table;
 use crate::system::{Blocking, Lock};
 
 pub const KIND: Kind = Kind {

@@ -83,7 +83,7 @@ async fn a_held_call_lapses_with_time_and_with_a_reload() {
         assert!(rig.dispatcher.confirm().await.is_err());
         assert!(
             rig.dispatcher
-                .conclude(receipt, unlock(LOCAL, "front"), true)
+                .resolve_confirmation(receipt, unlock(LOCAL, "front"), true)
                 .await
                 .is_err()
         );
@@ -117,14 +117,14 @@ async fn a_tool_cannot_confirm() {
 #[tokio::test(start_paused = true)]
 async fn a_receipt_is_for_one_caller_one_call_and_one_use() {
     let rig = Rig::new(HOUSE);
-    let conclude = async |receipt, call, agreed| {
+    let resolve_confirmation = async |receipt, call, agreed| {
         rig.dispatcher
-            .conclude(receipt, call, agreed)
+            .resolve_confirmation(receipt, call, agreed)
             .await
             .map_err(|no| no.code.name())
     };
     assert_eq!(
-        conclude(Uuid::new_v4(), unlock(LOCAL, "back"), true).await,
+        resolve_confirmation(Uuid::new_v4(), unlock(LOCAL, "back"), true).await,
         Err("denied")
     );
     for (call, agreed) in [
@@ -132,9 +132,12 @@ async fn a_receipt_is_for_one_caller_one_call_and_one_use() {
         (unlock(LOCAL, "back"), false),
     ] {
         let receipt = ask_client(&rig, unlock(LOCAL, "back")).await;
-        assert_eq!(conclude(receipt, call, agreed).await, Err("denied"));
         assert_eq!(
-            conclude(receipt, unlock(LOCAL, "back"), true).await,
+            resolve_confirmation(receipt, call, agreed).await,
+            Err("denied")
+        );
+        assert_eq!(
+            resolve_confirmation(receipt, unlock(LOCAL, "back"), true).await,
             Err("denied")
         );
     }
@@ -144,16 +147,16 @@ async fn a_receipt_is_for_one_caller_one_call_and_one_use() {
         "the button confirms only what the speaker asked"
     );
     assert_eq!(
-        conclude(receipt, unlock(CLOUD, "back"), true).await,
+        resolve_confirmation(receipt, unlock(CLOUD, "back"), true).await,
         Err("denied")
     );
     assert_eq!(runs(&rig).await, 0);
     assert_eq!(
-        conclude(receipt, unlock(LOCAL, "back"), true).await,
+        resolve_confirmation(receipt, unlock(LOCAL, "back"), true).await,
         Ok(json!({ "unlocked": "back" }))
     );
     assert_eq!(
-        conclude(receipt, unlock(LOCAL, "back"), true).await,
+        resolve_confirmation(receipt, unlock(LOCAL, "back"), true).await,
         Err("denied")
     );
     assert_eq!(runs(&rig).await, 1);
@@ -165,7 +168,7 @@ async fn a_caller_can_be_held_to_the_speaker_and_has_few_questions_open() {
     let receipt = ask_client(&rig, unlock(CLOUD, "back")).await;
     assert!(
         rig.dispatcher
-            .conclude(receipt, unlock(CLOUD, "back"), true)
+            .resolve_confirmation(receipt, unlock(CLOUD, "back"), true)
             .await
             .is_err()
     );

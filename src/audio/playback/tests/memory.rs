@@ -80,7 +80,7 @@ fn the_playback_thread_neither_allocates_nor_frees() {
 
         // After a clear it is idle, and a further turn would wait for the next command.
         let turns = if is_clear { 1 } else { 6 };
-        let memory = allocation_counter::measure(|| (0..turns).for_each(|_| thread.turn()));
+        let memory = allocation_counter::measure(|| (0..turns).for_each(|_| thread.run_once()));
         assert_eq!((memory.count_total, memory.count_current), (0, 0));
     }
 
