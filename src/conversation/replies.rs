@@ -133,11 +133,13 @@ impl Conversation {
         }
     }
 
-    /// Ends the turn that the cloud has reported a failure of. A reply that goes on is let be.
+    /// Ends the turn that the cloud has reported a failure of.
+    ///
+    /// The report may be about something else, so it cuts off neither somebody who is speaking nor
+    /// a reply that goes on.
     pub(super) fn on_failure(&mut self) {
         match self.state {
             State::Thinking => self.fail_turn(),
-            State::Listening if self.turn.is_requested => self.fail_turn(),
             State::Speaking if self.turn.reply == ReplyState::Open => {
                 let played_out = self.now + self.turn.playout.remaining();
                 self.turn.deadline = Some(played_out + TIMEOUT_AFTER_FAILURE);

@@ -204,16 +204,6 @@ fn a_text_that_the_cloud_does_not_read_out_goes_to_the_local_voice_with_no_error
 }
 
 #[test]
-fn a_failure_while_listening_ends_the_turn_with_the_error_sound() {
-    let mut bench = Bench::online(Listen::Button);
-    bench.give([Input::Talk]).speak(0..5).take();
-
-    bench.give([Input::Backend(BackendEvent::Failed)]);
-    assert_eq!(bench.state, State::Idle);
-    assert!(bench.has(&Action::Sound(Sound::Error)));
-}
-
-#[test]
 fn a_reply_that_breaks_off_with_a_failure_ends_soon() {
     let mut bench = Bench::online(Listen::Button);
     bench.give([ask(), START, audio(), Input::Backend(BackendEvent::Failed)]);
