@@ -24,7 +24,7 @@ BLOCKED_SECONDS = 3
 # A cloud announces a reply, and then needs a moment to synthesise it.
 SYNTHESIS_SECONDS = 0.2
 
-# The format, period and buffer that the daemon asks of this card.
+# The sample format, period and buffer that the daemon asks of this card. The floor is mono.
 ALSA = ["-q", "-t", "raw", "-f", "S16_LE", "-c", "1", "--period-time=20000"]
 APLAY = ["aplay", *ALSA, "-D", "loudspeaker", "-r", str(CARD_RATE), "--buffer-time=200000", "--start-delay=20000"]
 ARECORD = ["arecord", *ALSA, "-D", "microphone", "-r", "16000", "--buffer-time=500000"]

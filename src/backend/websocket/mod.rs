@@ -1,7 +1,7 @@
 //! Keeps a dialect connected over a WebSocket, for ever.
 //!
-//! A back end of this kind is a [`Connector`], which says where to connect, and a `Dialect`. It hands
-//! the first to [`run`].
+//! A back end of this kind is a [`Connector`], which says where to connect, and a `Dialect`. It
+//! hands the first to [`run`].
 
 mod connection;
 mod service;

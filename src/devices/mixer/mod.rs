@@ -26,6 +26,7 @@ use serde_json::Value;
 use setting::Change;
 use state::MixerState;
 use target::Target;
+use tokio::time::Instant;
 use twin::SimulatedMixer;
 
 use super::{Declaration, DeviceFuture, DeviceSnapshot, Driver, Emitter, Failure, Kind, Step};
@@ -39,8 +40,10 @@ pub const KIND: Kind = Kind {
     build,
 };
 
-/// How often the card is looked at, to find that it has come back or is above `max`.
+/// How often a card is opened while it is away, or has a `max` or a preset to keep.
 const REFRESH_INTERVAL: Duration = Duration::from_secs(2);
+/// The same for any other card. Opening it is the main cost of an idle speaker.
+const SLOW_REFRESH_INTERVAL: Duration = Duration::from_secs(30);
 const TWIN_VOLUME: u8 = 50;
 
 fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
@@ -57,12 +60,14 @@ fn build(declaration: &Declaration<'_>) -> Option<Arc<dyn Driver>> {
         return Some(Arc::new(mixer));
     }
 
+    let needs_close_watch = target.ceiling < 1.0 || !preset.is_empty();
     let state = MixerState::new(declaration, target.clone(), preset, is_shown);
     Some(Arc::new(Mixer {
         target,
         shown: state.shown.clone(),
         state: Blocking::new(state),
         first_open: Once::new(),
+        needs_close_watch,
     }))
 }
 
@@ -71,6 +76,31 @@ struct Mixer {
     shown: Arc<Mutex<Option<Reading>>>,
     state: Blocking<MixerState>,
     first_open: Once,
+    needs_close_watch: bool,
+}
+
+impl Mixer {
+    /// Keeps the card up to date: it may come back, or be raised above `max` by another program.
+    async fn keep_refreshed(&self) {
+        tokio::time::sleep(REFRESH_INTERVAL).await;
+
+        loop {
+            let hotplug = card::last_hotplug();
+            // A card that stays away is reported by the next step, and by the audio threads.
+            let is_present = matches!(self.state.run(MixerState::refresh).await, Ok(Ok(())));
+            let mut due = Instant::now();
+            if is_present && !self.needs_close_watch {
+                due += SLOW_REFRESH_INTERVAL;
+            }
+
+            loop {
+                tokio::time::sleep(REFRESH_INTERVAL).await;
+                if Instant::now() >= due || card::last_hotplug() != hotplug {
+                    break;
+                }
+            }
+        }
+    }
 }
 
 impl Driver for Mixer {
@@ -106,13 +136,8 @@ impl Driver for Mixer {
 
     fn watch(&self, _events: Emitter) -> BoxFuture<'_, ()> {
         Box::pin(async {
-            if self.target.cards.is_empty() {
-                return;
-            }
-            loop {
-                tokio::time::sleep(REFRESH_INTERVAL).await;
-                // A card that stays away is reported by the next step, and by the audio threads.
-                let _ = self.state.run(MixerState::refresh).await;
+            if !self.target.cards.is_empty() {
+                self.keep_refreshed().await;
             }
         })
     }

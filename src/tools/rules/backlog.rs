@@ -36,7 +36,7 @@ impl Backlog {
 
     /// Gives up the oldest run if there are too many, so that the latest events always run.
     ///
-    /// With `merges_rotations`, a knob's turn goes into the next run. Returns whether a run was lost.
+    /// With `merges_rotations`, a knob's turn joins the next run. Tells if a run was lost.
     pub fn trim(&mut self, merges_rotations: bool) -> bool {
         if self.runs.len() <= MAX_WAITING_RUNS {
             return false;

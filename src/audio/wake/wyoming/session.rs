@@ -152,7 +152,8 @@ async fn stream(
             _ = heartbeat.tick() => event::write(writer, "describe", json!({}), &[]).await?,
             Some(chunk) = chunks.recv() => {
                 samples_sent += chunk.samples.len() as u64;
-                *progress.locked() = StreamPosition { samples_sent, microphone_position: chunk.end };
+                let microphone_position = chunk.end;
+                *progress.locked() = StreamPosition { samples_sent, microphone_position };
 
                 let bytes = chunk.samples.map(i16::to_le_bytes);
                 let format = audio_format(samples_sent);
