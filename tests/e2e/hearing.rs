@@ -1,6 +1,7 @@
 //! The wake word and echo cancelling, with the makers' models, a real Wyoming server and the real
 //! libasound.
 
+use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::process::{Command, Stdio};
 
@@ -72,8 +73,8 @@ fn hearing(toml: &str, heard: &[&[i16]]) -> Speaker {
 #[track_caller]
 fn assert_begins_with(request: &[i16], peer: &mut Peer) {
     let sent = uplink(peer, 3);
-    let loudness_correlation = loudness_correlation(request, &sent[..request.len() + 8000]);
-    assert!(loudness_correlation > 0.97, "{loudness_correlation}");
+    let correlation = loudness_correlation(request, &sent[..request.len() + 8000]);
+    assert!(correlation > 0.97, "{correlation}");
 }
 
 fn wakes(entries: &[Value]) -> usize {
@@ -136,8 +137,77 @@ fn a_wyoming_server_names_the_word_and_is_waited_for_while_it_is_away() {
     );
     assert_eq!(peer.next_of("listen")["state"], "start");
     assert!(peer.audio.is_empty());
-    assert_begins_with(&request, &mut peer);
     speaker.wait_for("/wake_word/error", Value::Null);
+}
+
+/// Reads one Wyoming event: its type, its data and its samples.
+fn read_wyoming(stream: &mut impl BufRead) -> (Value, Value, Vec<i16>) {
+    let mut line = String::new();
+    stream.read_line(&mut line).unwrap();
+    let mut header: Value = line.parse().unwrap();
+
+    let [data, payload] = ["data_length", "payload_length"].map(|length| {
+        let mut bytes = vec![0; header[length].as_u64().unwrap() as usize];
+        stream.read_exact(&mut bytes).unwrap();
+        bytes
+    });
+    let samples = payload
+        .as_chunks()
+        .0
+        .iter()
+        .copied()
+        .map(i16::from_le_bytes);
+    (
+        header["type"].take(),
+        serde_json::from_slice(&data).unwrap(),
+        samples.collect(),
+    )
+}
+
+/// Serves Wyoming, and reports a word 300 ms into the first speech that follows a pause.
+///
+/// A real server's timestamp depends on how far it has fallen behind. This one goes by the audio.
+fn report_word_late(server: &TcpListener) {
+    let (mut writer, _) = server.accept().unwrap();
+    let mut reader = BufReader::new(writer.try_clone().unwrap());
+    let mut quiet_samples = 0;
+    let mut due = u64::MAX;
+
+    loop {
+        let (kind, data, samples) = read_wyoming(&mut reader);
+        let timestamp = data["timestamp"].as_u64().unwrap_or(0);
+
+        if kind == "describe" {
+            let info = json!({ "type": "info", "data": { "wake": [{ "models": [] }] } });
+            writeln!(writer, "{info}").unwrap();
+        } else if timestamp >= due {
+            let detection = json!({ "type": "detection", "data": { "timestamp": timestamp } });
+            return writeln!(writer, "{detection}").unwrap();
+        } else if samples.iter().all(|sample| sample.unsigned_abs() < 300) {
+            quiet_samples += samples.len();
+        } else if std::mem::take(&mut quiet_samples) >= SECOND.len() {
+            due = timestamp + 300;
+        }
+    }
+}
+
+#[test]
+fn a_request_is_whole_although_a_wyoming_server_reports_the_word_late() {
+    let cloud = Cloud::listen();
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let request = speech(REQUEST);
+    let word = format!(
+        "[conversation]\nlisten = 'wake-word'\nwake_word.wyoming = 'tcp://{}'\n",
+        server.local_addr().unwrap()
+    );
+    let heard = [&SECOND[..], &SECOND, &request].concat().repeat(30);
+    let mut speaker = hearing(&(cloud.xiaozhi() + &word), &[&heard]);
+    speaker.start(&[]);
+    let (mut peer, _) = cloud.accept_xiaozhi();
+
+    report_word_late(&server);
+    assert_eq!(peer.next_of("listen")["state"], "start");
+    assert_begins_with(&request, &mut peer);
 }
 
 #[test]
@@ -222,15 +292,15 @@ fn a_muted_microphone_is_closed_even_to_the_wake_word() {
 #[test]
 #[ignore = "needs pymicro-wakeword; run `make test`"]
 fn the_wake_word_stops_a_reply_unless_the_reply_itself_says_it() {
-    let mut sound = SoundServer::new("pcm.room { type pulse device out.monitor }");
-    sound.plug_in();
     let cloud = Cloud::listen();
     let word = [&SECOND[..], &say("okay nabu"), &SECOND].concat();
-    let audio =
-        "echo_cancellation = 'hardware'\n[audio]\ncapture = 'room'\nplayback = 'loudspeaker'";
-    let mut speaker = Speaker::new(&format!("{}{}{audio}", cloud.xiaozhi(), okay_nabu()));
-    speaker.environment = sound.environment();
-    speaker.start(&[]);
+    let card = Card::new("echo_percent 100 channels 1 highest_rate 16000");
+    let audio = "echo_cancellation = 'hardware'\n[audio]";
+    let speaker = card.start(Speaker::new(&format!(
+        "{}{}{audio}",
+        cloud.xiaozhi(),
+        okay_nabu()
+    )));
     let (mut peer, _) = cloud.accept_xiaozhi();
     let entries = speaker.watch();
     speaker.wait_for_log("listening for \"Okay Nabu\"");
@@ -243,21 +313,7 @@ fn the_wake_word_stops_a_reply_unless_the_reply_itself_says_it() {
 
     peer.reply(&opus_packets(&SECOND.repeat(120)));
     speaker.wait_for("/state", "speaking");
-    write_wav(&speaker.path("person.wav"), &word);
-    eventually(|| {
-        assert!(
-            sound
-                .command("paplay")
-                .args(["-d", "out"])
-                .arg(speaker.path("person.wav"))
-                .status()
-                .unwrap()
-                .success()
-        );
-        (wakes(&entries()) > 0)
-            .then_some(())
-            .ok_or_else(|| speaker.log())
-    });
+    card.hear(&word);
     assert_eq!(peer.next_of("abort")["reason"], "wake_word_detected");
     assert_eq!(peer.next_of("listen")["state"], "start");
 }

@@ -1,6 +1,7 @@
 //! A sound card in a room, for the real libasound. `card.c` says how it behaves.
 
 use std::fs;
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -49,7 +50,13 @@ impl Card {
     /// Makes the microphone hear these interleaved samples, over and over.
     pub fn hear(&self, samples: &[i16]) {
         let bytes: Vec<u8> = samples.iter().flat_map(|s| s.to_le_bytes()).collect();
-        fs::write(self.path("microphone"), bytes).unwrap();
+
+        // A running card has the file open, and must never find it empty.
+        let mut options = fs::File::options();
+        options.write(true).create(true).truncate(false);
+        let mut file = options.open(self.path("microphone")).unwrap();
+        file.write_all(&bytes).unwrap();
+        file.set_len(bytes.len() as u64).unwrap();
     }
 
     /// What the loudspeaker has sounded, at the card's rate.
