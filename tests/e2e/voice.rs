@@ -129,8 +129,8 @@ impl Room {
 
         self.cloud.enter("hear the secret request");
         self.cloud.expect("transcript");
-        let loudness_correlation = loudness_correlation(&request, &read_wav(&uplink));
-        assert!(loudness_correlation > 0.97, "{loudness_correlation}");
+        let correlation = loudness_correlation(&request, &read_wav(&uplink));
+        assert!(correlation > 0.97, "{correlation}");
     }
 
     fn call_the_tools(&mut self) {
@@ -161,10 +161,10 @@ impl Room {
 
         self.speaker.wait_for("/state", "idle");
         eventually(|| {
-            let loudness_correlation = loudness_correlation(&reply, &played());
-            (loudness_correlation > 0.97)
+            let correlation = loudness_correlation(&reply, &played());
+            (correlation > 0.97)
                 .then_some(())
-                .ok_or(loudness_correlation.to_string())
+                .ok_or(correlation.to_string())
         });
     }
 }
