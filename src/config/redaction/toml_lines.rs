@@ -53,10 +53,16 @@ pub fn is_broken_line_sensitive(before: &str, line: &str) -> bool {
 
     // A secret that was pasted on a line of its own, or that a line break has cut in two.
     let previous = before.trim_end().rsplit('\n').next().unwrap_or_default();
+    let last_with_key = before
+        .lines()
+        .rfind(|line| line.contains('='))
+        .unwrap_or_default();
     let has_key = line
         .trim_end_matches(['=', '"', '\''])
         .contains(['=', '＝']);
-    if !has_key && (!line.contains(' ') || may_hold_secret(previous)) {
+    if !has_key
+        && (!line.contains(' ') || may_hold_secret(previous) || may_hold_secret(last_with_key))
+    {
         return true;
     }
     has_free_keys(before) && first_word != "use"
@@ -130,6 +136,12 @@ mod tests {
         ] {
             assert!(may_hold_secret(line), "{line}");
         }
+    }
+
+    #[test]
+    fn a_broken_line_inside_a_secrets_value_is_hidden() {
+        assert!(is_broken_line_sensitive("token = [\n'a',\n", "'b' 'c']"));
+        assert!(!is_broken_line_sensitive("allow = [\n'a',\n", "'b' 'c']"));
     }
 
     #[test]
