@@ -140,7 +140,9 @@ class Soak:
     edition: int = 0
 
     def configure(self) -> None:
-        self.speaker.configure(TOOLS.replace("GENERATION", str(self.generation)).replace("EDITION", str(self.edition)))
+        tools = TOOLS.replace("GENERATION", str(self.generation)).replace("EDITION", str(self.edition))
+        # The rig's cloud never closes an idle connection, and a slow round must not end in a renewal.
+        self.speaker.configure(tools, cloud_keys='idle_limit = "1h"')
 
     async def reload(self) -> None:
         self.generation += 1

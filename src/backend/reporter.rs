@@ -57,6 +57,8 @@ pub struct Reporter {
     /// Whether this connection only replaces an idle one, so that its handshake is not logged.
     replaces_idle_connection: bool,
     is_renewing: bool,
+    /// The renewal under way is for a new list of tools.
+    has_changed_tools: bool,
     has_been_online: bool,
     /// Whether a request was made since the last notice. Its reply ends that notice.
     has_request_since_notice: bool,
@@ -77,6 +79,7 @@ impl Reporter {
             reports,
             replaces_idle_connection: false,
             is_renewing: false,
+            has_changed_tools: false,
             has_been_online: false,
             has_request_since_notice: false,
             message_lines: Throttle::new(3000, LOG_PERIOD),
@@ -124,8 +127,17 @@ impl Reporter {
         self.has_request_since_notice = true;
     }
 
+    /// Notes that the next renewal is for a new list of tools, and so counts as a reconnect.
+    pub fn note_changed_tools(&mut self) {
+        self.has_changed_tools = true;
+        let link = self.link;
+        log::info!(link; "the tools have changed, so {link} connects anew");
+    }
+
     fn note_online(&mut self) {
+        let has_changed_tools = std::mem::take(&mut self.has_changed_tools);
         if std::mem::take(&mut self.is_renewing) {
+            self.update_quietly(|status| status.reconnects += u64::from(has_changed_tools));
             return;
         }
 

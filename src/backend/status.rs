@@ -25,7 +25,9 @@ pub struct Status {
     pub clock_skew_seconds: Option<i64>,
     /// How far the cloud says that local time is ahead of UTC.
     pub timezone_offset_minutes: Option<i32>,
-    /// How often it came back online. A renewal does not count.
+    /// How often it came back online or connected anew for changed tools.
+    ///
+    /// The renewal of an idle connection does not count.
     pub reconnects: u64,
     /// The cloud's own tools, as MCP tool objects.
     #[serde(skip)]

@@ -89,6 +89,7 @@ fn a_reply_plays_through_a_reload_and_only_then_is_the_new_list_published() {
 
     let (_peer, tools) = cloud.accept_xiaozhi();
     assert_eq!(tools[0]["name"], "new");
+    speaker.wait_for("/cloud/reconnects", 1);
     assert_unbroken(&read_wav(&speaker.path("out.wav")), 3.0);
 }
 

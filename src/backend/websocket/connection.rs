@@ -146,8 +146,7 @@ impl Connection<'_> {
             }
             Stop::Renew => {
                 if self.renewal.has_stale_tools {
-                    let link = self.context.reporter.link();
-                    log::info!(link; "the tools have changed, so {link} connects anew");
+                    self.context.reporter.note_changed_tools();
                 }
                 self.context.reporter.event(BackendEvent::Renewing).await;
                 ConnectionOutcome::Renew
