@@ -2,7 +2,7 @@
 //! libasound.
 
 use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
 use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
@@ -167,7 +167,8 @@ fn read_wyoming(stream: &mut impl BufRead) -> (Value, Value, Vec<i16>) {
 /// Serves Wyoming, and reports a word 300 ms into the first speech that follows a pause.
 ///
 /// A real server's timestamp depends on how far it has fallen behind. This one goes by the audio.
-fn report_word_late(server: &TcpListener) {
+/// The caller keeps the connection: closed with audio unread, it is reset and the report is lost.
+fn report_word_late(server: &TcpListener) -> TcpStream {
     let (mut writer, _) = server.accept().unwrap();
     let mut reader = BufReader::new(writer.try_clone().unwrap());
     let mut quiet_samples = 0;
@@ -182,7 +183,8 @@ fn report_word_late(server: &TcpListener) {
             writeln!(writer, "{info}").unwrap();
         } else if timestamp >= due {
             let detection = json!({ "type": "detection", "data": { "timestamp": timestamp } });
-            return writeln!(writer, "{detection}").unwrap();
+            writeln!(writer, "{detection}").unwrap();
+            return writer;
         } else if samples.iter().all(|sample| sample.unsigned_abs() < 300) {
             quiet_samples += samples.len();
         } else if std::mem::take(&mut quiet_samples) >= SECOND.len() {
@@ -205,7 +207,7 @@ fn a_request_is_whole_although_a_wyoming_server_reports_the_word_late() {
     speaker.start(&[]);
     let (mut peer, _) = cloud.accept_xiaozhi();
 
-    report_word_late(&server);
+    let _connection = report_word_late(&server);
     assert_eq!(peer.next_of("listen")["state"], "start");
     assert_begins_with(&request, &mut peer);
 }
