@@ -1,7 +1,7 @@
 //! What the capture worker finds the wake words with.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use micro_wake_word::{Model, WakeDetector};
 use tokio::sync::mpsc;
@@ -11,16 +11,36 @@ use super::format::{FRAME, Frame, to_integer};
 /// What the capture worker does with the microphone while it waits for one word.
 pub enum Detector {
     /// It runs this model itself.
-    LocalModel(Box<Model>, LocalWord),
+    LocalModel(Box<Model>, Arc<LocalWord>),
     /// It sends the audio on, for a server.
     WyomingServer(mpsc::Sender<Chunk>),
 }
 
-/// The word that a model listens for.
+/// The word that a model listens for. Its settings are atomic, as the worker takes no lock.
 pub struct LocalWord {
-    /// Its place in the configuration's list.
-    pub number: usize,
-    pub is_active: Arc<AtomicBool>,
+    /// What the event `Woke` calls it.
+    number: usize,
+    is_active: AtomicBool,
+    /// The bits of a float.
+    cutoff: AtomicU32,
+}
+
+impl LocalWord {
+    pub fn new(number: usize, cutoff: f32) -> Self {
+        Self {
+            number,
+            is_active: true.into(),
+            cutoff: cutoff.to_bits().into(),
+        }
+    }
+
+    pub fn set_active(&self, is_active: bool) {
+        self.is_active.store(is_active, Ordering::Relaxed);
+    }
+
+    pub fn set_cutoff(&self, cutoff: f32) {
+        self.cutoff.store(cutoff.to_bits(), Ordering::Relaxed);
+    }
 }
 
 /// One frame from the microphone.
@@ -35,7 +55,7 @@ pub struct Chunk {
 pub struct Detectors {
     models: WakeDetector,
     /// In the order of `models`, which is the order in which they could be loaded.
-    local_words: Vec<LocalWord>,
+    local_words: Vec<Arc<LocalWord>>,
     servers: Vec<mpsc::Sender<Chunk>>,
 }
 
@@ -50,6 +70,15 @@ impl Detectors {
         }
     }
 
+    /// Removes the model of the word with this number.
+    pub fn remove(&mut self, number: usize) {
+        let mut words = self.local_words.iter();
+        if let Some(index) = words.position(|word| word.number == number) {
+            self.local_words.remove(index);
+            self.models.remove(index);
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.local_words.is_empty() && self.servers.is_empty()
     }
@@ -58,7 +87,9 @@ impl Detectors {
     pub fn run_models(&mut self, heard: &Frame, played: Option<&Frame>) -> Option<usize> {
         for (index, word) in self.local_words.iter().enumerate() {
             let is_active = word.is_active.load(Ordering::Relaxed);
+            let cutoff = f32::from_bits(word.cutoff.load(Ordering::Relaxed));
             self.models.set_active(index, is_active);
+            self.models.set_cutoff(index, cutoff);
         }
 
         let index = self.models.hear(heard, played)?;

@@ -46,10 +46,7 @@ impl Speaker {
         };
 
         let mut processor = CaptureProcessor::new(EchoMode::EchoAndNoise, &settings, reference);
-        let word = LocalWord {
-            number: 0,
-            is_active: Arc::new(true.into()),
-        };
+        let word = Arc::new(LocalWord::new(0, model.cutoff()));
         processor.add_detector(Detector::LocalModel(Box::new(model), word));
 
         Some(Self {

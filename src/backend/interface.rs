@@ -15,7 +15,7 @@ use super::fault::{Fault, FaultKind};
 use super::reporter::Reporter;
 use super::setup::{Prompt, PromptError, SetupValues};
 use super::tool_host::ToolHost;
-use crate::audio::{Gain, WakeWords};
+use crate::audio::{Gain, MicrophoneTuning, WakeWords};
 use crate::config::{Key, Secret, Store, Table};
 use crate::conversation::{Activity, BackendCommand, Mode};
 use crate::devices::Code;
@@ -78,6 +78,7 @@ pub struct Profile {
     pub client_id: String,
     pub mode: Mode,
     pub wake_words: WakeWords,
+    pub microphone: MicrophoneTuning,
 }
 
 /// What the daemon lends a back end.

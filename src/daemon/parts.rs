@@ -8,7 +8,9 @@ use tokio::task::JoinSet;
 
 use super::configuration::Settings;
 use super::identity::Identity;
-use crate::audio::{self, Capture, EVENT_QUEUE, EchoMode, Gain, Playback, WakeWords};
+use crate::audio::{
+    self, Capture, EVENT_QUEUE, EchoMode, Gain, MicrophoneTuning, Playback, WakeWords,
+};
 use crate::backend::{self, Link, Profile, Report};
 use crate::devices::DeviceContext;
 use crate::tools::Dispatcher;
@@ -56,6 +58,7 @@ pub fn start_links(
     settings: &Settings,
     identity: &Identity,
     wake_words: &WakeWords,
+    microphone: &MicrophoneTuning,
     device_context: &DeviceContext,
     dispatcher: &Arc<Dispatcher>,
     tasks: &mut JoinSet<()>,
@@ -67,6 +70,7 @@ pub fn start_links(
         client_id: identity.client_id.clone(),
         mode: settings.conversation.mode(),
         wake_words: wake_words.clone(),
+        microphone: microphone.clone(),
     };
     let mut start = |settings: &Option<backend::Settings>, reports| {
         let settings = settings.as_ref()?;

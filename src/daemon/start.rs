@@ -51,6 +51,7 @@ impl Daemon {
         device_context.player.connect(audio.playback.media.clone());
         let wake_settings = settings.conversation.wake_word.as_ref();
         let wake_words = wake_settings.map(WakeWords::new).unwrap_or_default();
+        wake_words.connect(audio.capture.clone());
         if let Some(words) = wake_settings.cloned() {
             let capture = audio.capture.clone();
             tasks.spawn(words.keep_listening(wake_words.clone(), capture, audio.events));
@@ -60,6 +61,7 @@ impl Daemon {
             &settings,
             &identity,
             &wake_words,
+            &audio.capture.tuning,
             &device_context,
             &dispatcher,
             &mut tasks,

@@ -10,10 +10,11 @@ pub enum BuiltIn {
     SetVolume,
     MuteMicrophone,
     ChooseWakeWords,
+    TuneMicrophone,
 }
 
 impl BuiltIn {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::PlayMedia,
         Self::PauseMedia,
         Self::ResumeMedia,
@@ -21,6 +22,7 @@ impl BuiltIn {
         Self::SetVolume,
         Self::MuteMicrophone,
         Self::ChooseWakeWords,
+        Self::TuneMicrophone,
     ];
 
     /// Its name in a caller's `allow`, and in the audit.
@@ -33,6 +35,7 @@ impl BuiltIn {
             Self::SetVolume => "builtin.set_volume",
             Self::MuteMicrophone => "builtin.mute_microphone",
             Self::ChooseWakeWords => "builtin.choose_wake_words",
+            Self::TuneMicrophone => "builtin.tune_microphone",
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use tokio::sync::{oneshot, watch};
 
-use super::scheduler::{Admission, Capacity, Job, Scheduler};
+use super::scheduler::{Arrival, Capacity, Job, Scheduler};
 use crate::devices::{Code, Failure};
 use crate::system::Lock;
 
@@ -70,13 +70,13 @@ impl Queue {
         state.next_id += 1;
 
         let turn = match state.scheduler.admit(id, job) {
-            Admission::Running => None,
-            Admission::Waiting => {
+            Arrival::Running => None,
+            Arrival::Waiting => {
                 let (waker, turn) = oneshot::channel();
                 state.wakers.insert(id, waker);
                 Some(turn)
             }
-            Admission::Refused(what) => {
+            Arrival::Refused(what) => {
                 return Err(Code::Busy.because(format!("{what} is busy. Try again in a moment.")));
             }
         };

@@ -4,21 +4,18 @@ import asyncio
 import base64
 import json
 import sys
-from contextlib import asynccontextmanager
 
 import aioesphomeapi as esphome
 from aioesphomeapi import MediaPlayerCommand, MediaPlayerState, VoiceAssistantTimerEventType
 
+import hearing
 import scenarios
 import sound
-import wake_words
-from client import KEY, Client
-from daemon import TIMEOUT, daemon, until
-from web import web
+from daemon import until
+from rig import REQUEST, adopted, rig
 
 # Pitches in hertz, none of them a chime's.
-REQUEST, REPLY, CHIME, MUSIC = 300, 2000, 2500, 3000
-MICROPHONE = sound.silence(1) + sound.tone(REQUEST, 0.5) + sound.silence(60)
+REPLY, CHIME, MUSIC = 2000, 2500, 3000
 PLAYER = "Media player"
 
 TOOLS = """
@@ -83,46 +80,6 @@ description = "Switch the microphone on."
 audience = "user"
 steps = [{ device = "speaker", mute_microphone = false }]
 """
-
-
-class Rig:
-    def __init__(self, speaker, sounds):
-        self.speaker = speaker
-        self.web = sounds
-        self.clients = []
-
-    async def client(self, key=KEY):
-        status = await self.speaker.status_where(lambda status: (status["cloud"].get("listener") or {}).get("address"))
-        self.clients.append(Client(int(status["cloud"]["listener"]["address"].split(":")[1]), key))
-        return self.clients[-1]
-
-    async def assistant(self):
-        client = await self.client()
-        await client.adopt()
-        client.assist()
-        # Its answer shows that the subscription has arrived.
-        await client.api.get_voice_assistant_configuration(TIMEOUT)
-        await self.speaker.status_where(lambda status: status["cloud"]["state"] == "online")
-        return client
-
-
-@asynccontextmanager
-async def rig(conversation="", toml="", microphone=MICROPHONE):
-    cloud = f'[cloud]\nprotocol = "home-assistant"\nlisten = "127.0.0.1:0"\nkey = "{KEY}"\n'
-    toml = f'[speaker]\nname = "Kitchen"\n{cloud}[conversation]\nsilence = "60s"\n{conversation}\n{toml}'
-    async with web() as sounds, daemon(toml, microphone) as speaker:
-        instance = Rig(speaker, sounds)
-        try:
-            yield instance
-        finally:
-            for client in instance.clients:
-                await client.api.disconnect(force=True)
-
-
-@asynccontextmanager
-async def adopted(**options):
-    async with rig(**options) as instance:
-        yield instance.speaker, await instance.assistant(), instance.web
 
 
 async def raises(kind, work):
@@ -231,30 +188,6 @@ async def a_reply_that_cannot_be_fetched_names_its_host():
         assert sounds.origin in notice and "404" in notice, notice
 
 
-async def only_the_chosen_wake_word_starts_a_turn_even_after_a_restart():
-    words = wake_words.configuration("okay_nabu", "alexa")
-    spoken = [wake_words.say("okay nabu"), wake_words.say("alexa")]
-    microphone = sound.silence(2).join([b"", *spoken * 20])
-
-    async with rig(conversation=words, microphone=microphone) as it:
-        client = await it.assistant()
-        offer = await client.api.get_voice_assistant_configuration(TIMEOUT)
-        assert [word.wake_word for word in offer.available_wake_words] == ["Okay Nabu", "Alexa"], offer
-
-        await client.api.set_voice_assistant_configuration(["alexa"])
-        stored = it.speaker.folder / "state/home-assistant.json"
-        await until(lambda: stored.exists() and json.loads(stored.read_text())["data"]["wake_words"])
-        it.speaker.kill()
-        await it.speaker.start()
-
-        client = await it.assistant()
-        assert (await client.api.get_voice_assistant_configuration(TIMEOUT)).active_wake_words == ["alexa"]
-        for _ in range(2):
-            await client.accept_run("Alexa")
-            client.send("ERROR", code="stt-no-text-recognized", message="Nothing")
-            client.send("RUN_END")
-
-
 async def it_stays_silent_when_another_satellite_heard_the_word():
     async def sound_after(code):
         async with adopted(toml="[sounds]\nwake = false\n") as (speaker, client, sounds):
@@ -360,6 +293,8 @@ async def tools_appear_as_entities_of_their_shape():
             "Room window open": "BinarySensorInfo",
             "Room air": "TextSensorInfo",
             "Button": "EventInfo",
+            "Microphone gain": "NumberInfo",
+            "Noise suppression": "SelectInfo",
         }, client.entities
         assert client.entities["Room temperature"].unit_of_measurement == "°C"
         await client.shows("Room temperature", state=21.5)
@@ -430,7 +365,6 @@ SCENARIOS = [
     a_button_ends_a_held_utterance,
     a_stop_ends_a_reply_and_says_so,
     a_reply_that_cannot_be_fetched_names_its_host,
-    only_the_chosen_wake_word_starts_a_turn_even_after_a_restart,
     it_stays_silent_when_another_satellite_heard_the_word,
     an_announcement_plays_after_its_chime_and_can_start_a_conversation,
     a_timer_rings_until_it_is_stopped,
@@ -442,6 +376,7 @@ SCENARIOS = [
     a_dangerous_action_waits_for_the_button,
     the_policy_hides_tools_and_refuses_music,
     a_reload_has_it_read_the_entities_again,
+    *hearing.SCENARIOS,
 ]
 
 if __name__ == "__main__":

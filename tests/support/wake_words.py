@@ -15,6 +15,12 @@ def say(word):
     return makers("say", word)
 
 
+def files(name):
+    """The bytes of a model's manifest, and of the model."""
+    folder = Path(makers("models").decode())
+    return (folder / f"{name}.json").read_bytes(), (folder / f"{name}.tflite").read_bytes()
+
+
 def configuration(*names):
     """The keys of `[conversation]` for these models."""
     folder = makers("models").decode()

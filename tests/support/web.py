@@ -1,4 +1,4 @@
-"""Serves sounds on loopback as Home Assistant does: in chunks, as WAV whose header has no true size."""
+"""Serves files and sounds on loopback as Home Assistant does. A sound comes in chunks, as WAV with no true size."""
 
 import asyncio
 from contextlib import asynccontextmanager, suppress
@@ -13,6 +13,8 @@ class Web:
     def __init__(self):
         self.origin = None
         self.requests = []
+        # The bytes for each path. A request for one that has None is never answered.
+        self.files = {}
 
     def tone(self, hertz, seconds):
         return f"{self.origin}/{hertz}/{seconds}"
@@ -21,7 +23,11 @@ class Web:
         with suppress(ConnectionError, asyncio.CancelledError):
             path = (await reader.readuntil(b"\r\n\r\n")).split()[1].decode()
             self.requests.append(self.origin + path)
-            if path == "/missing":
+            if path in self.files and self.files[path] is None:
+                await reader.read()
+            elif body := self.files.get(path):
+                writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body))
+            elif path.startswith("/missing"):
                 writer.write(b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n")
             else:
                 await send_tone(writer, *map(int, path.split("/")[1:]))

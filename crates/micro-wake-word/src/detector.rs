@@ -43,6 +43,22 @@ impl WakeDetector {
         self.microphone.add(model);
     }
 
+    /// Stops listening for a word, and frees its model. Each later word's number falls by one.
+    pub fn remove(&mut self, number: usize) {
+        if number < self.words.len() {
+            self.words.remove(number);
+            self.playback.remove(number);
+            self.microphone.remove(number);
+        }
+    }
+
+    /// Changes the score above which a word was said.
+    pub fn set_cutoff(&mut self, number: usize, cutoff: f32) {
+        if let Some(word) = self.words.get_mut(number) {
+            word.cutoff = cutoff;
+        }
+    }
+
     /// Switches a word on or off. The network of a word that is off does not run.
     ///
     /// That network still remembers old audio, so the word is ignored for its first second back on.
@@ -135,6 +151,14 @@ impl Stream {
             steps_per_frame,
             scorer: model.scorer,
             best_score: 0.0,
+        });
+    }
+
+    fn remove(&mut self, number: usize) {
+        self.listeners.remove(number);
+        self.front_ends.retain(|front_end| {
+            let mut listeners = self.listeners.iter();
+            listeners.any(|listener| listener.steps_per_frame == front_end.steps_per_frame)
         });
     }
 

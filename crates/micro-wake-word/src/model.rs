@@ -8,6 +8,7 @@ use crate::compile::compile;
 use crate::error::{Cause, LoadError};
 use crate::features::{Features, STEP};
 use crate::manifest::Manifest;
+use crate::network::Network;
 use crate::scorer::Scorer;
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
@@ -31,14 +32,30 @@ impl Model {
         let manifest = parse_file(manifest_path, Manifest::parse)?;
         let model_path = manifest_path.with_file_name(&manifest.model);
         let network = parse_file(&model_path, compile)?;
+        Ok(Self::new(manifest, network, cutoff))
+    }
 
-        Ok(Self {
+    /// Like [`Model::load`], for the contents of the two files.
+    pub fn from_bytes(manifest: &[u8], model: &[u8]) -> Result<Self, Cause> {
+        if manifest.len().max(model.len()) as u64 > MAX_FILE_BYTES {
+            return Err(Cause::FileTooLarge);
+        }
+        Ok(Self::new(Manifest::parse(manifest)?, compile(model)?, None))
+    }
+
+    fn new(manifest: Manifest, network: Network, cutoff: Option<f32>) -> Self {
+        Self {
             phrase: manifest.phrase,
             languages: manifest.languages,
             cutoff: cutoff.unwrap_or(manifest.cutoff),
             features: Box::new(Features::new(manifest.steps_per_frame)),
             scorer: Scorer::new(network, manifest.window),
-        })
+        }
+    }
+
+    /// The score above which the word was said.
+    pub fn cutoff(&self) -> f32 {
+        self.cutoff
     }
 
     /// Takes the next 10 ms of audio. Every few calls it gives a score from 0 to 1, which is the

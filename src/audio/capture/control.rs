@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Instant;
 
+use super::tuning::MicrophoneTuning;
 use crate::audio::event::Events;
 use crate::audio::format::Frame;
 use crate::audio::progress::AudioStats;
@@ -27,6 +28,7 @@ pub struct Control {
     pub capture_thread: Wakeup,
     pub progress: Arc<AudioStats>,
     pub events: Events,
+    pub tuning: MicrophoneTuning,
     is_wanted: AtomicBool,
     is_muted: AtomicBool,
     is_closed: AtomicBool,
@@ -40,6 +42,7 @@ impl Control {
             capture_thread: Wakeup::default(),
             progress: Arc::default(),
             events,
+            tuning: MicrophoneTuning::default(),
             is_wanted: AtomicBool::new(false),
             is_muted: AtomicBool::new(false),
             is_closed: AtomicBool::new(false),

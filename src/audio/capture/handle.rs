@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::control::{Control, RING_FRAMES};
 use super::processor::CaptureProcessor;
 use super::thread::CaptureThread;
+use super::tuning::MicrophoneTuning;
 use super::worker::{Command, Microphone, Worker};
 use crate::audio::detector::Detector;
 use crate::audio::event::Events;
@@ -21,6 +22,7 @@ const MONITOR_QUEUE: usize = 256;
 pub struct Capture {
     worker: Arc<Mailbox<Command>>,
     pub progress: Arc<AudioStats>,
+    pub tuning: MicrophoneTuning,
 }
 
 impl Capture {
@@ -31,6 +33,8 @@ impl Capture {
         events: Events,
     ) -> io::Result<Self> {
         let control = Arc::new(Control::new(processor.wakeup(), events));
+        let tuning = control.tuning.clone();
+        tuning.set_noise_suppression(processor.noise_suppression());
         let (producer, consumer) = rtrb::RingBuffer::new(RING_FRAMES);
         let (mailbox, inbox) = Mailbox::new(control.worker.clone());
 
@@ -46,6 +50,7 @@ impl Capture {
         Ok(Self {
             worker: Arc::new(mailbox),
             progress: control.progress.clone(),
+            tuning,
         })
     }
 
@@ -77,5 +82,10 @@ impl Capture {
     /// Starts to listen for one more wake word.
     pub(in crate::audio) fn detect(&self, detector: Detector) {
         self.worker.send(Command::Detect(detector));
+    }
+
+    /// Stops listening for the word with this number, and frees its model.
+    pub(in crate::audio) fn stop_detecting(&self, number: usize) {
+        self.worker.send(Command::StopDetecting(number));
     }
 }

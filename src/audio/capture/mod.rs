@@ -12,8 +12,10 @@ mod stream;
 #[cfg(test)]
 mod tests;
 mod thread;
+mod tuning;
 mod worker;
 
 pub use handle::Capture;
 pub use processor::{CaptureProcessor, EchoMode};
+pub use tuning::MicrophoneTuning;
 pub use worker::Microphone;

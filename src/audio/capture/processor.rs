@@ -10,6 +10,7 @@ use crate::audio::echo::{
     Canceller, Cleaned, Content, Gate, Reference, ReferenceFrame, SoundMask, Verdict,
 };
 use crate::audio::format::{FRAME, Frame, UPLINK_RATE, samples_in, to_integer};
+use crate::audio::noise::{NoiseFilter, NoiseSuppression};
 use crate::audio::settings::Settings;
 use crate::audio::thread::Wakeup;
 
@@ -35,8 +36,14 @@ impl EchoMode {
     fn canceller(self) -> Option<Box<Canceller>> {
         match self {
             Self::Nothing | Self::Hardware => None,
-            Self::Echo => Some(Box::new(Canceller::new(false))),
-            Self::EchoAndNoise => Some(Box::new(Canceller::new(true))),
+            Self::Echo | Self::EchoAndNoise => Some(Box::default()),
+        }
+    }
+
+    fn noise_suppression(self) -> NoiseSuppression {
+        match self {
+            Self::EchoAndNoise => NoiseSuppression::Medium,
+            _ => NoiseSuppression::Off,
         }
     }
 }
@@ -58,6 +65,7 @@ pub struct CaptureProcessor {
     mode: EchoMode,
     reference: Reference,
     canceller: Option<Box<Canceller>>,
+    noise: NoiseFilter,
     mask: Option<Box<SoundMask>>,
     gate: Gate,
     detectors: Detectors,
@@ -78,6 +86,7 @@ impl CaptureProcessor {
             mode,
             reference,
             canceller: mode.canceller(),
+            noise: NoiseFilter::new(mode.noise_suppression()),
             mask: needs_mask.then(|| Box::new(SoundMask::new(delay_error))),
             gate: Gate::default(),
             detectors: Detectors::default(),
@@ -93,6 +102,20 @@ impl CaptureProcessor {
 
     pub fn add_detector(&mut self, detector: Detector) {
         self.detectors.add(detector);
+    }
+
+    pub fn remove_detector(&mut self, number: usize) {
+        self.detectors.remove(number);
+    }
+
+    pub fn noise_suppression(&self) -> NoiseSuppression {
+        self.noise.level()
+    }
+
+    pub fn set_noise_suppression(&mut self, level: NoiseSuppression) {
+        if level != self.noise.level() {
+            self.noise = NoiseFilter::new(level);
+        }
     }
 
     pub fn has_detector(&self) -> bool {
@@ -119,6 +142,7 @@ impl CaptureProcessor {
         let result = catch_unwind(AssertUnwindSafe(|| work(self)));
         if result.is_err() {
             self.canceller = self.mode.canceller();
+            self.noise = NoiseFilter::new(self.noise.level());
             self.reference.interrupt();
         }
         result.ok()
@@ -126,7 +150,7 @@ impl CaptureProcessor {
 
     fn clean_and_detect(&mut self, frame: &Frame, captured: Instant) -> Processed {
         let playing = self.reference.during(captured);
-        let cleaned = match &mut self.canceller {
+        let mut cleaned = match &mut self.canceller {
             Some(canceller) => canceller.clean(frame, playing.as_ref()),
             None => Cleaned {
                 subtracted: *frame,
@@ -135,6 +159,7 @@ impl CaptureProcessor {
                 has_speech: false,
             },
         };
+        self.noise.apply(&mut cleaned.voice);
 
         let audible = playing.filter(ReferenceFrame::is_audible);
         let sent = self.mute_own_sound(&cleaned, audible.as_ref());

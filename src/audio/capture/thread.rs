@@ -24,7 +24,7 @@ const MOST_PENDING: usize = 8 * FRAME;
 pub struct CaptureThread {
     device: AudioDevice,
     channel: Option<usize>,
-    /// The factor for samples.
+    /// In decibels.
     gain: f32,
     ring: rtrb::Producer<CapturedFrame>,
     control: Arc<Control>,
@@ -51,7 +51,7 @@ impl CaptureThread {
         Self {
             device: settings.capture.clone(),
             channel: settings.capture_channel,
-            gain: 10_f32.powf(settings.capture_gain / 20.0),
+            gain: settings.capture_gain,
             ring,
             control,
             health: Health::new(AudioPart::Capture),
@@ -169,9 +169,12 @@ impl CaptureThread {
 
     /// Gives the worker each whole frame. The last pending sample was captured at that time.
     fn pass_on(&mut self, captured: Instant) {
+        let decibels = self.gain + f32::from(self.control.tuning.extra_gain());
+        let factor = 10_f32.powf(decibels / 20.0);
+
         while let Some(samples) = self.pending.first_chunk::<FRAME>() {
             let frame = CapturedFrame {
-                samples: samples.map(|sample| (sample * self.gain).clamp(-1.0, 1.0)),
+                samples: samples.map(|sample| (sample * factor).clamp(-1.0, 1.0)),
                 captured: captured - duration_of(self.pending.len() - FRAME, UPLINK_RATE),
                 follows_gap: self.follows_gap,
             };

@@ -31,6 +31,7 @@ pub enum Microphone {
 pub enum Command {
     Set(Microphone),
     Detect(Detector),
+    StopDetecting(usize),
     Mute(bool),
     StartNextStreamAt(u64),
     Monitor(tokio::sync::mpsc::Sender<Vec<f32>>),
@@ -90,6 +91,7 @@ impl Worker {
         match command {
             Command::Set(microphone) => self.switch(microphone),
             Command::Detect(detector) => self.processor.add_detector(detector),
+            Command::StopDetecting(number) => self.processor.remove_detector(number),
             Command::Monitor(monitor) => self.monitor = Some(monitor),
             Command::Mute(is_muted) => self.control.set_muted(is_muted),
             Command::StartNextStreamAt(from) => {
@@ -123,6 +125,9 @@ impl Worker {
         if !self.ring.is_empty() || !self.control.is_wanted() {
             self.last_frame_at = Instant::now();
         }
+
+        let level = self.control.tuning.noise_suppression();
+        self.processor.set_noise_suppression(level);
 
         // Only those that are there now, so that commands get their turn on a slow machine.
         for _ in 0..self.ring.slots() {

@@ -1,50 +1,32 @@
-//! Takes the loudspeaker's echo and the room's noise out of what the microphone hears.
+//! Takes the loudspeaker's echo out of what the microphone hears.
 
 use echo_canceller::{EchoCanceller, Played, Verdict};
-use sonora_ns::config::SuppressionLevel;
-use sonora_ns::noise_suppressor::NoiseSuppressor;
 
 use super::reference::ReferenceFrame;
 use crate::audio::format::{FRAME, Frame};
 
-/// The noise suppressor counts in steps of a 16-bit sample.
-const FULL_SCALE: f32 = 32768.0;
-/// A hiss at -130 dBFS. In digital silence the noise suppressor would decay into subnormal numbers,
-/// which some processors take a hundred times as long to multiply.
-const DITHER_AMPLITUDE: f32 = 0.01;
 /// How long a room rings after the loudspeaker has stopped, in frames.
 const REVERB_FRAMES: usize = 25;
 
 pub struct Cleaned {
     /// With the echo subtracted and nothing muted: best for a wake word.
     pub subtracted: Frame,
-    /// With less noise as well. A tone is still in it, for the mask to take out.
+    /// Best for sending. A tone is still in it, for the mask to take out.
     pub voice: Frame,
     pub verdict: Verdict,
     /// Whether the speaker's own speech plays or still rings.
     pub has_speech: bool,
 }
 
+#[derive(Default)]
 pub struct Canceller {
     echo: EchoCanceller,
-    noise: Option<NoiseSuppressor>,
     /// For how many more frames the room rings with speech of ours, and with music.
     speech_reverb: usize,
     music_reverb: usize,
-    random: fastrand::Rng,
 }
 
 impl Canceller {
-    pub fn new(suppresses_noise: bool) -> Self {
-        Self {
-            echo: EchoCanceller::default(),
-            noise: suppresses_noise.then(|| NoiseSuppressor::with_level(SuppressionLevel::K12dB)),
-            speech_reverb: 0,
-            music_reverb: 0,
-            random: fastrand::Rng::with_seed(0),
-        }
-    }
-
     pub fn clean(&mut self, heard: &Frame, playing: Option<&ReferenceFrame>) -> Cleaned {
         if playing.is_some_and(|playing| playing.has_delay_changed) {
             self.echo.note_delay_change();
@@ -66,7 +48,7 @@ impl Canceller {
             (heard, Verdict::NoEcho)
         };
         Cleaned {
-            voice: self.suppress_noise(voice),
+            voice: *voice,
             subtracted: cancelled.subtracted,
             verdict,
             has_speech: self.speech_reverb > 0,
@@ -78,26 +60,6 @@ impl Canceller {
         self.echo.forget_played();
         self.speech_reverb = 0;
         self.music_reverb = 0;
-    }
-
-    fn suppress_noise(&mut self, frame: &Frame) -> Frame {
-        let Some(noise) = &mut self.noise else {
-            return *frame;
-        };
-
-        let mut dither = || DITHER_AMPLITUDE * (2.0 * self.random.f32() - 1.0);
-        let mut scaled = frame.map(|sample| sample * FULL_SCALE + dither());
-        for step in scaled.as_chunks_mut().0 {
-            noise.analyze(step);
-            noise.process(step);
-        }
-        scaled.map(|sample| sample / FULL_SCALE)
-    }
-
-    /// Every number that the noise suppressor holds, as text.
-    #[cfg(test)]
-    pub fn describe_state(&self) -> String {
-        format!("{:?}", self.noise)
     }
 }
 

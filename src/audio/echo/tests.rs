@@ -80,7 +80,7 @@ fn the_reference_keeps_its_place_on_a_clock_that_drifts() {
 
 #[test]
 fn speech_of_our_own_is_never_taken_for_a_person_on_a_clock_that_drifts() {
-    let mut canceller = Canceller::new(true);
+    let mut canceller = Canceller::default();
     let path = |time: f64, delay: f64| babble((time - delay).max(0.0) * 1.0001);
 
     for (start, playing) in play(250, 1.0001, SPEECH, babble) {
@@ -95,7 +95,7 @@ fn speech_of_our_own_is_never_taken_for_a_person_on_a_clock_that_drifts() {
 #[test]
 fn the_canceller_leaves_a_request_that_is_spoken_over_a_tone_to_the_mask() {
     let tone = |time: f64| 0.2 * (TAU * 660.0 * time).sin() as f32;
-    let mut canceller = Canceller::new(false);
+    let mut canceller = Canceller::default();
 
     for (start, playing) in play(25, 1.0, TONE, tone) {
         let heard = frame_of(start, babble);
@@ -107,7 +107,7 @@ fn the_canceller_leaves_a_request_that_is_spoken_over_a_tone_to_the_mask() {
 
 #[test]
 fn a_request_is_not_muted_for_a_reply_from_before_the_microphone_was_closed() {
-    let mut canceller = Canceller::new(false);
+    let mut canceller = Canceller::default();
     for (start, playing) in play(10, 1.0, SPEECH, babble) {
         canceller.clean(&frame_of(start, babble), Some(&playing));
     }
@@ -166,27 +166,4 @@ fn a_sound_that_began_before_the_microphone_opened_is_known() {
 
     reference.skip_to(start + Duration::from_millis(120));
     assert!(sounds_at(&mut reference, start, 140));
-}
-
-/// On some processors, arithmetic on these is so slow that silence would cost more than speech.
-fn subnormals_in(canceller: &Canceller) -> usize {
-    let is_subnormal = |word: &&str| word.parse().is_ok_and(f32::is_subnormal);
-    let state = canceller.describe_state();
-    state
-        .split([' ', ',', '[', ']'])
-        .filter(is_subnormal)
-        .count()
-}
-
-#[test]
-fn digital_silence_leaves_no_subnormal_numbers_in_the_noise_suppressor() {
-    let mut canceller = Canceller::new(true);
-    let sound = |time: f64| if time < 0.5 { babble(time) } else { 0.0 };
-
-    for (frame, (start, playing)) in play(100, 1.0, SPEECH, sound).enumerate() {
-        canceller.clean(&frame_of(start, sound), Some(&playing));
-        if frame % 20 == 0 {
-            assert_eq!(subnormals_in(&canceller), 0, "in frame {frame}");
-        }
-    }
 }

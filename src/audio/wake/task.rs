@@ -127,9 +127,7 @@ impl Listener<'_> {
         };
 
         log::info!("listening for {:?}", model.phrase);
-        let word = self.words.note_loaded(self.number, &model);
-        let detector = Detector::LocalModel(Box::new(model), word);
-        self.capture.detect(detector);
+        self.words.use_model(self.number, model);
 
         // A report is dropped while the queue of events is full, and no later one would follow.
         while !self.report(None) {

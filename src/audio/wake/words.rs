@@ -1,12 +1,14 @@
 //! The wake words of the running daemon, as the voice task and the back ends see them.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use micro_wake_word::Model;
+use tokio::sync::watch;
 
-use super::settings::{WakeAction, WakeWordSettings};
-use crate::audio::detector::LocalWord;
+use super::settings::{Engine, WakeAction, WakeWordSettings};
+use crate::audio::capture::Capture;
+use crate::audio::detector::{Detector, LocalWord};
 use crate::system::Lock;
 
 /// One wake word.
@@ -20,88 +22,170 @@ pub struct WakeWordInfo {
     pub languages: Vec<String>,
     pub action: WakeAction,
     pub is_active: bool,
+    /// Whether a model detects it here. Otherwise a server does.
+    pub is_local: bool,
+    /// The score above which it counts as said, once that is known.
+    pub cutoff: Option<f32>,
 }
 
 /// A handle on the words. None of its calls wait.
 #[derive(Clone, Default)]
-pub struct WakeWords(Arc<Mutex<Shared>>);
+pub struct WakeWords {
+    shared: Arc<Mutex<Shared>>,
+    changes: watch::Sender<()>,
+}
 
 #[derive(Default)]
 struct Shared {
-    words: Vec<Word>,
+    /// By number. None is used twice, so a late event cannot name the wrong word.
+    words: BTreeMap<usize, Word>,
+    next_number: usize,
+    capture: Option<Capture>,
     /// The word that began the present turn, until a back end has asked for it.
     heard: Option<WakeWordInfo>,
 }
 
 struct Word {
     info: WakeWordInfo,
-    /// A copy of `info.is_active` for the capture worker, which takes no lock.
-    switch: Arc<AtomicBool>,
+    /// The capture worker's copy of the settings in `info`, once it has the model.
+    detector: Option<Arc<LocalWord>>,
 }
 
 impl WakeWords {
-    /// The configured words, all of them active.
+    /// The configured words, all of them active, and numbered from 0.
     pub fn new(settings: &WakeWordSettings) -> Self {
-        let words = settings.words.iter().map(|word| Word {
-            info: WakeWordInfo {
-                id: word.id(),
-                phrase: word.id(),
-                languages: Vec::new(),
-                action: word.action,
-                is_active: true,
-            },
-            switch: Arc::new(true.into()),
-        });
+        let words = Self::default();
+        for word in &settings.words {
+            let is_local = matches!(word.engine, Engine::Model { .. });
+            words.insert(word.id(), word.action, is_local);
+        }
+        words
+    }
 
-        let words = words.collect();
-        Self(Arc::new(Mutex::new(Shared { words, heard: None })))
+    /// Names the microphone on which the models run.
+    pub fn connect(&self, capture: Capture) {
+        self.shared.locked().capture = Some(capture);
+    }
+
+    /// Every word, whatever it does.
+    pub fn all(&self) -> Vec<WakeWordInfo> {
+        let shared = self.shared.locked();
+        let words = shared.words.values();
+        words.map(|word| word.info.clone()).collect()
     }
 
     /// The words that start a conversation. Only those are a back end's to choose from.
     pub fn list(&self) -> Vec<WakeWordInfo> {
-        let shared = self.0.locked();
-        let all = shared.words.iter().map(|word| word.info.clone());
-        all.filter(|info| info.action == WakeAction::Talk).collect()
+        let mut words = self.all();
+        words.retain(|info| info.action == WakeAction::Talk);
+        words
+    }
+
+    /// Tells when a model has been loaded, added or removed.
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.changes.subscribe()
+    }
+
+    /// Adds an active word that starts a conversation, in place of any word with that id.
+    pub fn add(&self, id: &str, model: Model) {
+        self.remove(id);
+        let number = self.insert(id.to_owned(), WakeAction::Talk, true);
+        self.use_model(number, model);
+    }
+
+    /// Removes a word that was added, and frees its model.
+    pub fn remove(&self, id: &str) {
+        let Shared { words, capture, .. } = &mut *self.shared.locked();
+        for (number, _) in words.extract_if(.., |_, word| word.info.id == id) {
+            if let Some(capture) = capture {
+                capture.stop_detecting(number);
+            }
+            self.changes.send_replace(());
+        }
     }
 
     /// Switches on the listed words with these ids, and switches off the other listed words.
     pub fn set_active(&self, ids: &[String]) {
-        for Word { info, switch } in &mut self.0.locked().words {
+        for Word { info, detector } in self.shared.locked().words.values_mut() {
             info.is_active = info.action != WakeAction::Talk || ids.contains(&info.id);
-            switch.store(info.is_active, Ordering::Relaxed);
+            if let Some(detector) = detector {
+                detector.set_active(info.is_active);
+            }
+        }
+    }
+
+    /// Replaces the cutoff of a local word, even before its model is loaded.
+    pub fn set_cutoff(&self, id: &str, cutoff: f32) {
+        for Word { info, detector } in self.shared.locked().words.values_mut() {
+            if info.id == id && info.is_local {
+                info.cutoff = Some(cutoff);
+                if let Some(detector) = detector {
+                    detector.set_cutoff(cutoff);
+                }
+            }
         }
     }
 
     /// The word with the number of an event `Woke`, unless it is switched off.
     pub fn active(&self, number: usize) -> Option<WakeWordInfo> {
-        let info = self.0.locked().words.get(number)?.info.clone();
+        let info = self.shared.locked().words.get(&number)?.info.clone();
         info.is_active.then_some(info)
     }
 
     /// Notes which word began the present turn, if any did.
     pub fn set_heard(&self, word: Option<WakeWordInfo>) {
-        self.0.locked().heard = word;
+        self.shared.locked().heard = word;
     }
 
     /// Gives the word that began the present turn, once. So a follow-up has none.
     pub fn take_heard(&self) -> Option<WakeWordInfo> {
-        self.0.locked().heard.take()
+        self.shared.locked().heard.take()
     }
 
-    /// Notes what a word's manifest says, and gives what the capture worker needs of the word.
-    pub(super) fn note_loaded(&self, number: usize, model: &Model) -> LocalWord {
-        let word = &mut self.0.locked().words[number];
+    /// Notes what a word's manifest says, and has the capture worker run its model.
+    pub(super) fn use_model(&self, number: usize, model: Model) {
+        let Shared { words, capture, .. } = &mut *self.shared.locked();
+        let Some(word) = words.get_mut(&number) else {
+            return;
+        };
         word.info.phrase.clone_from(&model.phrase);
         word.info.languages.clone_from(&model.languages);
 
-        let is_active = word.switch.clone();
-        LocalWord { number, is_active }
+        let cutoff = *word.info.cutoff.get_or_insert(model.cutoff());
+        let detector = Arc::new(LocalWord::new(number, cutoff));
+        detector.set_active(word.info.is_active);
+        word.detector = Some(detector.clone());
+
+        if let Some(capture) = capture {
+            capture.detect(Detector::LocalModel(Box::new(model), detector));
+        }
+        self.changes.send_replace(());
+    }
+
+    /// Adds an active word that has no model yet, and gives its number.
+    fn insert(&self, id: String, action: WakeAction, is_local: bool) -> usize {
+        let info = WakeWordInfo {
+            phrase: id.clone(),
+            id,
+            languages: Vec::new(),
+            action,
+            is_active: true,
+            is_local,
+            cutoff: None,
+        };
+
+        let mut shared = self.shared.locked();
+        let number = shared.next_number;
+        let detector = None;
+        shared.next_number += 1;
+        shared.words.insert(number, Word { info, detector });
+        number
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::settings::{Engine, WakeWord};
+    use super::super::settings::WakeWord;
     use super::*;
 
     fn two_talk_words_and_a_stop_word() -> WakeWords {

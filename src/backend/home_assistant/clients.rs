@@ -35,6 +35,8 @@ pub struct Client {
     pub address: SocketAddr,
     pub listed: Listed,
     pub wants_states: bool,
+    /// Whether it has asked for the wake words, and waits for their list.
+    pub wants_wake_words: bool,
     outbox: mpsc::UnboundedSender<Queued>,
     /// One permit for each byte that may still be queued.
     room: Arc<Semaphore>,
@@ -95,6 +97,7 @@ impl Clients {
             address,
             listed: Listed::Nothing,
             wants_states: false,
+            wants_wake_words: false,
             outbox,
             room: Arc::new(Semaphore::new(MAX_QUEUED_BYTES)),
             overflowed: CancellationToken::new(),

@@ -6,14 +6,14 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::api::{Message, PlaybackFinished, Request, Typed, VoiceRequest};
-use super::entities::{Entities, OwnControls};
+use super::entities::{Entities, OwnControls, TuningControls};
 use super::key::NoiseKey;
 use super::noise::{Channel, parse_message};
 use super::speech::SpeechEvent;
 use super::stored::Storage;
 use super::timers::Timers;
 use super::turns::{Output, Turns};
-use crate::audio::Gain;
+use crate::audio::{Gain, MicrophoneTuning, WakeWords};
 use crate::backend::tool_host::ToolHost;
 use crate::conversation::{Activity, BackendCommand};
 use crate::tools::{CLOUD, Dispatcher};
@@ -31,7 +31,13 @@ pub async fn play(dispatcher: &Arc<Dispatcher>, script: &[u8]) -> usize {
     let storage = Storage::in_memory();
     let own = OwnControls::new(tools.clone(), Gain::default().add_limit(), storage.clone());
     let mut timers = Timers::new(tools.speaker());
-    let mut entities = Entities::new(tools, own, storage, Duration::from_secs(30));
+    let tuning = TuningControls::new(
+        tools.clone(),
+        MicrophoneTuning::default(),
+        WakeWords::default(),
+        storage.clone(),
+    );
+    let mut entities = Entities::new(tools, own, tuning, storage, Duration::from_secs(30));
     let mut turns = Turns::default();
     let mut requests = 0;
 

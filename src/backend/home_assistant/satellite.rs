@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use serde_json::json;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 
 use super::api::{ListDone, MediaPlayerState, PlaybackFinished, Request, Typed, VoiceRequest};
 use super::clients::{Clients, Listed, MAX_CLIENTS};
 use super::connection::{ClientEvent, ClientId};
-use super::entities::{Entities, OwnControls, Update};
+use super::entities::{Entities, OwnControls, TuningControls, Update};
 use super::identity::Identity;
 use super::listener::{Listener, ListenerEvent};
 use super::media_player::MediaPlayer;
@@ -21,13 +20,10 @@ use super::timers::Timers;
 use super::turns::{Output, Turns};
 use super::wake_words::WakeWordChooser;
 use crate::backend::fault::{Fault, FaultKind};
-use crate::backend::interface::{Context, Inbox, LinkRequest};
-use crate::backend::tool_host::ToolHost;
+use crate::backend::interface::{Context, Inbox, LinkRequest, Profile};
 use crate::conversation::BackendCommand;
-use crate::devices::speaker::done;
 use crate::player;
 use crate::system::until;
-use crate::tools::BuiltIn;
 
 const QUEUED_LISTENER_EVENTS: usize = 4;
 /// Home Assistant makes a reply's speech while it is fetched, which takes long on a small server.
@@ -36,7 +32,8 @@ const FETCH_TIMEOUT: Duration = Duration::from_secs(30);
 /// Runs the back end for ever.
 pub async fn run(settings: Settings, context: Context, inbox: Inbox) {
     let storage = Storage::open(context.store.clone()).await;
-    let satellite = Satellite::new(&settings, context, storage);
+    let wake_words = WakeWordChooser::open(&context, storage.clone()).await;
+    let satellite = Satellite::new(&settings, context, storage, wake_words);
 
     let (events, received) = mpsc::channel(QUEUED_LISTENER_EVENTS);
     let listener = Listener::new(settings, satellite.identity.clone(), events);
@@ -45,7 +42,6 @@ pub async fn run(settings: Settings, context: Context, inbox: Inbox) {
 
 struct Satellite {
     identity: Identity,
-    tools: ToolHost,
     clients: Clients,
     presence: Presence,
     turns: Turns,
@@ -59,10 +55,21 @@ struct Satellite {
 }
 
 impl Satellite {
-    fn new(settings: &Settings, context: Context, storage: Storage) -> Self {
+    fn new(
+        settings: &Settings,
+        context: Context,
+        storage: Storage,
+        wake_words: WakeWordChooser,
+    ) -> Self {
         let identity = Identity::of(&context.profile);
         let tools = context.tools;
         let controls = OwnControls::new(tools.clone(), context.gain.add_limit(), storage.clone());
+        let Profile {
+            microphone,
+            wake_words: words,
+            ..
+        } = context.profile;
+        let tuning = TuningControls::new(tools.clone(), microphone, words, storage.clone());
         context.player.set_back_end_settings(player::Settings {
             dialer: context.dialer,
             timeout: FETCH_TIMEOUT,
@@ -74,13 +81,12 @@ impl Satellite {
             presence: Presence::new(context.reporter, &identity.name),
             turns: Turns::default(),
             speech: SpeechFetcher::new(context.player.clone()),
-            entities: Entities::new(tools.clone(), controls, storage.clone(), settings.poll),
+            entities: Entities::new(tools.clone(), controls, tuning, storage, settings.poll),
             media_player: MediaPlayer::new(context.player, tools.clone()),
             media_state: MediaPlayerState::default(),
             timers: Timers::new(tools.speaker()),
-            wake_words: WakeWordChooser::new(context.profile.wake_words, storage),
+            wake_words,
             identity,
-            tools,
         }
     }
 
@@ -101,10 +107,14 @@ impl Satellite {
                 failure = self.media_player.changed() => {
                     self.turns.outputs.extend(failure.map(Output::Notice));
                 }
+                failure = self.wake_words.work() => {
+                    self.turns.outputs.extend(failure.map(Output::Notice));
+                }
                 () = until(self.presence.deadline) => self.presence.report_absence().await,
             }
 
             self.flush_turns().await;
+            self.flush_wake_words();
             self.flush_entities();
             self.close_outdated_clients().await;
         }
@@ -187,8 +197,11 @@ impl Satellite {
                 let fault = FaultKind::Closed.because("Home Assistant has stopped listening");
                 self.unsubscribe(id, fault).await;
             }
-            Request::GetWakeWords => client.send(self.wake_words.list().pack()),
-            Request::SetWakeWords(choice) => self.choose_wake_words(&choice.active_ids),
+            Request::GetWakeWords(request) => {
+                client.wants_wake_words = true;
+                self.wake_words.take_offers(request.offers);
+            }
+            Request::SetWakeWords(choice) => self.wake_words.choose(choice.active_ids),
             Request::Voice(request) if is_assistant => {
                 self.turns.handle_request(request, Instant::now());
             }
@@ -225,10 +238,12 @@ impl Satellite {
         self.presence.unsubscribe(id, fault).await;
     }
 
-    fn choose_wake_words(&self, ids: &[String]) {
-        if let Some(admission) = self.tools.admit(BuiltIn::ChooseWakeWords, &json!({})) {
-            self.wake_words.choose(ids);
-            admission.close(Ok(done()));
+    fn flush_wake_words(&mut self) {
+        for client in self.clients.by_id.values_mut() {
+            if client.wants_wake_words && self.wake_words.is_ready_to_list() {
+                client.wants_wake_words = false;
+                client.send(self.wake_words.list().pack());
+            }
         }
     }
 

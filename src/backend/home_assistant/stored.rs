@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::watch;
 
+use crate::audio::NoiseSuppression;
 use crate::config::{StateFile, Store};
 use crate::system::Blocking;
 
@@ -22,9 +23,14 @@ pub struct Stored {
     /// What each member of a tool's result has turned out to be. So a sensor keeps its entity
     /// while it is unplugged.
     pub readings: BTreeMap<String, ValueKind>,
+    /// The decibels that are added to `capture_gain`.
+    pub microphone_gain: i8,
+    pub noise_suppression: Option<NoiseSuppression>,
+    /// In per cent, by the wake word's id.
+    pub sensitivities: BTreeMap<String, u8>,
 }
 
-/// The wake words that were chosen in Home Assistant, and those that were on offer then.
+/// The wake words that were chosen in Home Assistant, and those that were configured then.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct WakeWordChoice {
     pub offered: Vec<String>,

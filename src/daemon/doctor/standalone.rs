@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use tokio::sync::mpsc;
 
 use super::{CheckGroup, DoctorContext, Finding, checks};
-use crate::audio::{AudioPart, EchoMode, Event};
+use crate::audio::{AudioPart, EchoMode, Event, MicrophoneTuning, WakeWords};
 use crate::config::Locations;
 use crate::daemon::identity::Identity;
 use crate::daemon::parts::{self, AudioThreads, Links};
@@ -50,7 +50,8 @@ pub async fn run_doctor_without_daemon(
         (links, _) = parts::start_links(
             settings,
             &identity,
-            &Default::default(),
+            &WakeWords::default(),
+            &MicrophoneTuning::default(),
             device_context,
             &dispatcher,
             &mut tasks,

@@ -8,8 +8,8 @@ use crate::backend::home_assistant::api::{
     ActionCommand, ActionInfo, ActionResult, Argument, Audio, BinarySensorInfo, BinarySensorState,
     ButtonCommand, ButtonInfo, EventInfo, EventState, ListDone, Message, NumberCommand, NumberInfo,
     NumberState, Pair, PlaybackFinished, RunEvent, RunEventKind, RunRequest, RunResponse,
-    SensorInfo, SensorState, SwitchCommand, SwitchInfo, SwitchState, TextSensorInfo,
-    TextSensorState, Typed,
+    SelectCommand, SelectInfo, SelectState, SensorInfo, SensorState, SwitchCommand, SwitchInfo,
+    SwitchState, TextSensorInfo, TextSensorState, Typed,
 };
 use crate::backend::home_assistant::slug;
 use crate::config::as_text;
@@ -93,6 +93,10 @@ impl Device {
             "number" => self.send(&NumberCommand {
                 key,
                 value: first.float,
+            }),
+            "select" => self.send(&SelectCommand {
+                key,
+                option: first.text,
             }),
             "button" => self.send(&ButtonCommand { key }),
             "action" => self.send(&ActionCommand {
@@ -218,6 +222,7 @@ fn read_listed(message: &Message) -> Result<Option<Listed>, DecodeError> {
     let kind = match message.id {
         SwitchInfo::ID => "switch",
         NumberInfo::ID => "number",
+        SelectInfo::ID => "select",
         ButtonInfo::ID => "button",
         EventInfo::ID => "event",
         SensorInfo::ID | BinarySensorInfo::ID | TextSensorInfo::ID => "sensor",
@@ -255,6 +260,10 @@ fn read_state(message: &Message) -> Result<Option<(u32, String)>, DecodeError> {
         SwitchState::ID => {
             let state: SwitchState = message.decode()?;
             (state.key, state.is_missing, state.value.to_string())
+        }
+        SelectState::ID => {
+            let state: SelectState = message.decode()?;
+            (state.key, false, state.option)
         }
         BinarySensorState::ID => {
             let state: BinarySensorState = message.decode()?;

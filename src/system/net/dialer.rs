@@ -12,6 +12,7 @@ use super::tls::TlsClient;
 use super::tunnel;
 
 /// Opens connections. It trusts the system's roots and the certificates of `ca_file`.
+#[derive(Clone)]
 pub struct Dialer {
     tls: TlsClient,
     /// `None` leaves the choice to the proxy variables.

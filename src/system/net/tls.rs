@@ -23,17 +23,18 @@ pub fn crypto() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 
-/// A TLS client that loads its roots when it first needs them.
+/// A TLS client that loads its roots when it first needs them. Clones share those.
+#[derive(Clone)]
 pub(super) struct TlsClient {
     ca_file: Blocking<Option<PathBuf>>,
-    config: Mutex<Option<Arc<ClientConfig>>>,
+    config: Arc<Mutex<Option<Arc<ClientConfig>>>>,
 }
 
 impl TlsClient {
     pub fn new(ca_file: Option<PathBuf>) -> Self {
         Self {
             ca_file: Blocking::new(ca_file),
-            config: Mutex::default(),
+            config: Arc::default(),
         }
     }
 

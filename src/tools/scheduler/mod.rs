@@ -44,7 +44,7 @@ pub struct Job {
 
 /// What became of a job when it arrived.
 #[derive(Debug, PartialEq)]
-pub enum Admission {
+pub enum Arrival {
     Running,
     Waiting,
     /// With what is overloaded: a device's name, or a phrase.
@@ -97,21 +97,21 @@ impl Scheduler {
     }
 
     /// Takes a job, whose id must be higher than every earlier one.
-    pub fn admit(&mut self, id: u64, job: Job) -> Admission {
+    pub fn admit(&mut self, id: u64, job: Job) -> Arrival {
         let overloaded = self.overloaded(&job);
         self.enqueue(id, job);
 
         // Nothing else has changed, so only the new job can start.
         if self.can_start(id) {
             self.start(id);
-            return Admission::Running;
+            return Arrival::Running;
         }
         match overloaded {
             Some(what) => {
                 self.forget(id);
-                Admission::Refused(what)
+                Arrival::Refused(what)
             }
-            None => Admission::Waiting,
+            None => Arrival::Waiting,
         }
     }
 

@@ -37,13 +37,13 @@ fn a_call_that_needs_two_devices_is_not_overtaken_on_either() {
         workers: 4,
         queue: 16,
     });
-    assert_eq!(scheduler.admit(1, call("a", &["lamp"])), Admission::Running);
+    assert_eq!(scheduler.admit(1, call("a", &["lamp"])), Arrival::Running);
     assert_eq!(
         scheduler.admit(2, call("a", &["lamp", "fan"])),
-        Admission::Waiting
+        Arrival::Waiting
     );
-    assert_eq!(scheduler.admit(3, call("a", &["fan"])), Admission::Waiting);
-    assert_eq!(scheduler.admit(4, call("a", &["door"])), Admission::Running);
+    assert_eq!(scheduler.admit(3, call("a", &["fan"])), Arrival::Waiting);
+    assert_eq!(scheduler.admit(4, call("a", &["door"])), Arrival::Running);
     assert_eq!(scheduler.remove(1), [2]);
     assert_eq!(scheduler.remove(2), [3]);
 }
@@ -58,7 +58,7 @@ fn neither_a_device_nor_a_caller_fills_the_queue() {
     let mut waiting = |caller, device| {
         (&mut ids)
             .take(30)
-            .filter(|&id| scheduler.admit(id, call(caller, &[device])) == Admission::Waiting)
+            .filter(|&id| scheduler.admit(id, call(caller, &[device])) == Arrival::Waiting)
             .count()
     };
     assert_eq!(
@@ -80,18 +80,18 @@ fn a_rule_waits_for_neither_workers_nor_other_rules() {
     scheduler.admit(1, call("cloud", &["slow"]));
     assert_eq!(
         scheduler.admit(2, call("cloud", &["volume"])),
-        Admission::Waiting
+        Arrival::Waiting
     );
     assert_eq!(
         scheduler.admit(3, rule("poll", &["slow"])),
-        Admission::Waiting
+        Arrival::Waiting
     );
     assert_eq!(
         scheduler.admit(4, rule("key", &["volume"])),
-        Admission::Running
+        Arrival::Running
     );
-    assert_eq!(scheduler.admit(5, rule("talk", &[])), Admission::Running);
-    assert_eq!(scheduler.admit(6, rule("talk", &[])), Admission::Waiting);
+    assert_eq!(scheduler.admit(5, rule("talk", &[])), Arrival::Running);
+    assert_eq!(scheduler.admit(6, rule("talk", &[])), Arrival::Waiting);
 }
 
 fn barrier(device: &str) -> Job {
@@ -109,10 +109,10 @@ fn a_barrier_waits_for_a_call_that_lacks_a_worker_and_holds_back_later_jobs() {
     });
     scheduler.admit(1, call("cloud", &["slow"]));
     scheduler.admit(2, call("cloud", &["relay"]));
-    assert_eq!(scheduler.admit(3, barrier("relay")), Admission::Waiting);
+    assert_eq!(scheduler.admit(3, barrier("relay")), Arrival::Waiting);
     assert_eq!(
         scheduler.admit(4, rule("key", &["relay"])),
-        Admission::Waiting
+        Arrival::Waiting
     );
 
     assert_eq!(scheduler.remove(1), [2]);
@@ -133,12 +133,12 @@ fn a_barrier_runs_alone_on_a_device_that_serves_several_calls() {
     scheduler.admit(1, concurrent(call("cloud", &["api"])));
     assert_eq!(
         scheduler.admit(2, concurrent(barrier("api"))),
-        Admission::Waiting
+        Arrival::Waiting
     );
     assert_eq!(scheduler.remove(1), [2]);
 
     let later = concurrent(call("cloud", &["api"]));
-    assert_eq!(scheduler.admit(3, later), Admission::Waiting);
+    assert_eq!(scheduler.admit(3, later), Arrival::Waiting);
 }
 
 #[test]
@@ -177,7 +177,7 @@ proptest! {
         let mut scheduler = Scheduler::new(Capacity { workers: 3, queue: 6 });
         let mut live = Vec::new();
         for (id, (devices, who, finish)) in (0..).zip(moves) {
-            if !matches!(scheduler.admit(id, any_job(devices, who)), Admission::Refused(_)) {
+            if !matches!(scheduler.admit(id, any_job(devices, who)), Arrival::Refused(_)) {
                 live.push(id);
             }
             if finish && !live.is_empty() {

@@ -91,7 +91,7 @@ async def the_wake_word_and_turn_on_the_lamp_move_the_pin(ha, stub):
     microphone = (sound.silence(5) + saying(wake_words.say("okay nabu"), request)) * 10
 
     async with connected(ha, microphone, wake_words.configuration("okay_nabu", "alexa")) as speaker:
-        await ha.shows("select.kitchen_wake_word", options=["no_wake_word", "Alexa", "Okay Nabu"])
+        await ha.shows("select.kitchen_wake_word", options=["no_wake_word", "Alexa", "Hey Jarvis", "Okay Nabu"])
         await until(speaker.is_lamp_on)
         await ha.shows("switch.kitchen_lamp", "on")
         await has_spoken(speaker, 1)
@@ -100,6 +100,28 @@ async def the_wake_word_and_turn_on_the_lamp_move_the_pin(ha, stub):
         # The request is taken from 320 ms before the word is detected.
         extra = sound.loud_seconds(stub.heard[-1]) - sound.loud_seconds(request)
         assert -0.1 < extra < 0.42, extra
+
+
+async def a_word_from_its_own_folder_is_downloaded_and_heard(ha, stub):
+    stub.transcript = "turn on the kitchen lamp"
+    microphone = (sound.silence(5) + saying(wake_words.say("hey jarvis"), sound.speech(stub.transcript))) * 10
+
+    async with connected(ha, microphone, wake_words.configuration("okay_nabu")) as speaker:
+        await ha.shows("select.kitchen_wake_word", options=["no_wake_word", "Hey Jarvis", "Okay Nabu"])
+        await ha.call("select.select_option", "select.kitchen_wake_word", option="Hey Jarvis")
+        await until(speaker.is_lamp_on)
+        await ha.shows("number.kitchen_hey_jarvis_sensitivity", "3.0")
+        await ha.shows("select.kitchen_wake_word", "Hey Jarvis")
+
+
+async def the_microphones_settings_can_be_changed(ha, _):
+    async with connected(ha):
+        await ha.shows("number.kitchen_microphone_gain", "0.0", unit_of_measurement="dB")
+        await ha.call("number.set_value", "number.kitchen_microphone_gain", value=-6)
+        await ha.shows("number.kitchen_microphone_gain", "-6.0")
+
+        await ha.call("select.select_option", "select.kitchen_noise_suppression", option="High")
+        await ha.shows("select.kitchen_noise_suppression", "High")
 
 
 async def a_tool_needs_no_set_up_to_be_used_by_its_full_name(ha, stub):
@@ -179,6 +201,8 @@ async def buttons_actions_and_the_sensors_of_a_reload_appear(ha, _):
 SCENARIOS = [
     a_tool_needs_no_set_up_to_be_used_by_its_full_name,
     the_wake_word_and_turn_on_the_lamp_move_the_pin,
+    a_word_from_its_own_folder_is_downloaded_and_heard,
+    the_microphones_settings_can_be_changed,
     an_announcement_plays,
     it_starts_a_conversation,
     a_spoken_timer_rings,

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import aiohttp
 
+import wake_words
 from daemon import until
 
 URL = "http://127.0.0.1:8123"
@@ -122,6 +123,11 @@ class Home:
 async def home(log_path):
     with tempfile.TemporaryDirectory() as folder, log_path.open("w") as log:
         (Path(folder) / "configuration.yaml").write_text(CONFIGURATION)
+        words = Path(folder) / "custom_wake_words"
+        words.mkdir()
+        for suffix, content in zip(["json", "tflite"], wake_words.files("hey_jarvis"), strict=True):
+            (words / f"hey_jarvis.{suffix}").write_bytes(content)
+
         command = [sys.executable, "-m", "homeassistant", "--config", folder, "--skip-pip"]
         # The tests' own modules must not hide any of Home Assistant's.
         process = subprocess.Popen(command, stdout=log, stderr=log, env={"PATH": "/usr/bin:/bin", "HOME": folder})

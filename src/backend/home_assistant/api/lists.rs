@@ -10,6 +10,7 @@ message_ids! {
     17 => SwitchInfo,
     18 => TextSensorInfo,
     49 => NumberInfo,
+    52 => SelectInfo,
     61 => ButtonInfo,
     63 => MediaPlayerInfo,
     107 => EventInfo,
@@ -100,6 +101,27 @@ pub struct NumberInfo {
     pub maximum: f32,
     #[prost(float, tag = "8")]
     pub step: f32,
+    /// As for a switch.
+    #[prost(bool, tag = "10")]
+    pub is_setting: bool,
+    #[prost(string, tag = "11")]
+    pub unit: String,
+}
+
+/// A choice among some options.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct SelectInfo {
+    #[prost(string, tag = "1")]
+    pub object_id: String,
+    #[prost(fixed32, tag = "2")]
+    pub key: u32,
+    #[prost(string, tag = "3")]
+    pub name: String,
+    #[prost(string, repeated, tag = "6")]
+    pub options: Vec<String>,
+    /// As for a switch.
+    #[prost(bool, tag = "8")]
+    pub is_setting: bool,
 }
 
 /// Something that can be pressed in Home Assistant.

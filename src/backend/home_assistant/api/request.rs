@@ -6,7 +6,8 @@ use super::lists::ListEntities;
 use super::message::{Message, Typed};
 use super::session::GetDeviceInfo;
 use super::states::{
-    ActionCommand, ButtonCommand, MediaCommand, NumberCommand, SubscribeStates, SwitchCommand,
+    ActionCommand, ButtonCommand, MediaCommand, NumberCommand, SelectCommand, SubscribeStates,
+    SwitchCommand,
 };
 use super::voice::{
     Announce, GetWakeWords, RunEvent, RunResponse, SetWakeWords, SubscribeVoice, TimerEvent,
@@ -19,7 +20,7 @@ pub enum Request {
     ListEntities,
     SubscribeStates,
     SubscribeVoice(SubscribeVoice),
-    GetWakeWords,
+    GetWakeWords(GetWakeWords),
     SetWakeWords(SetWakeWords),
     Timer(TimerEvent),
     Voice(VoiceRequest),
@@ -36,11 +37,12 @@ pub enum VoiceRequest {
     Announce(Announce),
 }
 
-/// A command for a switch, a number or a button.
+/// A command for a switch, a number, a select or a button.
 #[derive(Debug, PartialEq)]
 pub enum EntityCommand {
     Switch(SwitchCommand),
     Number(NumberCommand),
+    Select(SelectCommand),
     Button(ButtonCommand),
 }
 
@@ -52,7 +54,7 @@ impl Request {
             ListEntities::ID => Self::ListEntities,
             SubscribeStates::ID => Self::SubscribeStates,
             SubscribeVoice::ID => Self::SubscribeVoice(message.decode()?),
-            GetWakeWords::ID => Self::GetWakeWords,
+            GetWakeWords::ID => Self::GetWakeWords(message.decode()?),
             SetWakeWords::ID => Self::SetWakeWords(message.decode()?),
             TimerEvent::ID => Self::Timer(message.decode()?),
             RunResponse::ID => Self::Voice(VoiceRequest::RunResponse(message.decode()?)),
@@ -60,6 +62,7 @@ impl Request {
             Announce::ID => Self::Voice(VoiceRequest::Announce(message.decode()?)),
             SwitchCommand::ID => Self::Entity(EntityCommand::Switch(message.decode()?)),
             NumberCommand::ID => Self::Entity(EntityCommand::Number(message.decode()?)),
+            SelectCommand::ID => Self::Entity(EntityCommand::Select(message.decode()?)),
             ButtonCommand::ID => Self::Entity(EntityCommand::Button(message.decode()?)),
             MediaCommand::ID => Self::Media(message.decode()?),
             ActionCommand::ID => Self::Action(message.decode()?),

@@ -9,10 +9,12 @@ message_ids! {
     26 => SwitchState,
     27 => TextSensorState,
     50 => NumberState,
+    53 => SelectState,
     64 => MediaPlayerState,
     108 => EventState,
     33 => SwitchCommand,
     51 => NumberCommand,
+    54 => SelectCommand,
     62 => ButtonCommand,
     65 => MediaCommand,
     42 => ActionCommand,
@@ -78,6 +80,15 @@ pub struct NumberState {
     pub is_missing: bool,
 }
 
+/// The option that a select has.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct SelectState {
+    #[prost(fixed32, tag = "1")]
+    pub key: u32,
+    #[prost(string, tag = "2")]
+    pub option: String,
+}
+
 /// The state of a media player.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct MediaPlayerState {
@@ -126,6 +137,15 @@ pub struct NumberCommand {
     pub key: u32,
     #[prost(float, tag = "2")]
     pub value: f32,
+}
+
+/// Chooses an option of a select.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct SelectCommand {
+    #[prost(fixed32, tag = "1")]
+    pub key: u32,
+    #[prost(string, tag = "2")]
+    pub option: String,
 }
 
 /// Presses a button.

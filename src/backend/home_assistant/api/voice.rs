@@ -139,7 +139,30 @@ pub struct PlaybackFinished {
 
 /// Asks for [`WakeWordList`].
 #[derive(Clone, PartialEq, prost::Message)]
-pub struct GetWakeWords {}
+pub struct GetWakeWords {
+    #[prost(message, repeated, tag = "1")]
+    pub offers: Vec<WakeWordOffer>,
+}
+
+/// A wake word whose model the device may download.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct WakeWordOffer {
+    #[prost(string, tag = "1")]
+    pub id: String,
+    #[prost(string, tag = "2")]
+    pub phrase: String,
+    #[prost(string, repeated, tag = "3")]
+    pub languages: Vec<String>,
+    /// "micro" for microWakeWord.
+    #[prost(string, tag = "4")]
+    pub engine: String,
+    /// The SHA-256 of the model, in hexadecimal.
+    #[prost(string, tag = "6")]
+    pub hash: String,
+    /// Of the manifest. The model has the same one, with `.tflite` in place of `.json`.
+    #[prost(string, tag = "7")]
+    pub url: String,
+}
 
 /// The wake words that can be chosen, and those that are.
 #[derive(Clone, PartialEq, prost::Message)]

@@ -3,9 +3,11 @@
 use serde_json::Value;
 
 use super::names::{class_of, unit_of};
+use super::tuning::TuningSetting;
 use crate::backend::home_assistant::api::{
     BinarySensorInfo, BinarySensorState, ButtonInfo, EventInfo, Message, NumberInfo, NumberState,
-    SensorInfo, SensorState, SwitchInfo, SwitchState, TextSensorInfo, TextSensorState, Typed,
+    SelectState, SensorInfo, SensorState, SwitchInfo, SwitchState, TextSensorInfo, TextSensorState,
+    Typed,
 };
 use crate::backend::home_assistant::identity::slug;
 use crate::backend::home_assistant::stored::ValueKind;
@@ -36,6 +38,7 @@ pub enum EntityKind {
         device: String,
         names: Vec<String>,
     },
+    Tuning(TuningSetting),
 }
 
 /// The tool that sets a switch or a number.
@@ -105,6 +108,7 @@ impl Entity {
                 minimum: range.minimum,
                 maximum: range.maximum,
                 step: if range.is_integer { 1.0 } else { DECIMAL_STEP },
+                ..NumberInfo::default()
             }
             .pack(),
             EntityKind::Button { .. } => ButtonInfo {
@@ -150,6 +154,7 @@ impl Entity {
                 names: names.clone(),
             }
             .pack(),
+            EntityKind::Tuning(setting) => setting.info(key, name),
         }
     }
 
@@ -166,7 +171,12 @@ impl Entity {
                 is_missing: flag.is_none(),
             }
             .pack(),
-            EntityKind::Number(..) => NumberState {
+            EntityKind::Tuning(TuningSetting::NoiseSuppression) => SelectState {
+                key,
+                option: value.as_str()?.to_owned(),
+            }
+            .pack(),
+            EntityKind::Number(..) | EntityKind::Tuning(_) => NumberState {
                 key,
                 value: number.unwrap_or_default(),
                 is_missing: number.is_none(),

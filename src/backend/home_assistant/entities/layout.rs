@@ -16,6 +16,7 @@ use super::action::{Action, required};
 use super::entity::{Control, Entity, EntityKind, Range, Source};
 use super::names::{action_name, control_name, key_of, sensor_name, subject_and_topic, title};
 use super::own::{OWN_NAMES, VOLUME_TOOL};
+use super::tuning::TuningSetting;
 use crate::backend::home_assistant::api::Message;
 use crate::backend::home_assistant::identity::slug;
 use crate::backend::home_assistant::stored::ValueKind;
@@ -69,6 +70,14 @@ impl Layout {
             layout.add_entity(&format!("device {device}"), title(&[device]), kind);
         }
         layout
+    }
+
+    /// Adds the microphone's settings. They come last, so a tool keeps a name that it shares.
+    pub fn with_tuning(mut self, settings: Vec<TuningSetting>) -> Self {
+        for setting in settings {
+            self.add_entity(&setting.id(), setting.name(), EntityKind::Tuning(setting));
+        }
+        self
     }
 
     /// One message for each entity and action.

@@ -12,10 +12,11 @@ use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
 use super::action;
-use super::entity::{EntityKind, Source, typed_number};
+use super::entity::{Control, EntityKind, Source, typed_number};
 use super::layout::Layout;
 use super::own::{MUTE_KEY, OwnControls, VOLUME_KEY};
 use super::readings::{ReadingEvent, Readings};
+use super::tuning::TuningControls;
 use crate::backend::home_assistant::api::{
     ActionCommand, EntityCommand, EventState, Message, Typed,
 };
@@ -47,6 +48,7 @@ enum Finished {
 pub struct Entities {
     tools: ToolHost,
     own: OwnControls,
+    tuning: TuningControls,
     storage: Storage,
     readings: Readings,
     changes: broadcast::Receiver<Change>,
@@ -70,7 +72,13 @@ pub struct Entities {
 
 /// The list.
 impl Entities {
-    pub fn new(tools: ToolHost, own: OwnControls, storage: Storage, poll: Duration) -> Self {
+    pub fn new(
+        tools: ToolHost,
+        own: OwnControls,
+        tuning: TuningControls,
+        storage: Storage,
+        poll: Duration,
+    ) -> Self {
         let mut entities = Self {
             readings: Readings::new(tools.clone(), poll),
             changes: tools.changes(),
@@ -85,6 +93,7 @@ impl Entities {
             updates: Vec::new(),
             tools,
             own,
+            tuning,
             storage,
         };
         entities.reload();
@@ -155,6 +164,7 @@ impl Entities {
     fn lay_out(&mut self) {
         let kinds = self.storage.get().readings.clone();
         let layout = Layout::new(&self.tools.outlines(), &self.tools.inputs(), &kinds);
+        let layout = layout.with_tuning(self.tuning.settings());
         if layout.list() != self.layout.list() {
             self.edition += 1;
         }
@@ -217,6 +227,7 @@ impl Entities {
             },
             Ok(()) = self.view.changed() => {}
             () = self.tools.reloaded() => self.reload(),
+            () = self.tuning.words_changed() => self.lay_out(),
             () = until(self.list_deadline) => self.list_deadline = None,
         }
         self.publish_changes();
@@ -284,12 +295,15 @@ impl Entities {
     }
 
     fn publish_changes(&mut self) {
-        let of_tools = self.layout.entities.iter().filter_map(|entity| {
-            let value = self.values.get(&entity.key).unwrap_or(&Value::Null);
-            Some((entity.key, entity.state(value)?))
+        let laid_out = self.layout.entities.iter().filter_map(|entity| {
+            let state = match &entity.kind {
+                EntityKind::Tuning(setting) => entity.state(&self.tuning.value(setting)),
+                _ => entity.state(self.values.get(&entity.key).unwrap_or(&Value::Null)),
+            };
+            Some((entity.key, state?))
         });
 
-        for (key, state) in of_tools.chain(self.own.states()) {
+        for (key, state) in laid_out.chain(self.own.states()) {
             if self.states.get(&key) != Some(&state) {
                 self.states.insert(key, state.clone());
                 self.updates.push(Update::State(state));
@@ -313,6 +327,7 @@ impl Entities {
             }
             EntityCommand::Switch(switch) => self.set(switch.key, switch.value.into()),
             EntityCommand::Number(number) => self.set(number.key, typed_number(number.value)),
+            EntityCommand::Select(select) => self.set(select.key, select.option.clone().into()),
             EntityCommand::Button(button) => self.press(button.key),
         }
     }
@@ -348,11 +363,20 @@ impl Entities {
         );
     }
 
-    fn set(&self, key: u32, value: Value) {
-        let Some(control) = self.layout.entity(key).and_then(|entity| entity.control()) else {
-            return;
-        };
+    fn set(&mut self, key: u32, value: Value) {
+        match self.layout.entity(key).map(|entity| &entity.kind) {
+            Some(EntityKind::Switch(control) | EntityKind::Number(control, _)) => {
+                self.set_control(key, control, value);
+            }
+            Some(EntityKind::Tuning(setting)) => {
+                self.tuning.set(setting, value);
+                self.follow_own(key, None);
+            }
+            _ => {}
+        }
+    }
 
+    fn set_control(&self, key: u32, control: &Control, value: Value) {
         let parameter = control.parameter.clone();
         let arguments = json!({ &parameter: value });
         self.call(&control.tool, arguments, Audience::Model, move |result| {

@@ -46,6 +46,7 @@ impl OwnControls {
             minimum: 0.0,
             maximum: FULL_VOLUME.into(),
             step: 1.0,
+            ..NumberInfo::default()
         };
         let mute = SwitchInfo {
             object_id: "mute".to_owned(),

@@ -7,8 +7,8 @@ use tokio::time::timeout;
 
 use super::action::answer;
 use super::names::{control_name, sensor_name};
-use super::{Entities, OwnControls, Update};
-use crate::audio::Gain;
+use super::{Entities, OwnControls, TuningControls, Update};
+use crate::audio::{Gain, MicrophoneTuning, WakeWords};
 use crate::backend::home_assistant::api::*;
 use crate::backend::home_assistant::stored::Storage;
 use crate::backend::tool_host::ToolHost;
@@ -32,8 +32,14 @@ impl Mirror {
         let gain = Gain::default();
         let storage = Storage::in_memory();
         let own = OwnControls::new(tools.clone(), gain.add_limit(), storage.clone());
+        let tuning = TuningControls::new(
+            tools.clone(),
+            MicrophoneTuning::default(),
+            WakeWords::default(),
+            storage.clone(),
+        );
 
-        let entities = Entities::new(tools, own, storage, POLL);
+        let entities = Entities::new(tools, own, tuning, storage, POLL);
         let mut mirror = Self {
             rig,
             gain,
