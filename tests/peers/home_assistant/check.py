@@ -91,7 +91,7 @@ async def the_wake_word_and_turn_on_the_lamp_move_the_pin(ha, stub):
     microphone = (sound.silence(5) + saying(wake_words.say("okay nabu"), request)) * 10
 
     async with connected(ha, microphone, wake_words.configuration("okay_nabu", "alexa")) as speaker:
-        await ha.shows("select.kitchen_wake_word", options=["no_wake_word", "Alexa", "Hey Jarvis", "Okay Nabu"])
+        await ha.shows("select.kitchen_wake_word", options=["no_wake_word", "Alexa", "Hey Mycroft", "Okay Nabu"])
         await until(speaker.is_lamp_on)
         await ha.shows("switch.kitchen_lamp", "on")
         await has_spoken(speaker, 1)
@@ -104,14 +104,14 @@ async def the_wake_word_and_turn_on_the_lamp_move_the_pin(ha, stub):
 
 async def a_word_from_its_own_folder_is_downloaded_and_heard(ha, stub):
     stub.transcript = "turn on the kitchen lamp"
-    microphone = (sound.silence(5) + saying(wake_words.say("hey jarvis"), sound.speech(stub.transcript))) * 10
+    microphone = (sound.silence(5) + saying(wake_words.say("hey my croft"), sound.speech(stub.transcript))) * 10
 
     async with connected(ha, microphone, wake_words.configuration("okay_nabu")) as speaker:
-        await ha.shows("select.kitchen_wake_word", options=["no_wake_word", "Hey Jarvis", "Okay Nabu"])
-        await ha.call("select.select_option", "select.kitchen_wake_word", option="Hey Jarvis")
+        await ha.shows("select.kitchen_wake_word", options=["no_wake_word", "Hey Mycroft", "Okay Nabu"])
+        await ha.call("select.select_option", "select.kitchen_wake_word", option="Hey Mycroft")
         await until(speaker.is_lamp_on)
-        await ha.shows("number.kitchen_hey_jarvis_sensitivity", "3.0")
-        await ha.shows("select.kitchen_wake_word", "Hey Jarvis")
+        await ha.shows("number.kitchen_hey_mycroft_sensitivity", "5.0")
+        await ha.shows("select.kitchen_wake_word", "Hey Mycroft")
 
 
 async def the_microphones_settings_can_be_changed(ha, _):

@@ -125,8 +125,8 @@ async def home(log_path):
         (Path(folder) / "configuration.yaml").write_text(CONFIGURATION)
         words = Path(folder) / "custom_wake_words"
         words.mkdir()
-        for suffix, content in zip(["json", "tflite"], wake_words.files("hey_jarvis"), strict=True):
-            (words / f"hey_jarvis.{suffix}").write_bytes(content)
+        for suffix, content in zip(["json", "tflite"], wake_words.files("hey_mycroft"), strict=True):
+            (words / f"hey_mycroft.{suffix}").write_bytes(content)
 
         command = [sys.executable, "-m", "homeassistant", "--config", folder, "--skip-pip"]
         # The tests' own modules must not hide any of Home Assistant's.
