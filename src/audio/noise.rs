@@ -34,8 +34,13 @@ impl NoiseSuppression {
             Self::High => SuppressionLevel::K18dB,
             Self::Max => SuppressionLevel::K21dB,
         };
-        Some(Box::new(NoiseSuppressor::with_level(level)))
+        Some(new_suppressor(level))
     }
+}
+
+#[inline(never)] // It is built on the stack, which a speaker without one should not pay for.
+fn new_suppressor(level: SuppressionLevel) -> Box<NoiseSuppressor> {
+    Box::new(NoiseSuppressor::with_level(level))
 }
 
 /// The suppressor, with what it has learnt of the noise.

@@ -54,7 +54,7 @@ fn present_tools(device: &str, registry: &Registry, options: &Options) -> CliRes
     let request = client::for_own_daemon(Command::ServerTools(device.to_owned()), options);
     let response = match client::exchange(&request, options)? {
         Some((response, _)) => response,
-        None => block_on(async { Ok(list_server_tools(registry, device).await) })?,
+        None => block_on(async || Ok(list_server_tools(registry, device).await))?,
     };
 
     let tools = client::result(response).map_err(|error| match error {

@@ -32,7 +32,7 @@ pub fn run() -> CliResult {
     let folder = tempfile::tempdir()?;
     print(INTRODUCTION)?;
 
-    block_on(async {
+    block_on(async || {
         let cloud = start_cloud().await?;
         write_microphone(folder.path()).await?;
         std::fs::create_dir(folder.path().join("music"))?;

@@ -24,7 +24,7 @@ pub fn run(arguments: &Arguments) -> CliResult {
             title: "Chips that answer",
             found: survey::probe_i2c(bus)?,
         }],
-        None => block_on(async { Ok(survey::everything().await) })?,
+        None => block_on(async || Ok(survey::everything().await))?,
     };
     let board = survey::board_model();
 

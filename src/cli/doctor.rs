@@ -98,7 +98,7 @@ fn run_checks(
             let detail = "it is not running, so the checks below had your rights, not its own";
             let locations = options.locations();
             let checks =
-                async { Ok(run_doctor_without_daemon(configuration, &locations, skip).await?) };
+                async || Ok(run_doctor_without_daemon(configuration, &locations, skip).await?);
             (Finding::skip("daemon", detail), block_on(checks)?)
         }
         (Ok(None), None) => return Ok(Vec::new()),

@@ -32,7 +32,7 @@ struct ScriptLine {
 pub fn run(Arguments { options, script }: Arguments) -> CliResult {
     let script = script.as_deref().map(read_script).transpose()?;
 
-    block_on(async {
+    block_on(async || {
         let mut runner = StandIn::start(options, print_report).await?;
         let configuration = runner.configuration();
         print(INTRODUCTION)?;

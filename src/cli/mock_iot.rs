@@ -18,7 +18,7 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { listen, token }: Arguments) -> CliResult {
-    block_on(async {
+    block_on(async || {
         let socket = TcpListener::bind(listen)
             .await
             .map_err(|error| CliError::Message(format!("cannot listen on {listen}: {error}")))?;

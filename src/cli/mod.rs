@@ -71,6 +71,7 @@ struct Options {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Run the daemon in the foreground; SIGHUP reloads and SIGTERM stops it
     Run,
@@ -244,9 +245,13 @@ impl Options {
 }
 
 /// Runs `work` on an event loop. It does not wait afterwards for a system call that hangs.
-fn block_on<T>(work: impl Future<Output = CliResult<T>>) -> CliResult<T> {
+///
+/// The future is made in here, and this is never inlined. Otherwise the largest future of all the
+/// commands would take its room in the frame of `dispatch`, for as long as the daemon runs.
+#[inline(never)]
+fn block_on<T>(work: impl AsyncFnOnce() -> CliResult<T>) -> CliResult<T> {
     let runtime = daemon::runtime()?;
-    let outcome = runtime.block_on(work);
+    let outcome = runtime.block_on(work());
     runtime.shutdown_background();
     outcome
 }

@@ -82,7 +82,7 @@ pub fn finish(options: &Options) -> CliResult {
     }
 
     if was_set_up {
-        block_on(async { Ok(setup::forget_networks(&folder).await?) })?;
+        block_on(async || Ok(setup::forget_networks(&folder).await?))?;
         PENDING.clear(&folder)?;
     }
     Ok(())

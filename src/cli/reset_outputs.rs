@@ -21,7 +21,7 @@ pub fn run(options: &Options) -> CliResult {
     let speaker = configuration.device_context.speaker;
     let dispatcher = Dispatcher::new(configuration.registry, speaker, ActivityFeed::default());
 
-    block_on(async {
+    block_on(async || {
         // Opening an output sets its initial level. One that is absent drives nothing.
         join_all(outputs.iter().map(|output| dispatcher.open(output))).await;
         close_all(&outputs).await;

@@ -13,7 +13,7 @@ pub fn run(options: &Options) -> CliResult {
 
     // The kernel forgets the country, and on a read-only root no file of the system can keep it.
     if let Some(country) = Owner::load(&folder)?.and_then(|owner| owner.country) {
-        block_on(async { Ok(setup::set_country(&country).await?) })?;
+        block_on(async || Ok(setup::set_country(&country).await?))?;
     }
     Ok(())
 }

@@ -29,7 +29,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, options: &Options) -> CliResult {
     if arguments.check {
-        return block_on(check());
+        return block_on(check);
     }
     if options.simulate && options.config.is_none() {
         return run_sample(arguments);
@@ -51,7 +51,7 @@ fn open(arguments: &Arguments, locations: Locations, simulate: bool) -> CliResul
     let settings = configuration.setup;
     let speaker = configuration.settings.speaker;
 
-    let ending = block_on(async {
+    let ending = block_on(async || {
         let setup = Setup::new(settings, &speaker.name, &speaker.language, locations)?;
         if !simulate {
             return Ok(setup.run_on_radios().await?);

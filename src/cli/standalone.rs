@@ -29,18 +29,18 @@ pub fn without_daemon(
         context.speaker,
         ActivityFeed::default(),
     );
-    let finish = async {
+    let finish = async || {
         let outcome = work(dispatcher.clone()).await;
         // A background tool has only started.
         dispatcher.wait_until_idle().await;
         outcome
     };
 
-    let outcome = block_on(async {
+    let outcome = block_on(async || {
         tokio::select! {
             biased;
             signalled = stop_signal() => signalled.and(interrupted),
-            outcome = finish => outcome,
+            outcome = finish() => outcome,
             never = share_state_folder(&context.store, &dispatcher) => match never {},
         }
     });
@@ -48,7 +48,7 @@ pub fn without_daemon(
     if devices.iter().any(|device| device.output.is_some()) {
         note("note: with no daemon running, outputs go back to their initial level now");
     }
-    block_on(async {
+    block_on(async || {
         close_all(&devices).await;
         outcome
     })

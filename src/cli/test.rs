@@ -36,7 +36,7 @@ pub fn run(arguments: &Arguments, options: &Options) -> CliResult {
             named_suites(|_| true, options)?
         };
     }
-    block_on(run_suites(&suites))
+    block_on(async || run_suites(&suites).await)
 }
 
 /// Fails if there is nothing to run, which must not pass for success.

@@ -9,10 +9,14 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use super::{Configuration, Daemon, close_all, control, systemd};
 use crate::config::Locations;
 
+/// A speaker has a few dozen descriptors, and room for each event is allocated at the start.
+const MAX_IO_EVENTS: usize = 64;
+
 /// Makes the event loop: one thread, for all but audio and blocking calls.
 pub fn runtime() -> io::Result<Runtime> {
     tokio::runtime::Builder::new_current_thread()
         .enable_all()
+        .max_io_events_per_tick(MAX_IO_EVENTS)
         .thread_name("blocking")
         .build()
 }

@@ -26,6 +26,7 @@ impl Daemon {
     /// Starts every part, and waits for neither the network nor any device.
     ///
     /// None of the tasks ends unless it panics.
+    #[inline(never)] // Its large frame must not stay on the stack under the event loop.
     pub fn start(
         configuration: Configuration,
         locations: Locations,

@@ -7,6 +7,8 @@ use tokio::sync::broadcast;
 
 /// Entries that may wait for a subscriber.
 const CAPACITY: usize = 256;
+/// Their subscriber is a task of the same event loop, so it is never far behind.
+const MAX_CHANGES: usize = 64;
 
 /// Sends entries to its subscribers. One that falls behind misses entries, and delays nothing.
 #[derive(Clone)]
@@ -28,7 +30,7 @@ impl Default for ActivityFeed {
     fn default() -> Self {
         Self {
             entries: broadcast::Sender::new(CAPACITY),
-            changes: broadcast::Sender::new(CAPACITY),
+            changes: broadcast::Sender::new(MAX_CHANGES),
         }
     }
 }

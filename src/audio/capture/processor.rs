@@ -36,7 +36,7 @@ impl EchoMode {
     fn canceller(self) -> Option<Box<Canceller>> {
         match self {
             Self::Nothing | Self::Hardware => None,
-            Self::Echo | Self::EchoAndNoise => Some(Box::default()),
+            Self::Echo | Self::EchoAndNoise => Some(Canceller::boxed()),
         }
     }
 

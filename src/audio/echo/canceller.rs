@@ -26,7 +26,14 @@ pub struct Canceller {
     music_reverb: usize,
 }
 
+/// These have large frames, and are not inlined so that only a speaker that uses them pays for that.
 impl Canceller {
+    #[inline(never)]
+    pub fn boxed() -> Box<Self> {
+        Box::default()
+    }
+
+    #[inline(never)]
     pub fn clean(&mut self, heard: &Frame, playing: Option<&ReferenceFrame>) -> Cleaned {
         if playing.is_some_and(|playing| playing.has_delay_changed) {
             self.echo.note_delay_change();
@@ -56,6 +63,7 @@ impl Canceller {
     }
 
     /// Says that the microphone is closed. What was learnt of the room is kept.
+    #[inline(never)]
     pub fn forget_sound(&mut self) {
         self.echo.forget_played();
         self.speech_reverb = 0;
