@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+import kitchen
 import music
 import screen
 import stdio
@@ -20,6 +21,7 @@ PARTS: dict[str, Callable[[Path], list[Row]]] = {
     "screen": lambda binary: asyncio.run(screen.cost(binary)),
     "wake": lambda binary: asyncio.run(wake.cost(binary)),
     "music": lambda binary: asyncio.run(music.cost(binary)),
+    "kitchen": lambda binary: asyncio.run(kitchen.cost(binary)),
     "radio": lambda binary: asyncio.run(music.endurance(binary, music.DEFAULT_MINUTES)),
     "stdio": stdio.beside_sdks,
     "scaling": stdio.scaling,

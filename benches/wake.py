@@ -17,6 +17,11 @@ from rig.stand_in import stand_in
 from voice import REPEATS, TOOLS, WINDOW, conversation_usage
 
 FULL_DUPLEX = 'duplex = "full"\n'
+# libasound alone, as with a real card. It has no clock, so it is good only for measuring memory.
+PLAIN_ALSA = """
+pcm.loudspeaker { type plug slave.pcm { type null } }
+pcm.microphone { type plug slave.pcm { type null } }
+"""
 
 
 @cache
@@ -64,8 +69,16 @@ async def as_satellite(speaker: Speaker) -> Usage:
         with satellite.daemon() as daemon:
             await asyncio.sleep(5)
             status = await satellite.status()
-            require(status["cloud"]["state"] == "online" and not status["wake_word"]["error"], f"not ready: {status}")
+            error = status["wake_word"]["error"] or status["audio"]["capture"]["error"]
+            require(status["cloud"]["state"] == "online" and not error, f"not ready: {status}")
             return await usage(daemon, WINDOW)
+
+
+async def as_satellite_on_plain_alsa(speaker: Speaker) -> Usage:
+    devices = speaker.folder / "plain.conf"
+    devices.write_text(PLAIN_ALSA)
+    environment = speaker.card.environment | {"ALSA_CONFIG_PATH": str(devices)}
+    return await as_satellite(replace(speaker, card=replace(speaker.card, environment=environment)))
 
 
 def usage_cell(state: Usage) -> str:
@@ -88,11 +101,13 @@ async def cost(binary: Path) -> list[Row]:
         waiting = await waiting_in_silence(speaker)
         delay = await word_to_first_packet(speaker)
         satellite = await as_satellite(speaker)
+        plain = await as_satellite_on_plain_alsa(speaker)
         rows = [
             Row("CPU, waiting in silence", "%", waiting.cpu_percent, limit=0.8),
             Row("Word's end to first packet", "ms", delay, limit=100),
             Row("For Home Assistant: CPU, waiting in silence", "%", satellite.cpu_percent, limit=0.8),
             Row("For Home Assistant: resident memory", "MiB", satellite.footprint.resident_mib, limit=16),
+            Row("The same, without PulseAudio's libraries", "MiB", plain.footprint.resident_mib, limit=16),
             Row("For Home Assistant: anonymous memory", "MiB", satellite.footprint.anonymous_mib),
         ]
         print_table("Wake word", [], "speakerd", rows)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -11,9 +12,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .cloud import Cloud, mock_cloud
-from .process import STEP_TIMEOUT, Process, require, running
+from .process import ROOT, STEP_TIMEOUT, Process, require, running
 from .rpc import Json
 from .sound import Card, virtual_card
+
+
+def unit_environment() -> dict[str, str]:
+    """The variables that the package's unit gives the daemon."""
+    unit = (ROOT / "systemd/speakerd.service").read_text()
+    return dict(re.findall(r"^Environment=(\w+)=(.*)$", unit, re.MULTILINE))
 
 
 @dataclass(frozen=True)
@@ -40,7 +47,8 @@ class Speaker:
     @contextmanager
     def daemon(self, *flags: str) -> Iterator[Process]:
         log, command = self.folder / "log", self.command("run", *flags)
-        with log.open("wb") as stderr, running(command, self.environment, stderr=stderr) as process:
+        environment = self.environment | unit_environment()
+        with log.open("wb") as stderr, running(command, environment, stderr=stderr) as process:
             try:
                 yield process
             except Exception:
