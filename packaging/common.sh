@@ -18,7 +18,10 @@ need() {
 select_architecture() {
     case $1 in
     arm64) target=aarch64-unknown-linux-gnu triplet=aarch64-linux-gnu qemu=qemu-aarch64-static ;;
-    armhf) target=armv7-unknown-linux-gnueabihf triplet=arm-linux-gnueabihf qemu=qemu-arm-static ;;
+    armhf)
+        # The plain ARMv7 target would leave NEON unused in all of the Rust code.
+        target=thumbv7neon-unknown-linux-gnueabihf triplet=arm-linux-gnueabihf qemu=qemu-arm-static
+        ;;
     amd64) target=x86_64-unknown-linux-gnu triplet=x86_64-linux-gnu qemu=qemu-x86_64-static ;;
     *) die "unknown architecture '$1': use arm64, armhf or amd64" ;;
     esac

@@ -1,6 +1,7 @@
 """The wake word and echo cancelling on ARM, inside the unit's sandbox."""
 
 import time
+from collections import Counter
 from pathlib import Path
 
 from cloud import Cloud
@@ -18,17 +19,20 @@ silence = "1min"
 """
 
 
-def load(pid: str, seconds: float = 2) -> int:
-    """Millions of instructions a second, since the board runs one in each of its nanoseconds."""
+def load(pid: str, seconds: float = 2) -> dict[str, float]:
+    """Each thread's millions of instructions a second. The board runs one in each nanosecond."""
 
-    def nanoseconds() -> int:
-        return sum(
-            int(Path(f"/proc/{thread}/schedstat").read_text().split()[0]) for thread in threads(pid)
-        )
+    def nanoseconds() -> Counter[str]:
+        used: Counter[str] = Counter()
+        for thread in threads(pid):
+            name = Path(f"/proc/{thread}/comm").read_text().strip()
+            used[name] += int(Path(f"/proc/{thread}/schedstat").read_text().split()[0])
+        return used
 
     began, before = time.monotonic(), nanoseconds()
     time.sleep(seconds)
-    return round((nanoseconds() - before) / (time.monotonic() - began) / 1e6)
+    used, elapsed = nanoseconds() - before, time.monotonic() - began
+    return {name: round(count / elapsed / 1e6, 1) for name, count in used.items()}
 
 
 def test_the_word_starts_a_turn_in_full_duplex(cloud: Cloud) -> None:
