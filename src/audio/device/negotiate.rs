@@ -13,9 +13,9 @@ use crate::audio::format::{MIX_RATE, UPLINK_RATE};
 
 /// Waking up costs more than the samples do, so the periods are as long as nobody can notice.
 const PLAYBACK_PERIOD: Duration = Duration::from_millis(40);
-/// Half a packet. A sound server gives at most 50 ms at a time, so with a whole one the packets
-/// would come in pairs, 100 ms apart.
-const CAPTURE_PERIOD: Duration = Duration::from_millis(30);
+/// A sound server may give at most 50 ms at a time. With a period of a whole packet, the packets
+/// would then come in pairs, 100 ms apart.
+const CAPTURE_PERIOD: Duration = Duration::from_millis(40);
 /// Deep enough to ride out a busy CPU. It delays neither the first sound nor a stop.
 const PLAYBACK_BUFFER: Duration = Duration::from_millis(200);
 const CAPTURE_BUFFER: Duration = Duration::from_millis(500);
