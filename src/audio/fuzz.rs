@@ -1,8 +1,9 @@
-//! Takes a fuzzed cloud's audio on through the decoder and the resampler.
+//! Takes fuzzed audio, from a cloud or a file, on through the decoders and the resampler.
 
 use super::packet::Packet;
 use super::playback::Transcoder;
-pub use super::wake::fuzz::listen;
+pub use super::wake::fuzz::{listen, read_events};
+use super::wav::WavReader;
 
 /// Checks that no piece is longer than the room that playback keeps for it.
 pub fn play(packet: Packet) {
@@ -29,4 +30,19 @@ pub fn play(packet: Packet) {
             .iter()
             .all(|&length| length <= Transcoder::MOST_OUTPUT)
     );
+}
+
+/// Decodes a WAV file until it ends or fails, and returns how many samples that gave.
+pub fn read_wav(file: &[u8]) -> usize {
+    let Ok(mut reader) = WavReader::from_bytes(file.to_vec()) else {
+        return 0;
+    };
+
+    let mut samples = 0;
+    while let Ok(Some(piece)) = reader.next_stereo() {
+        samples += piece.len();
+        // ADPCM, the densest format, has two samples in a byte.
+        assert!(samples <= 2 * file.len(), "more audio than the file holds");
+    }
+    samples
 }

@@ -131,6 +131,21 @@ pub fn music(bytes: &[u8]) {
     crate::player::fuzz::parse(bytes);
 }
 
+/// A WAV file gives no more audio than it holds.
+pub fn wav(file: &[u8]) {
+    crate::audio::fuzz::read_wav(file);
+}
+
+/// Reading a Wyoming server's events always moves on.
+pub fn wyoming(bytes: &[u8]) {
+    crate::audio::fuzz::read_events(bytes);
+}
+
+/// What is held back of an Improv client's writes is bounded.
+pub fn improv(script: &[u8]) {
+    crate::setup::fuzz_improv(script);
+}
+
 /// A wake word's model is refused, or else it runs. The first line is the manifest, and the rest
 /// is the file `model` beside it.
 pub fn model(files: &[u8]) {

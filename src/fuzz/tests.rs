@@ -140,3 +140,24 @@ fn noise_on_a_serial_line_breaks_no_promise() {
         modbus(&noise[..length.min(300)]);
     }
 }
+
+#[test]
+fn the_seed_of_a_wav_file_gives_its_samples() {
+    let seed = include_bytes!("../../fuzz/seeds/wav");
+    assert_eq!(crate::audio::fuzz::read_wav(seed), 32);
+    (0..seed.len()).for_each(|cut| wav(&seed[..cut]));
+}
+
+#[test]
+fn the_seed_of_a_wyoming_server_names_the_word() {
+    let seed = include_bytes!("../../fuzz/seeds/wyoming");
+    assert_eq!(crate::audio::fuzz::read_events(seed), 1);
+    (0..seed.len()).for_each(|cut| wyoming(&seed[..cut]));
+}
+
+#[test]
+fn the_seed_of_an_improv_client_holds_two_commands() {
+    let seed = include_bytes!("../../fuzz/seeds/improv");
+    assert_eq!(crate::setup::fuzz_improv(seed), 2);
+    (0..seed.len()).for_each(|cut| improv(&seed[..cut]));
+}

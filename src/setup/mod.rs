@@ -14,6 +14,8 @@ mod simulated;
 mod speaker;
 mod wifi;
 
+#[cfg(any(test, fuzzing))]
+pub use improv::fuzz::read_commands as fuzz_improv;
 pub use network_manager::{forget_networks, has_network, has_traces, set_country};
 pub use session::{Ending, Setup};
 pub use simulated::SimulatedWifi;

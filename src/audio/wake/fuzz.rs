@@ -4,6 +4,8 @@ use std::path::Path;
 
 use micro_wake_word::{Model, STEP};
 
+pub use super::wyoming::fuzz::read_events;
+
 pub fn listen(manifest: &Path) {
     let mut model = match Model::load(manifest, None) {
         Ok(model) => model,

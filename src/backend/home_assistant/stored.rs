@@ -109,3 +109,26 @@ async fn keep_saved(disk: Blocking<Store>, mut changes: watch::Receiver<Stored>)
             .await;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_without_the_microphones_settings_opens_whole() {
+        let data = r#"{"wake_words": {"offered": ["a", "b"], "active": ["b"]}, "volume": 40,
+            "readings": {"self.room.get/celsius": "decimal"}}"#;
+        let stored: Stored = serde_json::from_str(data).unwrap();
+
+        let expected = Stored {
+            wake_words: Some(WakeWordChoice {
+                offered: vec!["a".into(), "b".into()],
+                active: vec!["b".into()],
+            }),
+            volume: Some(40),
+            readings: [("self.room.get/celsius".into(), ValueKind::Decimal)].into(),
+            ..Stored::default()
+        };
+        assert_eq!(stored, expected);
+    }
+}

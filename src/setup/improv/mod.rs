@@ -1,5 +1,7 @@
 //! Improv Wi-Fi over Bluetooth LE, which Home Assistant's app and Chrome speak.
 
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod gatt;
 mod packet;
 mod task;

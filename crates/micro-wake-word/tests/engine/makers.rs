@@ -154,3 +154,23 @@ fn a_word_is_detected_only_while_it_is_on() {
     detector.set_active(0, true);
     assert_eq!(words_in(&mut detector, &heard, &[]), [1, 0]);
 }
+
+#[test]
+#[ignore = "needs pymicro-wakeword; run `make test`"]
+fn a_removed_word_is_not_detected_and_the_next_takes_its_number() {
+    let heard = [say("okay nabu"), say("alexa")].concat();
+    let mut detector = detector_of(&["alexa", "okay_nabu"]);
+
+    detector.remove(0);
+    assert_eq!(words_in(&mut detector, &heard, &[]), [0]);
+    assert!(words_in(&mut detector, &say("alexa"), &[]).is_empty());
+}
+
+#[test]
+#[ignore = "needs pymicro-wakeword; run `make test`"]
+fn a_word_is_not_detected_under_a_cutoff_that_no_score_passes() {
+    let mut detector = detector_of(&["alexa"]);
+
+    detector.set_cutoff(0, 1.0);
+    assert!(words_in(&mut detector, &say("alexa"), &[]).is_empty());
+}

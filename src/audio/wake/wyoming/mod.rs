@@ -3,6 +3,8 @@
 mod choice;
 mod error;
 mod event;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod session;
 #[cfg(test)]
 mod tests;
