@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -23,17 +23,27 @@ from rig.speaker import Speaker, rigged
 class Plan:
     """Each round has one reload and one reconnect."""
 
-    rounds: int
+    # The run ends when both are reached, so a busy machine does not make it longer.
+    least_rounds: int
+    minutes: float
     # The least that a round lasts.
     round_seconds: float
     calls: int
     turns: int
     memory_slack_mib: float
 
+    def rounds(self) -> Iterator[int]:
+        """Counts the rounds from 1, for as long as the run lasts."""
+        ends = time.monotonic() + 60 * self.minutes
+        number = 0
+        while number < self.least_rounds or time.monotonic() < ends:
+            number += 1
+            yield number
 
-FULL = Plan(rounds=900, round_seconds=8, calls=1000, turns=5, memory_slack_mib=0.25)
+
+FULL = Plan(least_rounds=16, minutes=120, round_seconds=8, calls=1000, turns=5, memory_slack_mib=0.25)
 # Past 20 brief connections in a row, the daemon rightly starts to back off.
-SHORT = Plan(rounds=16, round_seconds=0, calls=200, turns=1, memory_slack_mib=1)
+SHORT = Plan(least_rounds=16, minutes=0, round_seconds=0, calls=200, turns=1, memory_slack_mib=1)
 CALLERS_PER_CLIENT = 4
 
 TOOLS = """
@@ -261,14 +271,14 @@ async def soak(binary: Path, plan: Plan) -> bool:
         await speaker.run("accept", "peer")
         with speaker.daemon() as daemon:
             connection = await speaker.cloud.accept()
-            for number in range(1, plan.rounds + 1):
+            for number in plan.rounds():
                 ends = time.monotonic() + plan.round_seconds
                 await run.work(connection)
                 samples.append(footprint(daemon.pid))
                 connection = await run.reconnect(connection)
                 await asyncio.sleep(ends - time.monotonic())
                 if number % 15 == 0:
-                    print(f"Round {number} of {plan.rounds}: {samples[-1]}", file=sys.stderr)
+                    print(f"Round {number}: {samples[-1]}", file=sys.stderr)
             # This outlasts any call that a reset left behind.
             await connection.mcp.call(f"dawdle_{run.edition}", {})
             require(not connection.mcp.strays, f"nobody waited for {connection.mcp.strays}")
@@ -288,9 +298,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=Path)
     parser.add_argument("--short", action="store_true", help="only half a minute")
-    parser.add_argument("--minutes", type=float, default=120)
+    parser.add_argument("--minutes", type=float, default=FULL.minutes)
     arguments = parser.parse_args()
-    full = replace(FULL, rounds=round(60 * arguments.minutes / FULL.round_seconds))
+    full = replace(FULL, minutes=arguments.minutes)
     if not asyncio.run(soak(arguments.binary, SHORT if arguments.short else full)):
         sys.exit("The daemon grew.")
 

@@ -9,7 +9,7 @@ import time
 import wave
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rig.process import STEP_TIMEOUT, Footprint, Process, footprint, require
@@ -19,7 +19,7 @@ from rig.sound import ESPEAK_RATE, Card, speech, virtual_card
 from rig.speaker import Speaker
 from rig.stand_in import stand_in
 from screen import SCREEN
-from soak import FULL, growth
+from soak import FULL, Plan, growth
 
 PROTOCOLS = ["xiaozhi-mqtt", "xiaozhi-envelope", "joyinside", "openai-realtime", "home-assistant"]
 ROUND_SECONDS = 10
@@ -111,19 +111,21 @@ def started(binary: Path, protocol: str, card: Card) -> Iterator[Subject]:
             yield Subject(protocol, speaker, daemon, process)
 
 
-async def soak(binary: Path, minutes: float) -> bool:
+async def soak(binary: Path, plan: Plan) -> bool:
     with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
         async with virtual_card(Path(name)) as card:
             subjects = [stack.enter_context(started(binary, protocol, card)) for protocol in PROTOCOLS]
             await asyncio.sleep(2)
-            rounds = round(60 * minutes / ROUND_SECONDS)
-            for number in range(1, rounds + 1):
+            for number in plan.rounds():
                 with card.speaking(speech() * 20):
                     work = (subject.play_round(number) for subject in subjects)
                     await asyncio.gather(asyncio.sleep(ROUND_SECONDS), *work)
+                if number % 15 == 0:
+                    memory = ", ".join(f"{subject.samples[-1].anonymous_mib:.2f}" for subject in subjects)
+                    print(f"Round {number} of the other back ends: {memory} MiB anonymous", file=sys.stderr)
 
-    print(f"{rounds} rounds on each back end. No call was lost or doubled.\n")
-    tables = {subject.protocol: growth(subject.samples, FULL) for subject in subjects}
+    print(f"{len(subjects[0].samples)} rounds on each back end. No call was lost or doubled.\n")
+    tables = {subject.protocol: growth(subject.samples, plan) for subject in subjects}
     for protocol, rows in tables.items():
         print_table(protocol, ["Second quarter, least", "Most", "Last quarter, most"], "Least", rows)
     return not any(row.falls_short for rows in tables.values() for row in rows)
@@ -132,9 +134,10 @@ async def soak(binary: Path, minutes: float) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=Path)
-    parser.add_argument("--minutes", type=float, default=120)
+    parser.add_argument("--minutes", type=float, default=FULL.minutes)
     arguments = parser.parse_args()
-    if not asyncio.run(soak(arguments.binary.resolve(), arguments.minutes)):
+    plan = replace(FULL, minutes=arguments.minutes)
+    if not asyncio.run(soak(arguments.binary.resolve(), plan)):
         sys.exit("A daemon grew.")
 
 
