@@ -1,5 +1,6 @@
 """Drives `speakerd mock-cloud` on the board's loopback, or on that of its simulated router."""
 
+import base64
 import json
 import re
 import subprocess
@@ -11,18 +12,23 @@ from typing import Any
 
 from system import DROP_INS, ETC, run
 
-TOKEN = "board-token-5f1c"
+# It has the form of a key for Home Assistant, so that it serves every protocol.
+TOKEN = base64.b64encode(b"the token of the virtual board. ").decode()
 
 
 class Cloud:
     def __init__(self, protocol: str, port: int, prefix: Sequence[str] = ()) -> None:
         self.port = port
         self.recording = Path(f"/run/uplink-{port}.wav")
+        if protocol == "home-assistant":
+            address, secret = f'listen = "127.0.0.1:{port}"', "key"
+        else:
+            address, secret = f'url = "ws://127.0.0.1:{port}/xiaozhi/v1/"', "token"
         self.configuration = f"""
             [cloud]
             protocol = "{protocol}"
-            url = "ws://127.0.0.1:{port}/xiaozhi/v1/"
-            token = {{ credential = "token" }}
+            {address}
+            {secret} = {{ credential = "token" }}
 
             [audio]
             playback = "hw:Loopback,0,0"

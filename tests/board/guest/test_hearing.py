@@ -2,7 +2,10 @@
 
 import time
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
+
+import pytest
 
 from cloud import Cloud
 from sound import PLAIN, envelope, is_spoken_in, listening, read_wav, speaking
@@ -14,9 +17,10 @@ CONVERSATION = """
 [conversation]
 listen = "wake-word"
 wake_word.model = "/mnt/models/alexa.json"
-duplex = "full"
 silence = "1min"
 """
+FULL_DUPLEX = 'duplex = "full"\n'
+SATELLITE_RESIDENT_KIB = 16 * 1024
 
 
 def load(pid: str, seconds: float = 2) -> dict[str, float]:
@@ -36,7 +40,7 @@ def load(pid: str, seconds: float = 2) -> dict[str, float]:
 
 
 def test_the_word_starts_a_turn_in_full_duplex(cloud: Cloud) -> None:
-    (ETC / "speakerd.toml").write_text(cloud.configuration + CONVERSATION)
+    (ETC / "speakerd.toml").write_text(cloud.configuration + CONVERSATION + FULL_DUPLEX)
     systemctl("stop")
     already = len(read_wav(cloud.recording)[0]) if cloud.recording.stat().st_size else 0
     with listening() as loudspeaker, speaking(f"Alexa. {REQUEST}", PLAIN) as say:
@@ -59,3 +63,33 @@ def test_the_word_starts_a_turn_in_full_duplex(cloud: Cloud) -> None:
     assert is_spoken_in(REQUEST, envelope(uplink[already:], rate))
     assert (audio["capture"]["overruns"], audio["playback"]["underruns"]) == (0, 0)
     print(f"millions of instructions a second: {figures}; {memory} resident in the reply")
+
+
+@pytest.mark.usefixtures("cloud")
+def test_a_satellite_for_home_assistant_fits_in_16_mib() -> None:
+    systemctl("stop")
+    with (
+        closing(Cloud("home-assistant", 6053)) as assistant,
+        listening() as loudspeaker,
+        speaking(f"Alexa. {REQUEST}", PLAIN) as say,
+    ):
+        (ETC / "speakerd.toml").write_text(assistant.configuration + CONVERSATION)
+        with assistant.reconnecting():
+            systemctl("start")
+        pid = unit("MainPID")
+        figures = load(pid)
+        memory = {"waiting": proc_status(pid)}
+
+        say()
+        assistant.expect("^<- listening Alexa")
+        assistant.type(f"hear {REQUEST}\nsay {REPLY}")
+        assert is_spoken_in(REPLY, loudspeaker.heard())
+        memory["after a turn"] = proc_status(pid)
+        systemctl("stop")
+
+    print(f"millions of instructions a second, waiting: {figures}")
+    for name, sizes in memory.items():
+        print(f"{name}: {sizes['VmRSS']} resident, of which {sizes['RssAnon']} anonymous")
+    peak = memory["after a turn"]["VmHWM"]
+    print(f"at most: {peak} resident")
+    assert int(peak.removesuffix(" kB")) <= SATELLITE_RESIDENT_KIB
