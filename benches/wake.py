@@ -16,6 +16,7 @@ from rig.speaker import Speaker, rigged
 from rig.stand_in import stand_in
 from voice import REPEATS, TOOLS, WINDOW, conversation_usage
 
+MAKERS = [ROOT / "tests/wake/python", ROOT / "tests/wake/makers.py"]
 FULL_DUPLEX = 'duplex = "full"\n'
 # libasound alone, as with a real card. It has no clock, so it is good only for measuring memory.
 PLAIN_ALSA = """
@@ -26,8 +27,12 @@ pcm.microphone { type plug slave.pcm { type null } }
 
 @cache
 def models() -> Path:
-    command = [ROOT / "tests/wake/python", ROOT / "tests/wake/makers.py"]
-    return Path(subprocess.check_output([*command, "models"], text=True))
+    return Path(subprocess.check_output([*MAKERS, "models"], text=True))
+
+
+def delay_of_the_model() -> float:
+    """In the makers' own engine, counted in audio and not by the clock."""
+    return float(subprocess.check_output([*MAKERS, "delay", models() / "alexa.json"], input=speech("Alexa")))
 
 
 def wake_word() -> str:
@@ -105,6 +110,7 @@ async def cost(binary: Path) -> list[Row]:
         rows = [
             Row("CPU, waiting in silence", "%", waiting.cpu_percent, limit=0.8),
             Row("Word's end to first packet", "ms", delay, limit=100),
+            Row("Of that, the model's own time to be sure", "ms", delay_of_the_model()),
             Row("For Home Assistant: CPU, waiting in silence", "%", satellite.cpu_percent, limit=0.8),
             Row("For Home Assistant: resident memory", "MiB", satellite.footprint.resident_mib, limit=16),
             Row("The same, without PulseAudio's libraries", "MiB", plain.footprint.resident_mib, limit=16),

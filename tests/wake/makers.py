@@ -4,6 +4,7 @@ models             prints pymicro-wakeword's folder
 say TEXT           prints speech
 trial              prints every wake word, and then noise
 score MANIFEST     prints the makers' scores for stdin
+delay MANIFEST     prints the milliseconds from the end of stdin's word to the makers' detection
 compare COMMAND... fails unless `COMMAND score MANIFEST` gives the makers' scores for the trial
 """
 
@@ -17,6 +18,7 @@ from pymicro_wakeword import MicroWakeWord, MicroWakeWordFeatures
 
 ESPEAK_RATE = 22_050
 WAV_HEADER = 44
+LOUD = 384
 MODELS = Path(pymicro_wakeword.__file__).parent / "models"
 
 
@@ -53,6 +55,22 @@ def score(manifest: str, audio: bytes) -> list[float | None]:
     return scores[model.stride - 1 :: model.stride][model.sliding_window_size - 1 :]
 
 
+def delay(manifest: str, word: bytes) -> float:
+    """The time that the model needs to be sure. The word has the rate of espeak-ng."""
+    speech = np.frombuffer(word, "<i2")
+    length = len(speech) * 16_000 // ESPEAK_RATE
+    resampled = np.fft.irfft(np.fft.rfft(speech), length) * length / len(speech)
+    audio = np.pad(resampled, 48_000).astype("<i2")
+    last_sound = int(np.flatnonzero(np.abs(audio) > LOUD)[-1])
+
+    model, features = MicroWakeWord.from_config(manifest), MicroWakeWordFeatures()
+    for end in range(160, len(audio), 160):
+        frames = features.process_streaming(audio[end - 160 : end].tobytes())
+        if any(model.process_streaming(frame) for frame in frames):
+            return (end - last_sound) / 16
+    sys.exit("the word was not detected")
+
+
 def compare(command: list[str]) -> None:
     audio = trial()
     for manifest in sorted(MODELS.glob("*.json")):
@@ -75,5 +93,7 @@ match sys.argv[1:]:
         compare(command)
     case ["score", manifest]:
         print(score(manifest, sys.stdin.buffer.read()))
+    case ["delay", manifest]:
+        print(delay(manifest, sys.stdin.buffer.read()))
     case _:
         sys.exit(__doc__)
