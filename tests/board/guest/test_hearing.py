@@ -20,7 +20,6 @@ wake_word.model = "/mnt/models/alexa.json"
 silence = "1min"
 """
 FULL_DUPLEX = 'duplex = "full"\n'
-SATELLITE_RESIDENT_KIB = 16 * 1024
 
 
 def load(pid: str, seconds: float = 2) -> dict[str, float]:
@@ -66,7 +65,8 @@ def test_the_word_starts_a_turn_in_full_duplex(cloud: Cloud) -> None:
 
 
 @pytest.mark.usefixtures("cloud")
-def test_a_satellite_for_home_assistant_fits_in_16_mib() -> None:
+def test_the_word_starts_a_turn_with_home_assistant() -> None:
+    """The limit for the memory that this prints is in benches/wake.py."""
     systemctl("stop")
     with (
         closing(Cloud("home-assistant", 6053)) as assistant,
@@ -90,6 +90,3 @@ def test_a_satellite_for_home_assistant_fits_in_16_mib() -> None:
     print(f"millions of instructions a second, waiting: {figures}")
     for name, sizes in memory.items():
         print(f"{name}: {sizes['VmRSS']} resident, of which {sizes['RssAnon']} anonymous")
-    peak = memory["after a turn"]["VmHWM"]
-    print(f"at most: {peak} resident")
-    assert int(peak.removesuffix(" kB")) <= SATELLITE_RESIDENT_KIB

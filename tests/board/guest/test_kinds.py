@@ -26,9 +26,14 @@ def test_a_pwm_channel_is_exported_and_set(cloud: Cloud) -> None:
 
 def test_a_keypad_is_followed_each_time_that_it_is_plugged_in(cloud: Cloud) -> None:
     pid = unit("MainPID")
+
+    def holds_inputs(count: int) -> bool:
+        # The infrared receiver is always open.
+        return holds(pid, "/dev/input/event") == 1 + count
+
     for steps in (3, -2):
         keypad = Keypad("keypad")
-        eventually(lambda: holds(pid, "/dev/input/event") == 2, "the key and the dial to be opened")
+        eventually(lambda: holds_inputs(2), "the key and the dial to be opened")
         keypad.send(keypad.EV_KEY, keypad.KEY_PLAYPAUSE, 1)
         keypad.send(keypad.EV_KEY, keypad.KEY_PLAYPAUSE, 0)
         eventually(lambda: cloud.call("position") == {"position": 100}, "the key's rule")
@@ -38,7 +43,7 @@ def test_a_keypad_is_followed_each_time_that_it_is_plugged_in(cloud: Cloud) -> N
             "the dial's rule",
         )
         keypad.unplug()
-        eventually(lambda: holds(pid, "/dev/input/event") == 0, "the keypad to be closed")
+        eventually(lambda: holds_inputs(0), "the keypad to be closed")
 
 
 def test_a_program_runs_inside_the_sandbox(cloud: Cloud) -> None:
