@@ -89,15 +89,24 @@ prepare_sysroot() {
     mv "$sysroot.new" "$sysroot"
 }
 
-# Usage: use_cross_compiler ARCHITECTURE. Sets up `cargo build --target "$target"`.
-use_cross_compiler() {
+# Usage: prepare_cross_check ARCHITECTURE. Sets up `cargo check --target "$target"`.
+prepare_cross_check() {
     select_architecture "$1"
     local suffix=${target//-/_}
     need build-essential cmake pkg-config "crossbuild-essential-$1"
     [ -d "$(rustc --print target-libdir --target "$target")" ] || rustup target add "$target" >&2 ||
         die "Rust has no standard library for $target here, and rustup cannot add it"
+    export "CC_$suffix=$triplet-gcc"
+    # The bundled libopus does not compile for ARMv7 without NEON.
+    export CFLAGS_thumbv7neon_unknown_linux_gnueabihf=-mfpu=neon
+}
+
+# Usage: use_cross_compiler ARCHITECTURE. Sets up `cargo build --target "$target"`.
+use_cross_compiler() {
+    prepare_cross_check "$1"
     prepare_sysroot "$1"
-    export "CARGO_TARGET_${suffix^^}_LINKER=$triplet-gcc" "CC_$suffix=$triplet-gcc" \
+    local suffix=${target//-/_}
+    export "CARGO_TARGET_${suffix^^}_LINKER=$triplet-gcc" \
         "PKG_CONFIG_SYSROOT_DIR_$suffix=$sysroot" \
         "PKG_CONFIG_LIBDIR_$suffix=$sysroot/usr/lib/$triplet/pkgconfig"
 }

@@ -19,6 +19,9 @@ pub enum CameraError {
     Io(PathBuf, io::Error),
     #[error("{} gives neither MJPEG nor YUYV; a ribbon camera needs `program`", .0.display())]
     NoFormat(PathBuf),
+    #[cfg(target_pointer_width = "32")]
+    #[error("the 32-bit speakerd cannot read {} itself; set `program`", .0.display())]
+    NeedsProgram(PathBuf),
     #[error("the camera sent no usable frame")]
     NoFrame,
     #[error("its program ended with {0}: {1}")]

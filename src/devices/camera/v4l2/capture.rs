@@ -1,15 +1,13 @@
-//! A V4L2 camera. It is open, and its own light is on, only while a picture is taken.
-//!
-//! These calls block.
+//! Takes a picture through V4L2. These calls block.
 
-use std::path::PathBuf;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use linuxvideo::format::{PixFormat, PixelFormat};
 use linuxvideo::{BufType, Device};
 
-use super::error::CameraError;
+use super::V4l2;
+use crate::devices::camera::error::CameraError;
 use crate::devices::raster::{self, Raster};
 
 /// The formats that are understood, the best first. MJPEG needs the least of a USB bus.
@@ -18,16 +16,6 @@ const FORMATS: [PixelFormat; 3] = [PixelFormat::MJPG, PixelFormat::JPEG, PixelFo
 const FRAME_TIMEOUT: Duration = Duration::from_secs(4);
 /// How often it looks for a frame. Waiting inside the kernel could not be given up.
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
-
-/// The camera, and what to ask of it.
-#[derive(Clone)]
-pub struct V4l2 {
-    pub path: PathBuf,
-    pub width: u32,
-    pub height: u32,
-    pub quality: u8,
-    pub warm_up: Duration,
-}
 
 impl V4l2 {
     /// Opens the camera without starting it, and chooses a format.
