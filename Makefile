@@ -9,7 +9,7 @@ RIG_PACKAGES = alsa-utils espeak-ng fonts-wqy-microhei libasound2-plugins libopu
 
 build:
 	scripts/need $(BUILD_PACKAGES)
-	cargo build --locked --release
+	scripts/build-release
 
 demo:
 	scripts/need $(BUILD_PACKAGES) espeak-ng
