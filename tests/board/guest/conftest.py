@@ -57,6 +57,16 @@ def xiaozhi(first_start: dict[str, str]) -> Iterator[Cloud]:
     mock.close()
 
 
+@pytest.fixture(scope="module")
+def no_other_tools(first_start: dict[str, str]) -> Iterator[None]:
+    """Takes away the devices and plugins of `tools.d`, for tests that bring their own."""
+    tools = ETC / "tools.d"
+    aside = shutil.move(tools, "/srv/tools.d")
+    yield
+    shutil.copytree(aside, tools, dirs_exist_ok=True)
+    shutil.rmtree(aside)
+
+
 @pytest.fixture
 def cloud(xiaozhi: Cloud) -> Cloud:
     """The mock cloud, with the service connected to it whatever the last test did."""

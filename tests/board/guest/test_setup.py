@@ -71,15 +71,13 @@ def router(first_start: dict[str, str]) -> Iterator[Router]:
 
 
 @pytest.fixture(scope="module")
-def phone(router: Router, hat: GpioChip) -> Iterator[Phone]:
+def phone(router: Router, hat: GpioChip, no_other_tools: None) -> Iterator[Phone]:
     made = Phone()
     assert attempt("systemctl", "is-enabled", "speakerd-setup-auto").stdout == "disabled\n"
     assert not is_open()
 
     Path("/etc/resolv.conf").touch()
     (ETC / "speakerd.toml").write_text(CONFIGURATION)
-    # The other tests' devices use the button's line.
-    (ETC / "tools.d").rename(ETC / "tools.aside")
     run("/usr/share/speakerd/enable-setup")
     systemctl("restart")
     hat.drive("BUTTON", 1)
@@ -88,7 +86,6 @@ def phone(router: Router, hat: GpioChip) -> Iterator[Phone]:
     print(run("journalctl", "--unit", OWN, "--lines=60"))
     run("systemctl", "stop", OWN, "NetworkManager", "wpa_supplicant", "bluetooth")
     run("systemctl", "disable", "speakerd-setup-auto")
-    (ETC / "tools.aside").rename(ETC / "tools.d")
 
 
 def test_the_makers_password_protects_the_hotspot(phone: Phone) -> None:

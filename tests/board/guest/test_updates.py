@@ -20,6 +20,8 @@ RAUC = Path("/srv/rauc")
 AUDIO = '[audio]\nplayback = "hw:Loopback,0,0"\ncapture = "hw:Loopback,1,1"\n'
 CLOCK = AUDIO + '[[plugin]]\nuse = "clock"\n'
 
+pytestmark = pytest.mark.usefixtures("no_other_tools")
+
 
 def configure(text: str) -> None:
     (ETC / "speakerd.toml").write_text(text)
