@@ -1,6 +1,6 @@
 //! Writes one record for every call, however it ends.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 use tokio::time::Instant;
 
 use super::activity::{ActivityFeed, Change};
+use super::built_in::BuiltIn;
 use super::call::{Answer, Call};
 use super::policy::RULE;
 use super::rate::Throttle;
@@ -149,6 +150,15 @@ impl Audit {
         counters
             .map(|(tool, counter)| (tool.clone(), counter.statistics()))
             .collect()
+    }
+
+    /// Forgets the counters of every tool and rule but `names`, so that reloads cannot pile them up.
+    pub fn retain_statistics<'a>(&self, names: impl Iterator<Item = &'a str>) {
+        let mut kept: HashSet<String> = names.map(one_line).collect();
+        kept.extend(BuiltIn::ALL.map(|action| action.name().to_owned()));
+        kept.insert(UNKNOWN_TOOL.to_owned());
+
+        self.counters.locked().retain(|name, _| kept.contains(name));
     }
 
     /// Whether one more refusal of `caller` may be logged. If not, it is counted in a later line.

@@ -111,6 +111,13 @@ impl Registry {
         self.tools.get(*self.tool_indexes.get(name)?)
     }
 
+    /// What the audit calls each tool and each rule.
+    pub(super) fn audit_names(&self) -> impl Iterator<Item = &str> {
+        let tools = self.tools.iter().map(|tool| tool.name.as_str());
+        let rules = self.rules.iter().map(|rule| &*rule.audit_name);
+        tools.chain(rules)
+    }
+
     pub fn tool_count(&self) -> usize {
         self.tools.len()
     }

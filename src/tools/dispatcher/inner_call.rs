@@ -46,7 +46,7 @@ impl ToolCaller for InnerCalls {
             let Some(tool) = self.registry.tool(name) else {
                 return Err(Code::Failed.because(format!("No tool is named {name}.")));
             };
-            let call = Call::new(&self.caller, name, arguments);
+            let call = Call::new(&self.caller, &tool.name, arguments);
             let mut record = self.audit.begin(&call, Some(tool));
             record.set_outer(&self.outer, run.has_secret);
             record.logging = self.logging;

@@ -107,6 +107,7 @@ impl Dispatcher {
         self.rule_health.retain(&registry.rules);
         self.background
             .retain_failures(|tool| registry.tool(tool).is_some());
+        self.audit.retain_statistics(registry.audit_names());
         self.registry.send_replace(Arc::new(registry));
     }
 

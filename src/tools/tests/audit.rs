@@ -73,6 +73,15 @@ async fn a_record_shows_the_arguments_without_secrets() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_reload_forgets_only_the_counts_of_what_it_removes() {
+    let (rig, _) = make_calls().await;
+    rig.reload(&HOUSE.replace("door.unlock", "door.open"));
+
+    let counted: Vec<String> = rig.dispatcher.call_statistics().into_keys().collect();
+    assert_eq!(counted, ["(unknown)", "light.set"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn calls_are_counted_by_code_and_by_duration() {
     let (rig, _) = make_calls().await;
     let counts = json!(rig.dispatcher.call_statistics());
