@@ -13,13 +13,12 @@ use super::supervisor::Supervisor;
 use super::{Configuration, Daemon, logging, outputs, requests};
 use crate::audio::WakeWords;
 use crate::config::Locations;
-use crate::devices::{Emitter, mute, speaker};
+use crate::devices::{EVENT_QUEUE, Emitter, mute, speaker};
 use crate::mcp::Listener;
 use crate::system::Blocking;
 use crate::tools::{ActivityFeed, ConversationRules, Dispatcher, run_rules};
 use crate::voice::{Inboxes, Publisher, Voice, VoiceParts};
 
-const DEVICE_EVENT_QUEUE: usize = 256;
 const VOICE_REQUEST_QUEUE: usize = 64;
 
 impl Daemon {
@@ -41,7 +40,7 @@ impl Daemon {
         let feed = ActivityFeed::default();
         let speaker = device_context.speaker.clone();
         let dispatcher = Dispatcher::new(configuration.registry, speaker, feed.clone());
-        let (events, device_events) = mpsc::channel(DEVICE_EVENT_QUEUE);
+        let (events, device_events) = mpsc::channel(EVENT_QUEUE);
         let mut supervisor = Supervisor::default();
         supervisor.update(&dispatcher, &events);
         tasks.spawn(run_rules(dispatcher.clone(), device_events, feed.clone()));

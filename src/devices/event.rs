@@ -6,6 +6,9 @@ use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio::sync::mpsc::error::TrySendError;
 
+/// How many events of all devices may wait for the rules.
+pub const EVENT_QUEUE: usize = 256;
+
 static DROPPED_EVENTS: AtomicU64 = AtomicU64::new(0);
 
 /// How many events of all devices were dropped because they came too fast.

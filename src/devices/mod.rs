@@ -46,7 +46,7 @@ pub mod view;
 pub use button::EVENTS as BUTTON_EVENTS;
 pub use clock::{DailyPoll, DailyTime, DailyTimer};
 pub use driver::{DeviceFuture, DeviceSnapshot, Driver, Withdrawal, Withdrawals};
-pub use event::{Emitter, Event, EventSource, dropped_events};
+pub use event::{EVENT_QUEUE, Emitter, Event, EventSource, dropped_events};
 pub use failure::{Code, Failure, Outcome, PERMISSION_ADVICE, STORAGE_ADVICE};
 #[cfg(any(test, fuzzing))]
 pub use framing::fuzz as fuzz_framing;

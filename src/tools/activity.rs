@@ -5,10 +5,10 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use tokio::sync::broadcast;
 
-/// Entries that may wait for a subscriber.
-const CAPACITY: usize = 256;
-/// Their subscriber is a task of the same event loop, so it is never far behind.
-const MAX_CHANGES: usize = 64;
+use crate::devices;
+
+/// Entries that may wait for a subscriber. The devices' whole queue of events can come at once.
+const CAPACITY: usize = devices::EVENT_QUEUE;
 
 /// Sends entries to its subscribers. One that falls behind misses entries, and delays nothing.
 #[derive(Clone)]
@@ -30,7 +30,7 @@ impl Default for ActivityFeed {
     fn default() -> Self {
         Self {
             entries: broadcast::Sender::new(CAPACITY),
-            changes: broadcast::Sender::new(MAX_CHANGES),
+            changes: broadcast::Sender::new(CAPACITY),
         }
     }
 }

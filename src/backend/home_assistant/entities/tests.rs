@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
+use tokio::sync::mpsc;
 use tokio::time::timeout;
 
 use super::action::answer;
@@ -12,8 +13,9 @@ use crate::audio::{Gain, MicrophoneTuning, WakeWords};
 use crate::backend::home_assistant::api::*;
 use crate::backend::home_assistant::stored::Storage;
 use crate::backend::tool_host::ToolHost;
+use crate::devices::{EVENT_QUEUE, Event, EventSource};
 use crate::tools::tests::Rig;
-use crate::tools::{CLOUD, Call, LOCAL};
+use crate::tools::{CLOUD, Call, LOCAL, run_rules};
 
 const POLL: Duration = Duration::from_secs(30);
 const LAMP: &str = "[[plugin]]\nuse = 'relay'\nname = 'lamp'\nline = 'GPIO17'\n";
@@ -121,6 +123,27 @@ async fn a_switch_follows_what_another_caller_did_without_waiting_for_the_next_r
     mirror.rig.dispatcher.call(call).await.unwrap().unwrap();
 
     assert!(mirror.updates::<SwitchState>().await[0].value);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_full_queue_of_presses_is_passed_on_whole() {
+    let mut mirror = Mirror::new("[device.bell]\nkind = 'gpio'\nline = 'GPIO4'\n").await;
+    let press = Event {
+        device: "bell".to_owned(),
+        name: "press".to_owned(),
+        data: json!({}),
+        source: EventSource::Physical,
+    };
+    let (events, queue) = mpsc::channel(EVENT_QUEUE);
+    while events.try_send(press.clone()).is_ok() {}
+    drop(events);
+
+    let Rig {
+        dispatcher, feed, ..
+    } = &mirror.rig;
+    run_rules(dispatcher.clone(), queue, feed.clone()).await;
+
+    assert_eq!(mirror.updates::<EventState>().await.len(), EVENT_QUEUE);
 }
 
 #[tokio::test(start_paused = true)]
