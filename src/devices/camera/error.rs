@@ -17,11 +17,13 @@ pub const MAX_JPEG_BYTES: usize = 750 << 10;
 pub enum CameraError {
     #[error("{}: {}", .0.display(), .1)]
     Io(PathBuf, io::Error),
+    #[cfg(target_pointer_width = "64")]
     #[error("{} gives neither MJPEG nor YUYV; a ribbon camera needs `program`", .0.display())]
     NoFormat(PathBuf),
     #[cfg(target_pointer_width = "32")]
     #[error("the 32-bit speakerd cannot read {} itself; set `program`", .0.display())]
     NeedsProgram(PathBuf),
+    #[cfg(target_pointer_width = "64")]
     #[error("the camera sent no usable frame")]
     NoFrame,
     #[error("its program ended with {0}: {1}")]

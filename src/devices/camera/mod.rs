@@ -1,10 +1,5 @@
 //! `kind = "camera"`: one picture at a time, as a JPEG that is only ever in memory.
 
-#![cfg_attr(
-    target_pointer_width = "32",
-    expect(dead_code, reason = "V4L2 is left out")
-)]
-
 mod error;
 mod program;
 mod settings;

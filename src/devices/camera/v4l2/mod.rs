@@ -12,6 +12,10 @@ use std::time::Duration;
 
 /// The camera, and what to ask of it.
 #[derive(Clone)]
+#[cfg_attr(
+    target_pointer_width = "32",
+    expect(dead_code, reason = "only `capture` reads the settings")
+)]
 pub struct V4l2 {
     pub path: PathBuf,
     pub width: u32,
