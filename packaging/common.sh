@@ -21,6 +21,8 @@ select_architecture() {
     armhf)
         # The plain ARMv7 target would leave NEON unused in all of the Rust code.
         target=thumbv7neon-unknown-linux-gnueabihf triplet=arm-linux-gnueabihf qemu=qemu-arm-static
+        # The bundled libopus does not compile for ARMv7 without NEON.
+        export CFLAGS_thumbv7neon_unknown_linux_gnueabihf=-mfpu=neon
         ;;
     amd64) target=x86_64-unknown-linux-gnu triplet=x86_64-linux-gnu qemu=qemu-x86_64-static ;;
     *) die "unknown architecture '$1': use arm64, armhf or amd64" ;;
@@ -97,8 +99,6 @@ prepare_cross_check() {
     [ -d "$(rustc --print target-libdir --target "$target")" ] || rustup target add "$target" >&2 ||
         die "Rust has no standard library for $target here, and rustup cannot add it"
     export "CC_$suffix=$triplet-gcc"
-    # The bundled libopus does not compile for ARMv7 without NEON.
-    export CFLAGS_thumbv7neon_unknown_linux_gnueabihf=-mfpu=neon
 }
 
 # Usage: use_cross_compiler ARCHITECTURE. Sets up `cargo build --target "$target"`.
