@@ -22,7 +22,6 @@ from screen import SCREEN
 from soak import FULL, Plan, growth
 
 PROTOCOLS = ["xiaozhi-mqtt", "xiaozhi-envelope", "joyinside", "openai-realtime", "home-assistant"]
-ROUND_SECONDS = 10
 ROUNDS_PER_RECONNECT = 3
 
 TOOLS = """
@@ -119,7 +118,7 @@ async def soak(binary: Path, plan: Plan) -> bool:
             for number in plan.rounds():
                 with card.speaking(speech() * 20):
                     work = (subject.play_round(number) for subject in subjects)
-                    await asyncio.gather(asyncio.sleep(ROUND_SECONDS), *work)
+                    await asyncio.gather(asyncio.sleep(plan.round_seconds), *work)
                 if number % 15 == 0:
                     memory = ", ".join(f"{subject.samples[-1].anonymous_mib:.2f}" for subject in subjects)
                     print(f"Round {number} of the other back ends: {memory} MiB anonymous", file=sys.stderr)
@@ -136,7 +135,7 @@ def main() -> None:
     parser.add_argument("binary", type=Path)
     parser.add_argument("--minutes", type=float, default=FULL.minutes)
     arguments = parser.parse_args()
-    plan = replace(FULL, minutes=arguments.minutes)
+    plan = replace(FULL, minutes=arguments.minutes, round_seconds=10)
     if not asyncio.run(soak(arguments.binary.resolve(), plan)):
         sys.exit("A daemon grew.")
 
