@@ -1,6 +1,5 @@
 //! Runs the daemon's own hearing on raw audio and virtual time. The scripts beside it drive it.
 //!
-//! - `hearing score MANIFEST` reads 16-bit samples, and prints each score of the model.
 //! - `hearing room MANIFEST FOLDER` reads what the cards do, a line at a time. See [`room`].
 //! - `hearing wake-sound` prints the samples of the built-in wake sound, at 48 kHz.
 
@@ -10,36 +9,22 @@ use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use micro_wake_word::{Model, STEP};
+use micro_wake_word::Model;
 use speakerd::simulation::{self, BLOCK, Content, FRAME, Speaker};
 
 type Outcome = Result<(), Box<dyn Error>>;
 
-const USAGE: &str = "usage: hearing score MANIFEST | room MANIFEST FOLDER | wake-sound";
+const USAGE: &str = "usage: hearing room MANIFEST FOLDER | wake-sound";
 
 fn main() -> Outcome {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
 
     match arguments[..] {
-        ["score", manifest] => score(Model::load(manifest.as_ref(), None)?),
         ["room", manifest, folder] => room(Model::load(manifest.as_ref(), None)?, folder.as_ref()),
         ["wake-sound"] => print_wake_sound(),
         _ => Err(USAGE.into()),
     }
-}
-
-fn score(mut model: Model) -> Outcome {
-    let mut input = io::stdin().lock();
-    let mut output = BufWriter::new(io::stdout());
-    let mut step = [[0; 2]; STEP];
-
-    while input.read_exact(step.as_flattened_mut()).is_ok() {
-        if let Some(score) = model.score(&step.map(i16::from_le_bytes)) {
-            writeln!(output, "{score}")?;
-        }
-    }
-    Ok(output.flush()?)
 }
 
 fn print_wake_sound() -> Outcome {

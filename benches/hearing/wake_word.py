@@ -24,7 +24,7 @@ QUIET_ROOM = 10 ** (-70 / 20)
 def our_scores(program: Path, manifest: Path, audio: bytes) -> tuple[Audio, float]:
     """The scores, and the seconds of CPU for them, the program's start and pipes included."""
     before = sum(os.times()[2:4])
-    scores = np.array(run(program, "score", manifest, given=audio), dtype=float)
+    scores = np.array(run(program, manifest, given=audio), dtype=float)
     return scores, sum(os.times()[2:4]) - before
 
 

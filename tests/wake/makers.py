@@ -5,7 +5,7 @@ say TEXT           prints speech
 trial              prints every wake word, and then noise
 score MANIFEST     prints the makers' scores for stdin
 delay MANIFEST     prints the milliseconds from the end of stdin's word to the makers' detection
-compare COMMAND... fails unless `COMMAND score MANIFEST` gives the makers' scores for the trial
+compare COMMAND... fails unless `COMMAND MANIFEST` gives the makers' scores for the trial
 """
 
 import subprocess
@@ -22,12 +22,17 @@ LOUD = 384
 MODELS = Path(pymicro_wakeword.__file__).parent / "models"
 
 
+def resample(speech: np.ndarray) -> np.ndarray:
+    """From the rate of espeak-ng to 16 kHz, at the same loudness."""
+    length = len(speech) * 16_000 // ESPEAK_RATE
+    return np.fft.irfft(np.fft.rfft(speech), length) * length / len(speech)
+
+
 def say(text: str) -> bytes:
     """Speaks the text, which may hold SSML."""
     wav = subprocess.check_output(["espeak-ng", "--stdout", "-m", "-s", "150", text])
     speech = np.trim_zeros(np.frombuffer(wav[WAV_HEADER:], "<i2"))
-    length = len(speech) * 16_000 // ESPEAK_RATE
-    return (np.fft.irfft(np.fft.rfft(speech), length) * 0.4).astype("<i2").tobytes()
+    return (resample(speech) * 0.55).astype("<i2").tobytes()
 
 
 def trial() -> bytes:
@@ -58,9 +63,7 @@ def score(manifest: str, audio: bytes) -> list[float | None]:
 def delay(manifest: str, word: bytes) -> float:
     """The time that the model needs to be sure. The word has the rate of espeak-ng."""
     speech = np.frombuffer(word, "<i2")
-    length = len(speech) * 16_000 // ESPEAK_RATE
-    resampled = np.fft.irfft(np.fft.rfft(speech), length) * length / len(speech)
-    audio = np.pad(resampled, 48_000).astype("<i2")
+    audio = np.pad(resample(speech), 48_000).astype("<i2")
     last_sound = int(np.flatnonzero(np.abs(audio) > LOUD)[-1])
 
     model, features = MicroWakeWord.from_config(manifest), MicroWakeWordFeatures()
@@ -74,7 +77,7 @@ def delay(manifest: str, word: bytes) -> float:
 def compare(command: list[str]) -> None:
     audio = trial()
     for manifest in sorted(MODELS.glob("*.json")):
-        ours = subprocess.check_output([*command, "score", manifest], input=audio).split()
+        ours = subprocess.check_output([*command, manifest], input=audio).split()
         theirs = score(str(manifest), audio)
         differing = np.abs(np.array(ours, dtype=float) - np.array(theirs)) > 1e-6
         print(f"{manifest.stem}: {differing.sum()} of {len(differing)} scores differ")
