@@ -17,7 +17,12 @@ const LONGEST_HEADER: u64 = 64 << 20;
 /// As many as Symphonia has names for.
 const MOST_CHANNELS: u16 = 26;
 
+/// The size of the fields that every format has, up to the length of its extension.
+const BASIC_FORMAT_BYTES: usize = 18;
+
 const TAG_PCM: u16 = 1;
+const TAG_MICROSOFT_ADPCM: u16 = 2;
+const TAG_IMA_ADPCM: u16 = 0x11;
 const TAG_EXTENSIBLE: u16 = 0xfffe;
 
 /// The content of a `fmt ` chunk.
@@ -31,8 +36,6 @@ impl FormatChunk {
         let mut bytes = vec![0; length.next_multiple_of(2) as usize];
         read_exact(input, &mut bytes)?;
 
-        // A-law and mu-law need the length of the extension, which some writers leave out.
-        bytes.resize(bytes.len().max(18), 0);
         let format = Self(bytes);
         match format.number_at(2) {
             1..=MOST_CHANNELS => Ok(format),
@@ -59,17 +62,32 @@ impl FormatChunk {
         self.number_at(0) == TAG_PCM && self.number_at(14) == 24 && has_four_bytes_each
     }
 
+    /// The format with an extension of the usual length for its encoding.
+    ///
+    /// Symphonia trusts the stated length. After a wrong one, it looks for chunks in the audio.
+    fn with_usual_extension(&self) -> Vec<u8> {
+        let extension_bytes: u16 = match self.number_at(0) {
+            TAG_MICROSOFT_ADPCM => 32,
+            TAG_IMA_ADPCM => 2,
+            TAG_EXTENSIBLE => 22,
+            _ => 0,
+        };
+
+        let mut format = self.0.clone();
+        format.resize(BASIC_FORMAT_BYTES + usize::from(extension_bytes), 0);
+        format[16..BASIC_FORMAT_BYTES].copy_from_slice(&extension_bytes.to_le_bytes());
+        format
+    }
+
     /// The start of a WAV file of this format and of unknown length, up to its audio.
     pub fn streaming_header(&self) -> Vec<u8> {
-        let mut format = self.0.clone();
+        let mut format = self.with_usual_extension();
         if self.is_24_bits_in_32() {
             format[14] = 32;
         }
-        if self.number_at(0) == TAG_EXTENSIBLE
-            && let Some(channel_positions) = format.get_mut(20..24)
-        {
-            // They are not used, and Symphonia refuses some that are valid.
-            channel_positions.fill(0);
+        if self.number_at(0) == TAG_EXTENSIBLE {
+            // The channels' positions are not used, and Symphonia refuses some that are valid.
+            format[20..24].fill(0);
         }
 
         let length = (format.len() as u32).to_le_bytes();

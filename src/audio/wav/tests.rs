@@ -92,6 +92,51 @@ fn adpcm_is_read_to_its_last_block() {
     assert_eq!(samples.unwrap(), [-0.5; 1800]);
 }
 
+/// Microsoft's ADPCM in blocks of 32 bytes. The decoder does not read the extension's table.
+fn microsoft_adpcm(stated_extension: u8) -> Vec<u8> {
+    let extension = [&[stated_extension, 0][..], &[0; 32]].concat();
+    format(2, 32, 4, &extension)
+}
+
+#[test]
+fn adpcm_whose_steps_grow_without_end_causes_no_panic() {
+    // The largest first step, and then the code that triples it.
+    let block = [&[0, 0xff, 0x7f, 0, 0, 0, 0][..], &[0x88; 25]].concat();
+    let data = whole_chunk(b"data", &block);
+
+    let samples = decode(file(UNKNOWN, &[microsoft_adpcm(32), data])).unwrap();
+    assert_eq!(samples.len(), 52);
+}
+
+#[test]
+fn a_format_is_read_whatever_follows_its_known_fields() {
+    let long_extensible = whole_chunk(b"fmt ", &[&extensible(1, 2, 16)[8..], &[7; 4]].concat());
+    let formats = [
+        (format(1, 2, 16, &[2, 0, 7, 7]), 32),
+        (format(3, 4, 32, &[9, 0]), 16),
+        (format(6, 1, 8, &[8, 0]), 64),
+        (format(7, 1, 8, &[2, 0, 7, 7]), 64),
+        (format(0x11, 8, 4, &[2, 0, 9, 0, 7, 7]), 72),
+        (microsoft_adpcm(40), 104),
+        (long_extensible, 32),
+    ];
+    for (number, (format, samples)) in formats.into_iter().enumerate() {
+        let decoded = decode(file(UNKNOWN, &[format, whole_chunk(b"data", &[0; 64])]));
+        assert_eq!(decoded.unwrap().len(), samples, "format {number}");
+    }
+}
+
+#[test]
+fn audio_that_looks_like_a_format_is_not_taken_for_one() {
+    let mut too_many_channels = extensible(1, 2, 16);
+    too_many_channels[10] = 200;
+    // The extension's stated length reaches over the header of the audio.
+    let a_law = format(6, 1, 8, &[8, 0]);
+    let data = whole_chunk(b"data", &too_many_channels);
+
+    assert_eq!(decode(file(UNKNOWN, &[a_law, data])).unwrap().len(), 48);
+}
+
 #[test]
 fn a_file_plays_to_its_end_whatever_lengths_it_states() {
     let lengths = [0, 36, 1000, 1001, 5000, 0x7fff_f000, UNKNOWN];
@@ -162,10 +207,16 @@ proptest! {
 
     #[test]
     fn no_damage_to_a_header_causes_a_panic(
-        kind in 0..3_usize,
+        kind in 0..5_usize,
         damage in prop::collection::vec((12..60_usize, any::<u8>()), 1..4),
     ) {
-        let formats = [pcm_16(), extensible(1, 4, 24), format(0x11, 8, 4, &[2, 0, 9, 0])];
+        let formats = [
+            pcm_16(),
+            extensible(1, 4, 24),
+            format(6, 1, 8, &[0, 0]),
+            format(0x11, 8, 4, &[2, 0, 9, 0]),
+            microsoft_adpcm(32),
+        ];
         let mut bytes = file(0, &[formats[kind].clone(), whole_chunk(b"data", &[0xc0; 400])]);
         for (position, byte) in damage {
             bytes[position] = byte;
