@@ -8,8 +8,8 @@ use zbus::connection::Builder;
 use zbus::fdo::{self, ObjectManager};
 use zbus::{Connection, ObjectPath, OwnedObjectPath, OwnedVariant, Variant, interface};
 
-const BLUEZ: &str = "org.bluez";
-const ADVERTISING: &str = "org.bluez.LEAdvertisingManager1";
+use super::adapter::{self, ADVERTISING, AdapterWatch, BLUEZ};
+
 const APPLICATION: &str = "/improv";
 const SERVICE: &str = "/improv/service";
 const ADVERTISEMENT: &str = "/advertisement";
@@ -18,8 +18,6 @@ const CAPABILITIES: u8 = 0b11;
 const CALL_TIMEOUT: Duration = Duration::from_secs(25);
 
 type Options = HashMap<String, OwnedVariant>;
-/// Each object's interfaces.
-type Objects = HashMap<OwnedObjectPath, HashMap<String, Options>>;
 
 /// The characteristics, by the last digit of their UUID.
 #[derive(Clone, Copy, PartialEq)]
@@ -45,6 +43,7 @@ fn uuid(last_digit: u8) -> String {
 pub struct Peripheral {
     connection: Connection,
     adapter: OwnedObjectPath,
+    watch: AdapterWatch,
     name: String,
 }
 
@@ -74,8 +73,11 @@ impl Peripheral {
             .serve_at(APPLICATION, ObjectManager);
         let connection = builder.build().await?;
 
+        let adapter = adapter::find(&connection).await?;
         let peripheral = Self {
-            adapter: find_adapter(&connection).await?,
+            // Before anything is registered, so that no loss is missed.
+            watch: AdapterWatch::new(&connection, &adapter).await?,
+            adapter,
             name: name.to_owned(),
             connection,
         };
@@ -92,6 +94,11 @@ impl Peripheral {
             )
             .await?;
         Ok(peripheral)
+    }
+
+    /// Waits until BlueZ no longer offers the service.
+    pub async fn lost(&mut self) -> zbus::Error {
+        self.watch.lost().await
     }
 
     /// Changes a characteristic, and notifies a client that has asked for that.
@@ -134,20 +141,6 @@ impl Peripheral {
             .call_method(Some(BLUEZ), adapter, Some(interface), method, body);
         call.await.map(drop)
     }
-}
-
-async fn find_adapter(connection: &Connection) -> zbus::Result<OwnedObjectPath> {
-    let manager = Some("org.freedesktop.DBus.ObjectManager");
-    let reply = connection.call_method(Some(BLUEZ), "/", manager, "GetManagedObjects", &());
-    let objects: Objects = reply.await?.body().deserialize()?;
-
-    let adapters = objects
-        .into_iter()
-        .filter(|(_, has)| has.contains_key(ADVERTISING));
-    let first = adapters
-        .map(|(path, _)| path)
-        .min_by_key(|path| path.to_string());
-    first.ok_or_else(|| zbus::Error::Failure("BlueZ has no adapter for Bluetooth LE".into()))
 }
 
 struct Service;

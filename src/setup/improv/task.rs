@@ -47,10 +47,10 @@ pub struct Improv {
 }
 
 impl Improv {
-    /// Runs for as long as set-up does. The adapter may come late, and the page works without it.
+    /// Runs for as long as set-up does. The adapter may come and go, and the page works without it.
     pub async fn run(self) {
         let mut last_error = String::new();
-        while let Err(error) = self.serve().await {
+        while let Err(error) = self.serve(&mut last_error).await {
             if error.to_string() != last_error {
                 last_error = error.to_string();
                 log::warn!("Improv is not offered: {last_error}");
@@ -59,11 +59,13 @@ impl Improv {
         }
     }
 
-    async fn serve(&self) -> zbus::Result<()> {
+    async fn serve(&self, last_error: &mut String) -> zbus::Result<()> {
         let (sender, mut writes) = mpsc::channel(MAX_WAITING_WRITES);
-        let peripheral = Peripheral::register(&self.name, sender).await?;
+        let mut peripheral = Peripheral::register(&self.name, sender).await?;
         enter(&peripheral, State::NeedsAuthorisation).await?;
         log::info!("Improv is offered as {}", self.name);
+        // The log must show the next loss, even if it has the same cause.
+        last_error.clear();
 
         let mut assembler = Assembler::default();
         let mut last_write = Instant::now();
@@ -72,6 +74,7 @@ impl Improv {
 
         loop {
             tokio::select! {
+                error = peripheral.lost() => return Err(error),
                 () = &mut press, if memory.joined.is_none() => {
                     press.set(self.speaker.wait_for_press(&self.button));
                     memory.authorised_until = Some(Instant::now() + AUTHORISED_TIME);

@@ -138,6 +138,7 @@ class Phone(Station):
 def add_bluetooth() -> list[subprocess.Popen[bytes]]:
     """Makes hci0 and hci1. Debian's ARM kernels lack hci_vhci, so each is on a serial line."""
     server = Path("/tmp/bt-server-le")
+    server.unlink(missing_ok=True)
     programs = [subprocess.Popen(["btvirt", "-s"], stdout=subprocess.DEVNULL)]
     eventually(server.exists, "btvirt")
     run("modprobe", "hci_uart")
@@ -155,8 +156,17 @@ def add_bluetooth() -> list[subprocess.Popen[bytes]]:
     return programs
 
 
+def remove_bluetooth(programs: list[subprocess.Popen[bytes]]) -> None:
+    for program in reversed(programs):
+        program.terminate()
+        program.wait()
+    eventually(lambda: not any(Path("/sys/class/bluetooth").iterdir()), "the controllers to go")
+
+
 def relay(line: int, controller: socket.socket) -> None:
     other = {line: controller.fileno(), controller.fileno(): line}
     with suppress(OSError):
         while data := os.read(source := select.select(other, [], [])[0][0], 4096):
             os.write(other[source], data)
+    # Linux removes the controller when its line hangs up.
+    os.close(line)

@@ -6,13 +6,14 @@ import socket
 import sys
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 from cloud import TOKEN, Cloud
 from hardware import GpioChip
-from radios import PASSWORD, ROUTER, SPEAKER, SSID, Phone, Router, add_bluetooth
+from radios import PASSWORD, ROUTER, SPEAKER, SSID, Phone, Router, add_bluetooth, remove_bluetooth
 from system import ETC, attempt, eventually, run, status, systemctl
 
 CONFIGURATION = f"""
@@ -214,15 +215,36 @@ def test_a_longer_hold_resets_it_and_opens_set_up(phone: Phone, hat: GpioChip) -
     assert list(Path("/var/lib/speakerd-setup").iterdir()) == []
 
 
+def improv_offers() -> int:
+    return run("journalctl", "--unit", OWN).count("Improv is offered")
+
+
+@contextmanager
+def offering_improv_anew() -> Iterator[None]:
+    before = improv_offers()
+    yield
+    eventually(lambda: improv_offers() > before, "Improv to be offered", 120)
+
+
+def test_improv_comes_back_with_its_adapter(phone: Phone) -> None:
+    run("systemctl", "start", OWN)
+    for _ in range(2):
+        with offering_improv_anew():
+            programs = add_bluetooth()
+        remove_bluetooth(programs)
+
+
 def test_home_assistants_client_provisions_it_over_bluetooth(phone: Phone, hat: GpioChip) -> None:
-    programs = add_bluetooth()
-    run("systemctl", "restart", "bluetooth")
+    with offering_improv_anew():
+        programs = add_bluetooth()
     try:
+        # A new BlueZ knows nothing of what the speaker told the old one.
+        with offering_improv_anew():
+            run("systemctl", "restart", "bluetooth")
         asyncio.run(asyncio.wait_for(provision(hat), 240))
         wait_until_closed()
     finally:
-        for program in reversed(programs):
-            program.terminate()
+        remove_bluetooth(programs)
 
     assert is_on_network()
     assert stored_networks() == [SSID]
