@@ -68,3 +68,4 @@ pub use speech::{KEYS as SPEECH_KEYS, Synthesiser};
 pub use start::start;
 pub use stereo_converter::StereoConverter;
 pub use wake::{WakeAction, WakeWordInfo, WakeWordSettings, WakeWords};
+pub use wav::{WavError, WavReader};

@@ -1,7 +1,9 @@
 //! Reads WAV files, also those whose lengths are wrong because they were written to a pipe.
 
 mod chunks;
+mod data;
 mod error;
+mod format;
 mod reader;
 #[cfg(test)]
 mod tests;

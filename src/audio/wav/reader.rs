@@ -1,7 +1,7 @@
 //! Decodes a WAV file piece by piece, with Symphonia.
 
 use std::fs::File;
-use std::io::{self, Cursor, Read};
+use std::io::{self, Cursor, Read, Seek};
 use std::path::Path;
 use std::time::Duration;
 
@@ -11,8 +11,10 @@ use symphonia::core::formats::{FormatOptions, FormatReader};
 use symphonia::core::io::{MediaSourceStream, MediaSourceStreamOptions, ReadOnlySource};
 use symphonia::default::formats::WavReader as Demuxer;
 
-use super::chunks::{FormatChunk, Writer, find_audio};
+use super::chunks::{Writer, find_audio};
+use super::data::AudioBytes;
 use super::error::WavError;
+use super::format::FormatChunk;
 use crate::audio::format::{Stereo, to_stereo};
 use crate::audio::resample::Resampler;
 
@@ -57,6 +59,23 @@ impl WavReader {
         Self::new(Cursor::new(bytes), length as u64, length, Writer::Pipe)
     }
 
+    /// Reads a file or a stream from a position on. A stream has no `length`, and is never sought.
+    pub fn starting_at(
+        input: impl Read + Seek + Send + Sync + 'static,
+        length: Option<u64>,
+        position: Duration,
+    ) -> Result<Self, WavError> {
+        let (format, mut audio) = match length {
+            Some(length) => find_audio(input, length, Writer::Finished)?,
+            None => find_audio(input, u64::MAX, Writer::Pipe)?,
+        };
+
+        if length.is_some() && !position.is_zero() {
+            audio.skip(offset_of(position, &format)?)?;
+        }
+        Self::from_audio(&format, audio, 0)
+    }
+
     fn new(
         input: impl Read + Send + Sync + 'static,
         file_length: u64,
@@ -64,13 +83,19 @@ impl WavReader {
         writer: Writer,
     ) -> Result<Self, WavError> {
         let (format, audio) = find_audio(input, file_length, writer)?;
-        let duration = estimate_duration(&format, audio.stated_length(), file_length);
+        Self::from_audio(&format, audio, bytes_in_memory)
+    }
 
-        let source = ReadOnlySource::new(Cursor::new(format.streaming_header()).chain(audio));
-        let stream = MediaSourceStream::new(Box::new(source), MediaSourceStreamOptions::default());
-        let demuxer = Demuxer::try_new(stream, FormatOptions::default())?;
-
+    fn from_audio(
+        format: &FormatChunk,
+        audio: AudioBytes<impl Read + Send + Sync + 'static>,
+        bytes_in_memory: usize,
+    ) -> Result<Self, WavError> {
+        let expected_bytes = audio.expected_bytes();
+        let demuxer = demux(format, audio)?;
         let parameters = codec_parameters(&demuxer)?;
+        let duration = duration_of_bytes(expected_bytes, format, &parameters);
+
         let options = AudioDecoderOptions::default();
         Ok(Self {
             demuxer: Box::new(demuxer),
@@ -78,7 +103,7 @@ impl WavReader {
             rate: parameters.sample_rate.unwrap_or_default(),
             channels: parameters.channels.map_or(1, |channels| channels.count()),
             shift: if format.is_24_bits_in_32() { 8 } else { 0 },
-            block_bytes: format.block_bytes().into(),
+            block_bytes: format.block_bytes(),
             duration,
             bytes_in_memory,
             peeked: None,
@@ -158,6 +183,15 @@ impl WavReader {
     }
 }
 
+fn demux(
+    format: &FormatChunk,
+    audio: impl Read + Send + Sync + 'static,
+) -> Result<Demuxer<'static>, WavError> {
+    let source = ReadOnlySource::new(Cursor::new(format.streaming_header()).chain(audio));
+    let stream = MediaSourceStream::new(Box::new(source), MediaSourceStreamOptions::default());
+    Ok(Demuxer::try_new(stream, FormatOptions::default())?)
+}
+
 fn codec_parameters(demuxer: &Demuxer<'_>) -> Result<AudioCodecParameters, WavError> {
     let track = demuxer.tracks().first();
     let parameters = track.and_then(|track| track.codec_params.as_ref()?.audio());
@@ -174,14 +208,26 @@ fn codec_parameters(demuxer: &Demuxer<'_>) -> Result<AudioCodecParameters, WavEr
     Ok(parameters)
 }
 
-/// How long the audio plays, going by its length in bytes.
-///
-/// Never zero, which would mean that there is no audio.
-fn estimate_duration(format: &FormatChunk, stated_length: u64, file_length: u64) -> Duration {
-    let length = match stated_length {
-        0 => file_length,
-        stated => stated.min(file_length),
-    };
-    let duration = Duration::from_secs(length).checked_div(format.bytes_per_second());
+/// How long so many bytes of audio play. Never zero, which would mean that there is no audio.
+fn duration_of_bytes(
+    bytes: u64,
+    format: &FormatChunk,
+    parameters: &AudioCodecParameters,
+) -> Duration {
+    let blocks = bytes.checked_div(format.block_bytes()).unwrap_or_default();
+    let frames = blocks.saturating_mul(parameters.frames_per_block.unwrap_or(1));
+    let rate = parameters.sample_rate.unwrap_or_default();
+
+    let duration = Duration::from_secs(frames).checked_div(rate);
     duration.unwrap_or_default().max(Duration::from_millis(1))
+}
+
+/// Where in the audio the block starts that holds a position.
+fn offset_of(position: Duration, format: &FormatChunk) -> Result<u64, WavError> {
+    let parameters = codec_parameters(&demux(format, io::empty())?)?;
+    let rate = parameters.sample_rate.unwrap_or_default();
+
+    let frames = position.saturating_mul(rate).as_secs();
+    let blocks = frames / parameters.frames_per_block.unwrap_or(1).max(1);
+    Ok(blocks.saturating_mul(format.block_bytes()))
 }

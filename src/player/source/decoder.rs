@@ -27,7 +27,7 @@ use crate::player::job::Job;
 use crate::player::settings::ReplayGain;
 
 /// After so many bad packets in a row, a track counts as damaged.
-const MOST_BAD_PACKETS: usize = 100;
+pub const MOST_BAD_PACKETS: usize = 100;
 /// A decoder needs the packets of so many seconds before a position to get that right.
 const PRE_ROLL_SECONDS: f64 = 0.2;
 /// An exact seek in MP3 reads all that comes before. Further in, the position is estimated.

@@ -2,8 +2,8 @@
 //!
 //! - `open` decides what an entry is: a list of entries, or a `track`.
 //! - `remote` reads a URL, `icy` takes a station's titles out of it, and `hls` joins segments.
-//! - `decoder` runs Symphonia on an `input`, with what `tags` and `gapless` find out. `ffmpeg` takes
-//!   the formats that it does not know.
+//! - `decoder` runs Symphonia on an `input`, with what `tags` and `gapless` find out. `wav` takes
+//!   WAV, and `ffmpeg` the formats that neither knows.
 
 mod decoder;
 mod ffmpeg;
@@ -16,6 +16,7 @@ mod remote;
 mod request;
 mod tags;
 mod track;
+mod wav;
 
 pub use open::{Opened, open};
 pub use track::{Extent, Piece, Track};

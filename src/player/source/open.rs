@@ -13,6 +13,7 @@ use super::ffmpeg::{Ffmpeg, FfmpegInput};
 use super::hls::Hls;
 use super::remote::Remote;
 use super::track::{Decode, Extent, Origin, Track};
+use super::wav::WavDecoder;
 use crate::player::entry::{Entry, Location};
 use crate::player::error::PlayError;
 use crate::player::job::Job;
@@ -33,6 +34,7 @@ pub enum Opened {
 #[derive(Clone, Copy, PartialEq)]
 enum Content {
     Mp4,
+    Wav,
     /// Another container that Symphonia reads.
     Container,
     /// A container whose bytes Symphonia might take for MP3 or AAC.
@@ -46,6 +48,7 @@ impl Content {
     fn of(start: &[u8]) -> Self {
         let is_text = |byte: &u8| !byte.is_ascii_control() || byte.is_ascii_whitespace();
         match start {
+            _ if is_wav(start) => Self::Wav,
             [_, _, _, _, b'f', b't', b'y', b'p', ..] => Self::Mp4,
             [b'O', b'g', b'g', b'S', ..] | [b'f', b'L', b'a', b'C', ..] => Self::Container,
             [b'R', b'I', b'F', b'F', ..] => Self::Container,
@@ -61,6 +64,11 @@ impl Content {
             _ => Self::Frames,
         }
     }
+}
+
+fn is_wav(start: &[u8]) -> bool {
+    let is_riff = start.starts_with(b"RIFF") || start.starts_with(b"RF64");
+    is_riff && start.get(8..12) == Some(b"WAVE")
 }
 
 /// Opens an entry. A file then starts at `position`, and a stream wherever it is.
@@ -191,7 +199,12 @@ impl Opener<'_> {
         if origin.media_type.contains("aacp") && self.job.settings.ffmpeg.is_some() {
             return Err(PlayError::NeedsFfmpeg("HE-AAC"));
         }
+        let position = self.position_in(&origin);
         let is_raw_aac = match content {
+            Content::Wav => {
+                let decoder = WavDecoder::open(source, &origin, position, self.job)?;
+                return self.start(Box::new(decoder), origin);
+            }
             Content::Foreign(format) => return Err(PlayError::NeedsFfmpeg(format)),
             Content::Text => return Err(PlayError::NotAudio),
             Content::Frames => origin.media_type.contains("aac"),
@@ -199,7 +212,6 @@ impl Opener<'_> {
         };
 
         let mut decoder = Decoder::open(source, &origin, is_raw_aac, self.job)?;
-        let position = self.position_in(&origin);
         if !position.is_zero() {
             decoder.start_at(position, &origin)?;
         }

@@ -20,7 +20,7 @@ const GAPLESS: [(&str, usize); 5] = [
     ("tone.opus", 48_000),
 ];
 
-fn open_track(name: &str, settings: Settings, milliseconds: u64) -> Result<Track, PlayError> {
+pub fn open_track(name: &str, settings: Settings, milliseconds: u64) -> Result<Track, PlayError> {
     let location = Location::Path(Path::new(FIXTURES).join(name));
     let entry = Entry::new(location, Trust::Integrator);
     match open(
@@ -33,7 +33,7 @@ fn open_track(name: &str, settings: Settings, milliseconds: u64) -> Result<Track
     }
 }
 
-fn samples_of(mut track: Track) -> Vec<Stereo> {
+pub fn samples_of(mut track: Track) -> Vec<Stereo> {
     let pieces = std::iter::from_fn(|| track.next().unwrap());
     pieces.flat_map(|piece| piece.samples).collect()
 }

@@ -2,3 +2,4 @@ mod decoding;
 mod finding;
 mod parsing;
 mod queue;
+mod wav;

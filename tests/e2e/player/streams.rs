@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::server::{Request, Server};
 use super::support::*;
+use crate::support::write_wav;
 
 fn song(name: &str) -> Vec<u8> {
     fs::read(fixture(name)).unwrap()
@@ -77,6 +78,33 @@ fn a_file_whose_connection_breaks_or_stalls_plays_once_and_whole() {
             });
         }
     });
+}
+
+#[test]
+fn a_wav_that_states_no_length_plays_as_a_stream_and_as_a_file() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    write_wav(file.path(), &steady(100.0));
+    let mut wav = fs::read(&file).unwrap();
+    assert_eq!(&wav[36..40], b"data");
+    wav[4..8].fill(0);
+    wav[40..44].fill(0);
+
+    let server = Server::start(move |mut request| match request.path.as_str() {
+        "/file" => request.send_whole(&wav),
+        _ => _ = request.send([b"HTTP/1.1 200 OK\r\n\r\n", &wav[..32_044]].concat()),
+    });
+    let speaker = running_with(&allowing(&server));
+
+    play(&speaker, &server.url("/stream"));
+    wait_for(&speaker, "state", "stopped");
+    assert!((seconds_of_sound(&speaker) - 1.0).abs() < 0.02);
+
+    play(&speaker, &server.url("/file"));
+    wait_for(&speaker, "duration_seconds", 100.0);
+    control(&speaker, "seek", 99);
+    let status = wait_for(&speaker, "state", "stopped");
+    assert!(status["last_error"].is_null(), "{status}");
+    assert!(seconds_of_sound(&speaker) > 1.9);
 }
 
 #[test]
