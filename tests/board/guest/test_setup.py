@@ -235,11 +235,16 @@ def test_improv_comes_back_with_its_adapter(phone: Phone) -> None:
 
 
 def test_home_assistants_client_provisions_it_over_bluetooth(phone: Phone, hat: GpioChip) -> None:
+    run("systemctl", "start", OWN)
     with offering_improv_anew():
         programs = add_bluetooth()
     try:
         # A new BlueZ knows nothing of what the speaker told the old one.
         with offering_improv_anew():
+            run("systemctl", "restart", "bluetooth")
+        # One that is killed cannot say that its adapter has gone.
+        with offering_improv_anew():
+            run("systemctl", "kill", "--signal=KILL", "bluetooth")
             run("systemctl", "restart", "bluetooth")
         asyncio.run(asyncio.wait_for(provision(hat), 240))
         wait_until_closed()
