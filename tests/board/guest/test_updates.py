@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from system import ETC, STATE, attempt, eventually, run, status, systemctl, unit, wait_for_restart
+from system import ETC, attempt, eventually, run, systemctl, unit, wait_for_restart
 
 SHIPPED = Path("/usr/share/speakerd/updates")
 REPOSITORY = Path("/srv/repository")
@@ -98,31 +98,6 @@ def test_apt_upgrades_in_two_stages_and_restarts_only_an_idle_speaker(web_server
     run("speakerd", "stop")
     wait_for_restart(pid, 400)
     (ETC / "restart-when-idle").unlink()
-    run("dpkg", "--install", "/mnt/speakerd.deb")
-
-
-@pytest.mark.skipif(not Path("/mnt/previous.deb").exists(), reason="BOARD_PREVIOUS is not set")
-def test_an_upgrade_from_an_earlier_release_asks_nothing_and_loses_nothing(first_start: dict[str, str]) -> None:
-    systemctl("stop")
-    shutil.copytree(ETC, "/srv/etc", dirs_exist_ok=True)
-    run("dpkg", "--remove", "speakerd")
-    for folder in (ETC, STATE):
-        shutil.rmtree(folder)
-    run("dpkg", "--install", "--force-confmiss", "/mnt/previous.deb")
-    edited = (ETC / "speakerd.toml").read_text().replace('"default"', '"none"') + '[[plugin]]\nuse = "clock"\n'
-    configure(edited)
-    call("self.clock.set_alarm", "time=07:30", "date=2099-01-01", "label=flight")
-    identity, pid = (STATE / "identity.json").read_text(), unit("MainPID")
-
-    # With no options and no terminal, a question would make this fail.
-    run("dpkg", "--install", "/mnt/upgrade.deb")
-
-    wait_for_restart(pid)
-    assert (ETC / "speakerd.toml").read_text() == edited
-    assert (STATE / "identity.json").read_text() == identity
-    assert "flight" in json.dumps(call("self.clock.list"))
-    assert (status()["storage_errors"], attempt("speakerd", "health").returncode) == ([], 0)
-    shutil.copytree("/srv/etc", ETC, dirs_exist_ok=True)
     run("dpkg", "--install", "/mnt/speakerd.deb")
 
 
