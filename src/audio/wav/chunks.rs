@@ -91,18 +91,12 @@ fn read_chunk_header(
 ) -> Result<([u8; 4], u32), WavError> {
     let mut fields = [[0; 4]; 2];
     let bytes = fields.as_flattened_mut();
-    read_exact(input, bytes)?;
+    input.read_exact(bytes).map_err(WavError::in_header)?;
 
     if may_have_pad_byte && !bytes[0].is_ascii_alphabetic() {
         bytes.rotate_left(1);
-        read_exact(input, &mut bytes[7..])?;
+        let last = &mut bytes[7..];
+        input.read_exact(last).map_err(WavError::in_header)?;
     }
     Ok((fields[0], u32::from_le_bytes(fields[1])))
-}
-
-pub fn read_exact(input: &mut impl Read, bytes: &mut [u8]) -> Result<(), WavError> {
-    input.read_exact(bytes).map_err(|error| match error.kind() {
-        io::ErrorKind::UnexpectedEof => WavError::Truncated,
-        _ => WavError::Io(error),
-    })
 }

@@ -30,6 +30,16 @@ pub enum WavError {
     NoSuchChannel(usize),
 }
 
+impl WavError {
+    /// What a failed read means before the audio has begun.
+    pub(super) fn in_header(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::UnexpectedEof => Self::Truncated,
+            _ => Self::Io(error),
+        }
+    }
+}
+
 impl From<SymphoniaError> for WavError {
     fn from(error: SymphoniaError) -> Self {
         match error {

@@ -2,7 +2,6 @@
 
 use std::io::Read;
 
-use super::chunks::read_exact;
 use super::error::WavError;
 
 const UNKNOWN_LENGTH: [u8; 4] = u32::MAX.to_le_bytes();
@@ -28,7 +27,7 @@ impl FormatChunk {
             return Err(WavError::Malformed("its format has a wrong length"));
         }
         let mut bytes = vec![0; length.next_multiple_of(2) as usize];
-        read_exact(input, &mut bytes)?;
+        input.read_exact(&mut bytes).map_err(WavError::in_header)?;
 
         let format = Self(bytes);
         match format.number_at(2) {
