@@ -57,6 +57,8 @@ fn assert_works(speaker: &Speaker, cloud: &mut MockCloud, volume: u8) {
     speaker.wait_for("/cloud/state", "online");
     cloud.enter(&format!("call volume value={volume}"));
     speaker.wait_for("/devices/volume/volume", volume);
+    // The stand-in takes no further command until this answer has passed the network.
+    cloud.expect(&format!("<- volume: {volume}"));
 }
 
 fn fault(speaker: &Speaker, kind: &str) -> String {
