@@ -68,4 +68,6 @@ pub use speech::{KEYS as SPEECH_KEYS, Synthesiser};
 pub use start::start;
 pub use stereo_converter::StereoConverter;
 pub use wake::{WakeAction, WakeWordInfo, WakeWordSettings, WakeWords};
+#[cfg(test)]
+pub use wav::test_chunks;
 pub use wav::{WavError, WavReader};

@@ -6,6 +6,8 @@ mod error;
 mod format;
 mod reader;
 #[cfg(test)]
+pub mod test_chunks;
+#[cfg(test)]
 mod tests;
 
 pub use error::WavError;

@@ -1,33 +1,12 @@
 use proptest::prelude::*;
 
+use super::test_chunks::{UNKNOWN, chunk, format, pcm_16, whole_chunk};
 use super::{WavError, WavReader};
-
-const UNKNOWN: u32 = u32::MAX;
-
-fn chunk(name: &[u8; 4], stated_length: u32, content: &[u8]) -> Vec<u8> {
-    [name, &stated_length.to_le_bytes(), content].concat()
-}
-
-fn whole_chunk(name: &[u8; 4], content: &[u8]) -> Vec<u8> {
-    let mut bytes = chunk(name, content.len() as u32, content);
-    bytes.resize(bytes.len().next_multiple_of(2), 0);
-    bytes
-}
-
-/// The format of a mono file at 8 kHz.
-fn format(tag: u16, block_bytes: u16, bits: u16, extension: &[u8]) -> Vec<u8> {
-    let fields = [tag, 1, 8000, 0, 8000, 0, block_bytes, bits].map(u16::to_le_bytes);
-    whole_chunk(b"fmt ", &[fields.as_flattened(), extension].concat())
-}
 
 fn extensible(tag: u8, bytes: u16, valid_bits: u8) -> Vec<u8> {
     let start = [22, 0, valid_bits, 0, 0, 0, 0, 0x80, tag, 0, 0, 0];
     let guid_end = [0, 0, 0x10, 0, 0x80, 0, 0, 0xaa, 0, 0x38, 0x9b, 0x71];
     format(0xfffe, bytes, 8 * bytes, &[start, guid_end].concat())
-}
-
-fn pcm_16() -> Vec<u8> {
-    format(1, 2, 16, &[])
 }
 
 fn file(stated_length: u32, chunks: &[Vec<u8>]) -> Vec<u8> {

@@ -3,32 +3,12 @@
 use std::time::Duration;
 
 use super::decoding::{open_track, samples_of};
+use crate::audio::test_chunks::{UNKNOWN, format, pcm_16, whole_chunk};
 use crate::player::source::Track;
 use crate::player::{PlayError, Settings};
 
+/// That of [`format`].
 const RATE: u32 = 8000;
-const UNKNOWN: u32 = u32::MAX;
-
-fn chunk(name: &[u8; 4], content: &[u8]) -> Vec<u8> {
-    let padding = &[0][..content.len() % 2];
-    [
-        name,
-        &(content.len() as u32).to_le_bytes(),
-        content,
-        padding,
-    ]
-    .concat()
-}
-
-/// The format of a mono file. Its bytes per second are wrong, as ffmpeg's are for ADPCM.
-fn format(tag: u16, block_bytes: u16, bits: u16, extension: &[u8]) -> Vec<u8> {
-    let fields = [tag, 1, RATE as u16, 0, 1000, 0, block_bytes, bits].map(u16::to_le_bytes);
-    chunk(b"fmt ", &[fields.as_flattened(), extension].concat())
-}
-
-fn pcm_16() -> Vec<u8> {
-    format(1, 2, 16, &[])
-}
 
 fn file_stating(lengths: [u32; 2], header: &[u8], audio: &[u8]) -> Vec<u8> {
     let [riff, data] = lengths.map(u32::to_le_bytes);
@@ -73,7 +53,7 @@ fn assert_plays_the_ramp(bytes: &[u8]) {
 
 #[test]
 fn a_finished_file_plays_without_what_follows_its_audio() {
-    let whole = [file(&pcm_16(), &ramp()), chunk(b"LIST", &[7; 400])];
+    let whole = [file(&pcm_16(), &ramp()), whole_chunk(b"LIST", &[7; 400])];
     assert_plays_the_ramp(&whole.concat());
 }
 
@@ -93,7 +73,7 @@ fn a_file_that_states_too_much_audio_has_its_true_duration() {
 
 #[test]
 fn rf64_plays() {
-    let header = [chunk(b"ds64", &[0; 28]), pcm_16()].concat();
+    let header = [whole_chunk(b"ds64", &[0; 28]), pcm_16()].concat();
     let mut bytes = file_stating([UNKNOWN, UNKNOWN], &header, &ramp());
     bytes[..4].copy_from_slice(b"RF64");
     assert_plays_the_ramp(&bytes);
@@ -146,7 +126,7 @@ fn a_wrong_block_size_does_not_shift_the_samples() {
 
 #[test]
 fn damaged_tags_are_passed_over() {
-    let header = [pcm_16(), chunk(b"LIST", b"INFO and no valid list")];
+    let header = [pcm_16(), whole_chunk(b"LIST", b"INFO and no valid list")];
     assert_plays_the_ramp(&file(&header.concat(), &ramp()));
 }
 
